@@ -1,0 +1,1 @@
+"""The gateway core. It runs on a board and on CPython, from this one source."""
