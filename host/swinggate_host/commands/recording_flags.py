@@ -1,0 +1,33 @@
+"""The flags that say how to read a recording, shared by every command that takes one."""
+
+import argparse
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from swinggate_sim.recordings import ReadOptions
+
+
+def add_recording_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the recording", "Most files need none of these.")
+    add = group.add_argument
+    add("--time", metavar="COL", help="the time column, by name or position")
+    add("--time-unit", choices=["s", "ms", "us", "ns"], help="what a numeric time counts")
+    add("--time-format", metavar="FMT", help="strptime codes, such as '%%d.%%m.%%Y %%H:%%M'")
+    add("--timezone", metavar="ZONE", help="zone of times that name none: Europe/Berlin, +05:30 (default: UTC)")
+    add("--start", metavar="TIME", help="when a numeric time is 0, or the date of bare times of day (default: 1970)")
+    add("--arrival", metavar="COL", help="a column of arrival times, which sets the order of delivery")
+    order = group.add_mutually_exclusive_group().add_argument
+    order("--day-first", action="store_const", const=True, help="01/02/2024 is 1 February")
+    order("--month-first", action="store_const", const=False, dest="day_first", help="01/02/2024 is 2 January")
+    add("--decimal", choices=["point", "comma"], help="the decimal mark, where 1,234 could be either")
+    form = group.add_mutually_exclusive_group().add_argument
+    form("--tag", metavar="COL", help="the column that names each row's signal (long form)")
+    form("--wide-form", action="store_const", const=True, dest="wide", help="each column is a signal; none holds tags")
+    add("--encoding", metavar="NAME", help="the text encoding, such as cp1251")
+
+
+def read_options(arguments: argparse.Namespace) -> "ReadOptions":
+    from swinggate_sim.recordings import ReadOptions  # here, so that --help loads no heavy library
+
+    return ReadOptions(**{field.name: getattr(arguments, field.name) for field in fields(ReadOptions)})
