@@ -1,0 +1,111 @@
+"""The emulated Pico's process, and the commands that it takes while it runs."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+MAIN = Path(__file__).parent / "pico" / "main.mjs"
+UNIQUE_ID = "e661385283457a2d"
+
+
+class BoardError(RuntimeError):
+    """A script raised an exception, or its runtime failed."""
+
+
+class Emulator:
+    """A powered board whose USB serial port is the descriptor `serial_fd`. Close it to switch it off."""
+
+    port: str
+    """The path to open, when the board is served on a pty."""
+
+    def __init__(
+        self,
+        cache: Path,
+        serial_fd: int,
+        *,
+        paced: bool,
+        adc: Path | None = None,
+        uart: Path | None = None,
+        flash: Path | None = None,
+        uart_baud: int | None = None,
+        uart_output: Path | None = None,
+        unique_id: str = UNIQUE_ID,
+    ):
+        if len(bytes.fromhex(unique_id)) != 8:
+            raise ValueError("unique_id must be 16 hexadecimal digits")
+        settings = {
+            "serialFd": serial_fd,
+            "paced": paced,
+            "adc": adc,
+            "uart": uart,
+            "flash": flash,
+            "uartBaud": uart_baud,
+            "uartOutput": uart_output,
+            "uniqueId": unique_id,
+        }
+        commands, self._commands = os.pipe()
+        os.set_blocking(commands, False)
+        os.set_blocking(serial_fd, False)
+        try:
+            self._process = subprocess.Popen(
+                ["node", MAIN, json.dumps(settings, default=os.fspath)],
+                env={**os.environ, "SWINGGATE_EMULATORS": str(cache)},
+                stdin=commands,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[serial_fd],
+                text=True,
+            )
+        finally:
+            os.close(commands)
+
+    def cut_power(self) -> None:
+        """Restart the board now, keeping only its flash."""
+        self._ask(cutPower=True)
+
+    def cut_power_after(self, n_flash_operations: int | None) -> None:
+        """Cut the power once, right after that many more erases and programs. None calls it off."""
+        if n_flash_operations == 0:
+            self._ask(cutPower=True, cutPowerAfter=None)
+        else:
+            self._ask(cutPowerAfter=n_flash_operations)
+
+    @property
+    def flash_operations(self) -> int:
+        """Erases and programs so far, over all boots. Formatting a blank flash takes a few."""
+        return self._ask()["flashOperations"]
+
+    @property
+    def boots(self) -> int:
+        """One, plus the resets and power cuts so far."""
+        return self._ask()["boots"]
+
+    @property
+    def power_cuts(self) -> int:
+        return self._ask()["powerCuts"]
+
+    @property
+    def seconds(self) -> float:
+        """Emulated time so far, over all boots."""
+        return self._ask()["seconds"]
+
+    def failure(self) -> BoardError:
+        """Wait for the process to end, which it does only on a fault, and describe that."""
+        return BoardError(f"the emulated Pico stopped: {self._process.stderr.read().strip()}")
+
+    def close(self) -> None:
+        # Flash and UART output are written through, so there is nothing to wait for.
+        with self._process:
+            self._process.kill()
+        os.close(self._commands)
+
+    def _ask(self, **command) -> dict:
+        try:
+            os.write(self._commands, json.dumps(command).encode() + b"\n")
+        except BrokenPipeError:
+            raise self.failure() from None
+        reply = self._process.stdout.readline()
+        if not reply:
+            raise self.failure()
+        return json.loads(reply)

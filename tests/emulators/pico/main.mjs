@@ -1,0 +1,95 @@
+// The emulated Pico's process, started by emulator.py with its settings as one JSON argument.
+//
+// Each line on stdin is a JSON command, answered on stdout with the board's counters. When stdin ends, the parent
+// has gone and so does this process. Stdin and the serial descriptor must be non-blocking.
+import fs from 'node:fs';
+import { readAdcFile } from './adc.mjs';
+import { Board } from './board.mjs';
+import { END_OF_FILE, tryRead } from './descriptors.mjs';
+import { Flash } from './flash.mjs';
+import { UsbHost } from './usb.mjs';
+
+const STEPS_BETWEEN_POLLS = 50_000;
+const UNPACED_SLICE_NANOS = 20e6;
+const NAP_MILLIS = 1;
+// After a slow stretch the board may make up this much time. More would fire its timeouts before the host's.
+const MAX_CATCH_UP_NANOS = 100e6;
+
+const nap = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, NAP_MILLIS);
+const wallNanos = () => performance.now() * 1e6;
+
+class Emulator {
+  #commandBuffer = Buffer.alloc(256);
+  #commandText = '';
+  #cutAtOperation = null;
+
+  constructor(settings) {
+    const uartOutput = settings.uartOutput && fs.openSync(settings.uartOutput, 'w');
+    this.flash = new Flash(settings.flash, Buffer.from(settings.uniqueId, 'hex'));
+    this.usbHost = new UsbHost(settings.serialFd);
+    this.board = new Board({
+      flash: this.flash,
+      usbHost: this.usbHost,
+      adcValues: settings.adc ? readAdcFile(settings.adc) : [0],
+      uartInput: settings.uart ? fs.readFileSync(settings.uart) : [],
+      uartBaud: settings.uartBaud,
+      onUartByte: (byte) => uartOutput && fs.writeSync(uartOutput, Uint8Array.of(byte)),
+    });
+    this.flash.onOperation = () => this.flash.operations === this.#cutAtOperation && this.board.cutPower();
+  }
+
+  // For a host on a pty: emulated time never gets ahead of the wall clock.
+  runPaced() {
+    let origin = wallNanos();
+    while (this.#poll()) {
+      origin = Math.max(origin, wallNanos() - this.board.nanos - MAX_CATCH_UP_NANOS);
+      const target = wallNanos() - origin;
+      this.board.run(target - this.board.nanos, STEPS_BETWEEN_POLLS);
+      if (this.board.nanos >= target - 1) {
+        this.usbHost.exchange();
+        nap();
+      }
+    }
+  }
+
+  // For one script: as fast as possible, but time stands still for a slow reader, so that no output is lost.
+  runUnpaced() {
+    while (this.#poll()) {
+      if (this.board.boots > 1) throw new Error('the board reset itself; serve it on a pty to test resets');
+      if (this.usbHost.stalled) nap();
+      else this.board.run(UNPACED_SLICE_NANOS, STEPS_BETWEEN_POLLS);
+    }
+  }
+
+  #poll() {
+    const count = tryRead(0, this.#commandBuffer, this.#commandBuffer.length);
+    if (count === END_OF_FILE) return false;
+    const lines = (this.#commandText + this.#commandBuffer.toString('utf8', 0, count)).split('\n');
+    this.#commandText = lines.pop();
+    for (const line of lines) this.#obey(JSON.parse(line));
+    this.usbHost.exchange();
+    return true;
+  }
+
+  #obey({ cutPower, cutPowerAfter }) {
+    const { board, flash } = this;
+    if (cutPower) {
+      board.cutPower();
+      board.run(0, 0);
+    }
+    if (cutPowerAfter !== undefined) this.#cutAtOperation = cutPowerAfter && flash.operations + cutPowerAfter;
+    const counters = { flashOperations: flash.operations, boots: board.boots, powerCuts: board.powerCuts };
+    fs.writeSync(1, `${JSON.stringify({ ...counters, seconds: board.nanos / 1e9 })}\n`);
+  }
+}
+
+Error.stackTraceLimit = 0; // Every empty poll throws EAGAIN, and a trace would be most of its cost.
+try {
+  const settings = JSON.parse(process.argv[2]);
+  const emulator = new Emulator(settings);
+  if (settings.paced) emulator.runPaced();
+  else emulator.runUnpaced();
+} catch (error) {
+  console.error(error.message);
+  process.exitCode = 1;
+}
