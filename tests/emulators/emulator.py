@@ -14,7 +14,11 @@ class BoardError(RuntimeError):
 
 
 class Emulator:
-    """A powered board whose USB serial port is the descriptor `serial_fd`. Close it to switch it off."""
+    """A powered board whose USB serial port is the descriptor `serial_fd`. Close it to switch it off.
+
+    `uart_baud` fixes the rate at which `uart` is sent; by default it follows the firmware's. `uart_output` receives
+    what UART0 sends. Turn `fast_path` off to leave every instruction to rp2040js.
+    """
 
     port: str
     """The path to open, when the board is served on a pty."""
@@ -31,6 +35,7 @@ class Emulator:
         uart_baud: int | None = None,
         uart_output: Path | None = None,
         unique_id: str = UNIQUE_ID,
+        fast_path: bool = True,
     ):
         if len(bytes.fromhex(unique_id)) != 8:
             raise ValueError("unique_id must be 16 hexadecimal digits")
@@ -43,6 +48,7 @@ class Emulator:
             "uartBaud": uart_baud,
             "uartOutput": uart_output,
             "uniqueId": unique_id,
+            "fastPath": fast_path,
         }
         commands, self._commands = os.pipe()
         os.set_blocking(commands, False)

@@ -1,6 +1,7 @@
 // A Pico: one chip at a time, and the things around it. A reset swaps in a new chip, so no state can leak across.
 import { attachAdc } from './adc.mjs';
 import { rp2040js } from './cache.mjs';
+import { FastPath } from './fastpath.mjs';
 import { feedUart, mendTransmitInterrupt } from './uart.mjs';
 
 const FLASH_START = 0x10000000;
@@ -14,10 +15,11 @@ export class Board {
   powerCuts = 0;
   #wiring;
   #chip;
+  #fastPath;
   #nanosOfEarlierBoots = 0;
   #pendingRestart = null;
 
-  // wiring: { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte }
+  // wiring: { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte, fastPath }
   constructor(wiring) {
     this.#wiring = wiring;
     this.#boot();
@@ -33,19 +35,29 @@ export class Board {
     this.#pendingRestart = () => this.#boot();
   }
 
-  // Runs for `nanos` of emulated time, or until `steps` are spent. Sleep is skipped, at one step for each alarm.
-  run(nanos, steps) {
+  // Runs for `nanos` of emulated time, or until the core has worked for `cycles`. Sleep is skipped.
+  run(nanos, cycles) {
     const { clock, core } = this.#chip;
     const end = clock.nanos + nanos;
-    while (steps-- > 0 && clock.nanos < end && !this.#pendingRestart) {
+    while (cycles > 0 && clock.nanos < end && !this.#pendingRestart) {
+      const remaining = end - clock.nanos;
+      const quietNanos = clock.nextAlarm ? Math.min(clock.nanosToNextAlarm, remaining) : remaining;
       if (core.waiting) {
-        const remaining = end - clock.nanos;
-        clock.tick(clock.nextAlarm ? Math.min(clock.nanosToNextAlarm, remaining) : remaining);
+        clock.tick(quietNanos);
+        cycles--;
       } else {
-        clock.tick(core.executeInstruction() * NANOS_PER_CYCLE);
+        const spent = this.#execute(Math.min(cycles, Math.ceil(quietNanos / NANOS_PER_CYCLE)));
+        clock.tick(spent * NANOS_PER_CYCLE);
+        cycles -= spent;
       }
     }
     this.#pendingRestart?.();
+  }
+
+  #execute(quietCycles) {
+    const { core } = this.#chip;
+    const spent = this.#wiring.fastPath && !core.interruptsUpdated ? this.#fastPath.run(quietCycles) : 0;
+    return spent || core.executeInstruction();
   }
 
   #boot() {
@@ -64,7 +76,12 @@ export class Board {
     chip.uart[0].onByte = onUartByte;
     omitSecondCore(chip.sio);
     // machine.reset() goes through the watchdog as well.
-    chip.peripherals[WATCHDOG].onWatchdogTrigger = () => (this.#pendingRestart = () => this.#watchdogReset());
+    const watchdog = chip.peripherals[WATCHDOG];
+    watchdog.onWatchdogTrigger = () => {
+      watchdog.alarm.enable = false; // Or it fires again at the same instant, for ever.
+      this.#pendingRestart = () => this.#watchdogReset();
+    };
+    this.#fastPath = new FastPath(chip);
     chip.core.PC = FLASH_START;
   }
 

@@ -9,7 +9,7 @@ import { END_OF_FILE, tryRead } from './descriptors.mjs';
 import { Flash } from './flash.mjs';
 import { UsbHost } from './usb.mjs';
 
-const STEPS_BETWEEN_POLLS = 50_000;
+const CYCLES_BETWEEN_POLLS = 125_000;
 const UNPACED_SLICE_NANOS = 20e6;
 const NAP_MILLIS = 1;
 // After a slow stretch the board may make up this much time. More would fire its timeouts before the host's.
@@ -33,6 +33,7 @@ class Emulator {
       adcValues: settings.adc ? readAdcFile(settings.adc) : [0],
       uartInput: settings.uart ? fs.readFileSync(settings.uart) : [],
       uartBaud: settings.uartBaud,
+      fastPath: settings.fastPath,
       onUartByte: (byte) => uartOutput && fs.writeSync(uartOutput, Uint8Array.of(byte)),
     });
     this.flash.onOperation = () => this.flash.operations === this.#cutAtOperation && this.board.cutPower();
@@ -44,7 +45,7 @@ class Emulator {
     while (this.#poll()) {
       origin = Math.max(origin, wallNanos() - this.board.nanos - MAX_CATCH_UP_NANOS);
       const target = wallNanos() - origin;
-      this.board.run(target - this.board.nanos, STEPS_BETWEEN_POLLS);
+      this.board.run(target - this.board.nanos, CYCLES_BETWEEN_POLLS);
       if (this.board.nanos >= target - 1) {
         this.usbHost.exchange();
         nap();
@@ -57,7 +58,7 @@ class Emulator {
     while (this.#poll()) {
       if (this.board.boots > 1) throw new Error('the board reset itself; serve it on a pty to test resets');
       if (this.usbHost.stalled) nap();
-      else this.board.run(UNPACED_SLICE_NANOS, STEPS_BETWEEN_POLLS);
+      else this.board.run(UNPACED_SLICE_NANOS, CYCLES_BETWEEN_POLLS);
     }
   }
 
