@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 def add_recording_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the recording", "Most files need none of these.")
     add = group.add_argument
-    add("--time", metavar="COL", help="the time column, by name or position")
-    add("--time-unit", choices=["s", "ms", "us", "ns"], help="what a numeric time counts")
+    add("--time", metavar="COL", help="the time column, by name or position; join several as Date+Time")
+    add("--time-unit", choices=["s", "ms", "us", "ns", "excel"], help="what a numeric time counts (excel: days)")
     add("--time-format", metavar="FMT", help="strptime codes, such as '%%d.%%m.%%Y %%H:%%M'")
     add("--timezone", metavar="ZONE", help="zone of times that name none: Europe/Berlin, +05:30 (default: UTC)")
     add("--start", metavar="TIME", help="when a numeric time is 0, or the date of bare times of day (default: 1970)")

@@ -1,50 +1,216 @@
-"""A recording in a clean CSV file, with its times in the first column."""
+"""A recording: its columns, and its rows in batches."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from ..errors import UserError, suggest
-from .model import ABSENT, BAD, Batch, Cells, Column
-from .options import NANOSECONDS_IN, ReadOptions
+from ..errors import UserError
+from . import roles
+from .delimited import DelimitedTable
+from .lines import read_blocks
+from .model import ABSENT, BAD, Batch, Cells, Column, Kind
+from .options import ReadOptions
+from .records import JsonTable, ParquetTable
+from .signals import Signal, is_own_output, logged_on_change, survey_columns, survey_tags, tags_of, unguarded
+from .spelling import find_name
+from .table import CellError, Chunk, Table
+from .times import TimeColumn, TimeReader
+from .zones import Times
+
+_NOT_TEXT = {
+    (b"PK\3\4", b"\xd0\xcf\x11\xe0"): "a workbook or a zip archive. Save the sheet as CSV, or unpack it",
+    (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "compressed. Unpack it first",
+    (b"SQLite format",): "a database. Write it out with `swinggate export` first",
+}
+_COMMENT = r"^(```|#($|[^#NVR]|N[^/U]|V[^A]|R[^E]))"  # but not a spreadsheet's ####, #N/A, #VALUE! or #REF!
 
 
 class Recording:
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.path, self.zone, self.long_form = path, "UTC", False
-        self._rows = pl.read_csv(path, glob=False, infer_schema_length=10_000)
-        self._unit = options.time_unit or ("ms" if self._rows.columns[0].endswith("_ms") else "s")
-        self.columns = [
-            Column(name, position, "number" if dtype.is_numeric() else "text")
-            for position, (name, dtype) in enumerate(self._rows.schema.items(), 1)
-        ][1:]
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.path = table.path
+        self._table = table
+        arrival = [] if options.arrival is None else roles.named_columns(table, options.arrival)
+        time = roles.time_columns(table, options.time, arrival)
+        self._time = TimeColumn(table, time, options)
+        self._arrival = TimeColumn(table, arrival, options) if arrival else None
+        self._form = form = roles.long_form(table, time + arrival, options)
+        self.zone = self._time.zone
+        self.long_form = bool(form) or table.by_asset
+
+        # Reading the first times now also refuses a file whose times are unreadable or ambiguous.
+        first, times = self._timed(table.sample, self._time.reader())
+        if form:
+            signals = survey_tags(table, form, options.decimal)
+            tags = tags_of(table, form, first)
+            on_change = not is_own_output(table) and logged_on_change(times, tags, first[form.values[0]])
+        else:
+            others = [index for index in range(len(table.names)) if index not in time + arrival]
+            signals, on_change = survey_columns(table, others, options.decimal), False
+        if not signals:
+            raise UserError(f"{self.path} has times but no values. Check the export, and --time.")
+        marks = {signal.reader.decimal for signal in signals} - {None}
+        for signal in signals:
+            if len(marks) == 1 and signal.reader.decimal is None:
+                signal.reader.decimal = next(iter(marks))
+
+        self._signals = {rank if form else signal.index + 1: signal for rank, signal in enumerate(signals, 1)}
+        self.columns: list[Column] = []
+        uses: Counter[str] = Counter()
+        for position, signal in self._signals.items():
+            uses[signal.name] += 1
+            name = signal.name if uses[signal.name] == 1 else f"{signal.name}_{position}"
+            counts_rows = not form and roles.is_row_number(table, signal.index)
+            unit = signal.unit or signal.reader.unit
+            self.columns.append(Column(name, position, signal.reader.kind, unit, counts_rows, on_change))
 
     def find(self, name: str | int) -> Column:
-        for column in self.columns:
-            if name in (column.name, column.position):
-                return column
-        raise UserError(f"{self.path} has no column {name!r}. {suggest(str(name), (c.name for c in self.columns))}")
+        names = [column.name for column in self.columns]
+        hint = " It is read in long form, with a column for each tag; --wide-form turns that off." if self._form else ""
+        if not find_name(name, names):
+            headings = find_name(name, self._table.names)
+            if len(names) == 1 and self._form and headings == self._form.values:
+                return self.columns[0]
+            if set(headings) & set(self._time.indexes):
+                hint = f" {name!r} is its time column."
+        return self.columns[roles.resolve(self.path, name, names, list(self._signals), hint)]
 
     def batches(self, columns: Sequence[Column]) -> Iterator[Batch]:
-        stamps = self._rows.to_series(0)
-        if stamps.dtype == pl.String:
-            times = stamps.str.to_datetime(time_unit="ns", time_zone="UTC").cast(pl.Int64)
-        else:
-            times = (stamps * NANOSECONDS_IN[self._unit]).cast(pl.Int64)
-        yield Batch(times.to_numpy(), None, [self._cells(column) for column in columns], 1.0)
+        asked = [(self._signals[column.position], column.kind) for column in columns]
+        wanted = {*self._time.indexes, *(signal.index for signal, _ in asked)}
+        wanted.update(self._arrival.indexes if self._arrival else ())
+        if self._form:
+            wanted.update(index for index in (self._form.tag, self._form.quality) if index is not None)
+        read_time = self._time.reader()
+        read_arrival = self._arrival.reader() if self._arrival else None
+        with _reading(self.path), ThreadPoolExecutor(1) as pool:
+            # The next chunk is split into cells while this one is converted and used. One ahead keeps memory flat.
+            chunks = self._table.chunks(wanted)
+            ahead = pool.submit(next, chunks, None)
+            while chunk := ahead.result():
+                ahead = pool.submit(next, chunks, None)
+                chunk, times = self._timed(chunk, read_time)
+                if len(times):
+                    try:
+                        batch = self._batch(chunk, times, read_arrival(chunk, None) if read_arrival else None, asked)
+                    except CellError as problem:
+                        raise self._table.error(chunk, problem) from None
+                    if len(batch.times):
+                        yield batch
 
-    def _cells(self, column: Column) -> Cells:
-        cells = self._rows[column.name]
-        state = cells.is_null().to_numpy().astype(np.uint8) * np.uint8(ABSENT)
-        if column.kind == "text":
-            texts, indexes = np.unique(cells.cast(pl.String).fill_null("").to_numpy(), return_inverse=True)
-            return Cells(indexes.astype(np.int32), state, list(texts))
-        values = cells.cast(pl.Float64, strict=False).to_numpy()
-        state[~np.isfinite(values) & (state == 0)] = BAD
-        return Cells(np.where(state == 0, values, 0.0), state)
+    def _timed(self, chunk: Chunk, read: TimeReader) -> tuple[Chunk, Times]:
+        """The rows that hold data, and their times. Other rows are looked for only once a time is unreadable."""
+        for last_try in (False, True):
+            if not chunk.rows.height:
+                break
+            try:
+                return chunk, read(chunk, chunk[self._form.tag] if self._form else None)
+            except CellError as problem:
+                data = ~self._is_filler(chunk)
+                if last_try or data.all():
+                    raise self._table.error(chunk, problem) from None
+                chunk = chunk.where(data)
+        return chunk, np.empty(0, np.int64)
+
+    def _is_filler(self, chunk: Chunk) -> pl.Series:
+        """Blank rows, comments, and title or header rows that come again where two files were joined."""
+        time = self._time.indexes[0]
+        stamps = chunk.text(time)
+        filler = stamps.is_null()
+        if filler.any():
+            for name in filter(str.isdecimal, chunk.rows.columns):
+                filler &= chunk.text(int(name)).is_null()
+        if "0" in chunk.rows.columns:
+            filler |= chunk.text(0).str.contains(_COMMENT) & (time == 0 or stamps.is_null())
+        for row in self._table.preamble:
+            again = stamps.fill_null("").str.strip_chars('"') == "".join(row[time : time + 1])
+            if again.any():
+                for index in (int(name) for name in chunk.rows.columns if name.isdecimal() and int(name) != time):
+                    again &= chunk.text(index).fill_null("").str.strip_chars('"') == "".join(row[index : index + 1])
+                filler |= again
+        return filler.fill_null(False)
+
+    def _batch(self, chunk: Chunk, times: Times, arrivals: Times | None, asked: list[tuple[Signal, Kind]]) -> Batch:
+        if self._form:
+            keep, cells = self._read_tagged(chunk, self._form, asked)
+        else:
+            cells = [
+                signal.reader.read(chunk[signal.index], kind, self._table.likely_decimal) for signal, kind in asked
+            ]
+            if not self.long_form:
+                return Batch(times, arrivals, cells, chunk.progress)
+            keep = np.flatnonzero(np.any([one.state != ABSENT for one in cells], axis=0))
+            cells = [Cells(one.values[keep], one.state[keep], one.texts) for one in cells]
+        return Batch(times[keep], None if arrivals is None else arrivals[keep], cells, chunk.progress)
+
+    def _read_tagged(
+        self, chunk: Chunk, form: roles.LongForm, asked: list[tuple[Signal, Kind]]
+    ) -> tuple[Times, list[Cells]]:
+        """The indexes of the rows whose tag was asked for, and each signal's cells in those rows."""
+        names = list(dict.fromkeys(signal.tag or "" for signal, _ in asked))
+        codes = tags_of(self._table, form, chunk).cast(pl.Enum(names), strict=False).to_physical()
+        keep = codes.is_not_null().arg_true().to_numpy().astype(np.int64)
+        kept_codes = codes.drop_nulls().to_numpy()
+        failed = None if form.quality is None else _failed(chunk, form.quality, form.values[0])
+        cells = []
+        for signal, kind in asked:
+            own = np.flatnonzero(kept_codes == names.index(signal.tag or ""))
+            texts = chunk[signal.index].gather(keep[own])
+            if kind == "text" and is_own_output(self._table):
+                texts = unguarded(texts)
+            try:
+                part = signal.reader.read(texts, kind, self._table.likely_decimal)
+            except CellError as problem:
+                raise CellError(int(keep[own[problem.row]]), str(problem)) from None
+            if failed is not None:
+                bad = failed[keep[own]]
+                part.values[bad], part.state[bad] = 0, BAD
+            spread = Cells(
+                np.zeros_like(part.values, shape=len(keep)), np.full(len(keep), ABSENT, np.uint8), part.texts
+            )
+            spread.values[own], spread.state[own] = part.values, part.state
+            cells.append(spread)
+        return keep, cells
+
+
+def _failed(chunk: Chunk, quality: int, value: int) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+    """Rows whose quality is bad, and gap markers: a quality other than good, with no value."""
+    flags = chunk.text(quality)
+    marker = chunk.text(value).is_null() & ~flags.str.contains("(?i)^good")
+    return (flags.str.contains(r"(?i)\bbad") | marker).fill_null(False).to_numpy()
 
 
 def open_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:  # noqa: B008
-    return Recording(path, options)
+    with _reading(path):
+        return Recording(_open_table(path, options.encoding), options)
+
+
+def _open_table(path: Path, encoding: str | None) -> Table:
+    """By content, since loggers name their files `.txt`, `.dat` or `.log` whatever is in them."""
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} is a folder or a pipe. Name a file: a recording is read more than once.")
+    with path.open("rb") as file:
+        magic = file.read(16)
+    if magic.startswith(b"PAR1"):
+        return ParquetTable(path)
+    for signatures, problem in _NOT_TEXT.items():
+        if magic.startswith(signatures):
+            raise UserError(f"{path} is {problem}.")
+    head = next((block.data for block in read_blocks(path, encoding)), b"")
+    opening = next((line for line in head[:4096].split(b"\n") if not line.startswith((b"```", b"#", b"//"))), b"")
+    is_json = (opening.strip(b"[ \t") or head.partition(opening + b"\n")[2].lstrip(b"[ \t\n")).startswith(b"{")
+    return JsonTable(path, encoding) if is_json else DelimitedTable(path, encoding)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
+    except (pl.exceptions.ComputeError, pl.exceptions.PanicException) as error:
+        raise UserError(f"Cannot read {path}: {str(error).splitlines()[0]}. Export it again.") from None

@@ -1,0 +1,134 @@
+"""What kind of values a column holds, and its cells as arrays."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from .model import ABSENT, BAD, GOOD, Cells, Kind
+from .spelling import NUMBER
+from .table import CellError, as_text
+
+# What loggers, historians and spreadsheets write in place of a value. It says nothing about a column's kind.
+_NO_VALUE = re.compile(
+    r"(?i)[-+]?(nan|inf|infinity)|n/?a|null|none|-+|\?+|#.*[!?]|#n/a|bad.*|unavailable|err(or)?|no data|i/o timeout"
+    r"|comm fail|scan off|pt created|intf shut|calc failed|not connect(ed)?|(over|under) ?range"
+)
+_BOOLEANS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
+_WITH_UNIT = re.compile(rf"{NUMBER}(\s[^\d\s]\S{{0,6}}|[%°].?)")
+_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a decimal mark, or one between thousands
+_SHOWS = {"comma": r"^[-+]?(\d*|[\d.' ]+),\d+([eE].*)?$", "point": r"^[-+]?(\d*|[\d,' ]+)\.\d+([eE].*)?$"}
+_DISTINCT_SEEN = 100
+
+
+@dataclass
+class CellReader:
+    """Learns about one column from `observe`, then reads it."""
+
+    decimal: str | None = None
+    unit: str = ""  # written in every cell
+    _numbers: set[str] = field(default_factory=set)
+    _labels: set[str] = field(default_factory=set)
+    _lead: int = 0  # plain numbers over other filled cells
+    _has_nan: bool = False
+
+    def observe(self, cells: pl.Series) -> None:
+        texts = as_text(cells).drop_nulls()
+        plain = texts.cast(pl.Float64, strict=False)
+        self._has_nan |= plain.is_nan().any()
+        self._lead += int(plain.is_finite().sum()) - plain.null_count()
+        for text in texts.unique(maintain_order=True).head(_DISTINCT_SEEN).to_list():
+            if re.fullmatch(NUMBER, text):
+                self._numbers.add(text)
+            elif not _NO_VALUE.fullmatch(text):
+                self._labels.add(text)
+        units = {match[1].strip() if (match := _WITH_UNIT.fullmatch(label)) else "" for label in self._labels}
+        self.unit = units.pop() if len(units) == 1 else ""
+        self.decimal = self.decimal or _decimal_shown([text.removesuffix(self.unit).strip() for text in self._seen])
+
+    @property
+    def _seen(self) -> set[str]:
+        return self._numbers | self._labels if self.unit else self._numbers
+
+    @property
+    def settled(self) -> bool:
+        """One word over and over may be a fault that clears later in the file."""
+        return bool(self._numbers) or len(self._labels) > 1
+
+    @property
+    def kind(self) -> Kind:
+        if self._labels and all(label.lower() in _BOOLEANS for label in self._labels) and self._numbers <= {"0", "1"}:
+            return "boolean"
+        if not self._labels:
+            return "number" if self._numbers or self._has_nan else "text"
+        return "number" if self.unit or self._lead > 0 or len(self._numbers) >= len(self._labels) else "text"
+
+    def read(self, cells: pl.Series, kind: Kind, likely_decimal: str | None) -> Cells:
+        if kind == "text":
+            return _read_labels(cells)
+        if "boolean" in (kind, self.kind):
+            cells = as_text(cells)
+            words = {**_BOOLEANS, "1": 1.0, "0": 0.0}
+            numbers = cells.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Float64)
+        elif self.decimal == "comma" and cells.dtype == pl.String and cells.str.contains(".", literal=True).any():
+            cells = as_text(cells)
+            numbers = self._read_spelled(cells, likely_decimal)
+        else:
+            swap = self.decimal == "comma" and cells.dtype == pl.String
+            numbers = (cells.str.replace(",", ".", literal=True) if swap else cells).cast(pl.Float64, strict=False)
+            if numbers.null_count() > cells.null_count():
+                cells = as_text(cells)
+                if not swap:
+                    numbers = cells.cast(pl.Float64, strict=False)
+                odd = (numbers.is_null() & cells.is_not_null()).arg_true()
+                try:
+                    numbers = numbers.scatter(odd, self._read_spelled(cells.gather(odd), likely_decimal))
+                except CellError as error:
+                    raise CellError(odd[error.row], str(error)) from None
+        values = numbers.to_numpy(writable=True)
+        state = np.zeros(len(values), np.uint8)
+        if (missing := ~np.isfinite(values)).any():
+            values[missing] = 0
+            state[missing] = BAD
+            state[cells.is_null().to_numpy()] = ABSENT
+        return Cells(values, state)
+
+    def _read_spelled(self, texts: pl.Series, likely_decimal: str | None) -> pl.Series:
+        """Numbers as people write them: `1.234,5`, `1 234.5`, `−3`, `12 %`."""
+        texts = texts.str.strip_suffix(self.unit).str.normalize("NFKC").str.strip_chars()
+        texts = texts.str.replace_many(["−", "’"], ["-", "'"]).str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
+        either = texts.str.contains(_EITHER)
+        if self.decimal is None and either.any():
+            self.decimal = _decimal_shown(texts.drop_nulls().unique().to_list()) or likely_decimal
+            if self.decimal is None:
+                row = either.arg_true()[0]
+                raise CellError(
+                    row,
+                    f"{texts[row]!r} has a decimal comma or a thousands comma. Say which mark is decimal: --decimal comma or --decimal point.",
+                )
+        readings = {}
+        for mark, decimal, group in (("point", ".", ","), ("comma", ",", ".")):
+            fits = texts.str.contains(
+                rf"^[-+]?(\d*|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+)([{decimal}]\d*)?([eE][-+]?\d+)?$"
+            )
+            plain = texts.str.replace_many([group, "'", " ", decimal], ["", "", "", "."])
+            readings[mark] = plain.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None)
+        return readings.pop(self.decimal or "point").fill_null(readings.popitem()[1])
+
+
+def _decimal_shown(texts: list[str]) -> str | None:
+    telling = [re.sub("[\xa0\u202f’]", " ", text) for text in texts if not re.match(_EITHER, text)]
+    votes = {mark: sum(bool(re.match(pattern, text)) for text in telling) for mark, pattern in _SHOWS.items()}
+    return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
+
+
+def _read_labels(cells: pl.Series) -> Cells:
+    cells = cells.cast(pl.String)
+    spellings = cells.drop_nulls().unique(maintain_order=True)
+    labels = [unicodedata.normalize("NFC", label or "") for label in as_text(spellings).to_list()]
+    index_of = {label: index for index, label in enumerate(dict.fromkeys(filter(None, labels)))}
+    codes = cells.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(len(labels)).to_numpy()
+    indexes = np.array([*(index_of.get(label, -1) for label in labels), -1], np.int32)[codes]
+    return Cells(np.maximum(indexes, 0), np.where(indexes < 0, ABSENT, GOOD).astype(np.uint8), list(index_of))

@@ -1,0 +1,149 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from ..errors import UserError
+from .layout import find_layout
+from .lines import MAX_LINE_BYTES, Block, read_blocks
+from .table import LINE, CellError, Chunk, Table, check_width, line_numbers, no_rows
+
+_HEAD_ROWS = 1000
+_SEPARATORS = "\t;|,"  # where several fit, the comma is the likeliest to be a decimal mark
+_END = "\x1e"
+
+
+class DelimitedTable(Table):
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        super().__init__(path)
+        self._encoding = encoding
+        head = next(self._blocks(), None)
+        if head is None:
+            raise no_rows(path)
+        for self._separator in _separators(head.data.decode()):
+            numbered = list(islice(self._split(head), _HEAD_ROWS))
+            rows = [row for _, row in numbered]
+            check_width(path, max(map(len, rows), default=0))
+            if layout := find_layout(rows):
+                break
+        else:
+            raise no_rows(path)
+        self._first_line = numbered[layout.start][0]
+        self._has_header = bool(layout.names)
+        self.names = layout.names or [""] * layout.width
+        if layout.names and len(rows[layout.start]) > len(self.names) and self._pads_header(head, numbered):
+            self.names += [""] * (layout.width - len(self.names))
+        self.units = {index: unit.strip("[]()") for index, unit in enumerate(layout.units)}
+        self.preamble = rows[: layout.start]
+        self.likely_decimal = "comma" if self._separator == ";" else None
+
+    def _pads_header(self, head: Block, numbered: list[tuple[int, list[str]]]) -> bool:
+        """Whether a row above the data ends in a separator, which makes room for columns without a name."""
+        above = head.data.decode().split("\n", self._first_line - 1)[:-1]
+        return any(line.rstrip().endswith(self._separator) for line in above)
+
+    def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
+        width = len(self.names)
+        indexes = sorted({0, *wanted, width})  # the first shows comments, and the last a row that is too long
+        for block in self._blocks():
+            if (skip := min(self._first_line - block.first_line, block.line_count)) > 0:
+                data = block.data.split(b"\n", skip)[skip]
+                block = Block(data, block.first_line + skip, block.line_count - skip, block.progress)
+            rows = self._parse_quickly(block, indexes)
+            chunk = Chunk(self._parse_leniently(block, indexes) if rows is None else rows, block.progress)
+            if self._has_header and chunk[width].null_count() < chunk.rows.height:
+                surplus = chunk.text(width).is_not_null() & ~chunk.text(0).str.starts_with("#").fill_null(False)
+                if surplus.any():
+                    problem = (
+                        f"more fields than the header's {width}. Name every column, "
+                        f"and put quotes around a number or text that holds {self._separator!r}."
+                    )
+                    raise self.error(chunk, CellError(surplus.arg_true()[0], problem))
+            yield chunk
+
+    def _blocks(self) -> Iterator[Block]:
+        """Blocks that do not end inside a quoted cell."""
+        held = None
+        for block in read_blocks(self.path, self._encoding):
+            if held:
+                block = Block(
+                    held.data + block.data, held.first_line, held.line_count + block.line_count, block.progress
+                )
+                held = None
+            data = block.data
+            if block.progress < 1 and b'"' in data and data.count(b'"') % 2:
+                end = data.rfind(b"\n", 0, data.rfind(b'"')) + 1
+                while end and data.count(b'"', end) % 2 == 0 and len(data) - end < 1 << 14:
+                    end = data.rfind(b"\n", 0, end - 1) + 1
+                if end and len(data) - end < MAX_LINE_BYTES:
+                    kept = block.line_count - data.count(b"\n", end)
+                    held = Block(data[end:], block.first_line + kept, block.line_count - kept, block.progress)
+                    block = Block(data[:end], block.first_line, kept, block.progress)
+            yield block
+
+    def _parse_quickly(self, block: Block, indexes: list[int]) -> pl.DataFrame | None:
+        """None for what only the csv module reads rightly: stray or padded quotes, and cells of several lines."""
+        separator = self._separator
+        if separator == " " or (b'"' in block.data and f'{separator} "'.encode() in block.data):
+            return None
+        header = separator.join(map(str, range(indexes[-1] + 1))).encode() + b"\n"
+        with suppress(pl.exceptions.PolarsError):
+            rows = pl.read_csv(
+                header + block.data,
+                separator=separator,
+                columns=indexes,
+                infer_schema=False,
+                truncate_ragged_lines=True,
+            )
+            if rows.height == block.line_count:
+                return rows.with_columns(line_numbers(block.first_line, rows.height))
+        return None
+
+    def _parse_leniently(self, block: Block, indexes: list[int]) -> pl.DataFrame:
+        numbered = list(self._split(block))
+        cells = {str(index): [row[index] if index < len(row) else None for _, row in numbered] for index in indexes}
+        lines = pl.Series(LINE, [line for line, _ in numbered], pl.Int64)
+        return pl.DataFrame(cells, dict.fromkeys(cells, pl.String)).with_columns(lines)
+
+    def _split(self, block: Block) -> Iterator[tuple[int, list[str]]]:
+        """Each row's line number and its cells, up to the last that is filled."""
+        text = block.data.decode()
+        if self._separator == " ":
+            text = re.sub(r"(?m)^#? +", "", text.replace("\t", " "))
+        csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_LINE_BYTES))
+        reader = csv.reader(io.StringIO(text + _END), delimiter=self._separator, skipinitialspace=True)
+        line = block.first_line
+        for row in reader:
+            if reader.line_num > block.line_count:
+                if row != [_END]:
+                    raise UserError(
+                        f'{self.path}, line {line}: a quote (") opens and never closes. Remove or close it.'
+                    )
+                return
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            yield line, cells
+            line = block.first_line + reader.line_num
+
+
+def _separators(head: str) -> list[str]:
+    """The separators to try, the likeliest first."""
+    if stated := re.match(r'(?i)"?sep=([ -!#-~\t])', head):
+        return [stated[1]]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    # It is shown data rows only, with no quoted text: titles and apostrophes mislead it.
+    unquoted = re.sub(r""""[^"\n]*"|["']""", "0", "\n".join(head.split("\n", _HEAD_ROWS)[:_HEAD_ROWS]))
+    lines = [line for line in unquoted.split("\n") if re.search("[0-9]", line) and not line.startswith("#")]
+    for count in (10, 2, 1):
+        with suppress(csv.Error):
+            return [sniffer.sniff("\n".join(lines[-count:]), _SEPARATORS).delimiter, ",", " "]
+    return [",", " "]

@@ -1,0 +1,139 @@
+"""Files of records: JSON Lines, Fledge readings and Parquet. A nested field is named `outer.inner`."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ..errors import UserError
+from .lines import MAX_LINE_BYTES, read_blocks
+from .spelling import fold
+from .table import LINE, MAX_NESTING, Chunk, Table, check_depth, check_width, line_numbers, no_rows
+
+# Between records: so an array of them, or indented ones, read like JSON Lines.
+_BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?:```|#|//).*)*")
+_FLEDGE_KEYS = (("asset", "readings"), ("asset_code", "reading"))
+_PARQUET_CELLS = 1 << 20  # in a chunk
+
+
+class JsonTable(Table):
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        super().__init__(path)
+        self._encoding = encoding
+        self._index_of: dict[str, int] = {}
+        folded: dict[str, int] = {}
+        for records, _, _ in self._blocks():  # any record may bring a new field
+            for record in records:
+                if not record.keys() <= self._index_of.keys():
+                    for key in record:
+                        self._index_of[key] = folded.setdefault(fold(key), len(folded))
+                        if len(folded) > len(self.names):
+                            self.names.append(key.strip())
+                    check_width(path, len(self.names), "fields")
+        if not self.names:
+            raise no_rows(path)
+
+    def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
+        for records, lines, progress in self._blocks():
+            columns: dict[str, pl.Series] = {}
+            for key, index in self._index_of.items():
+                if index in wanted:
+                    cells = pl.Series([record.get(key) for record in records], dtype=pl.String)
+                    columns[str(index)] = cells.fill_null(columns[str(index)]) if str(index) in columns else cells
+            yield Chunk(pl.DataFrame({**columns, LINE: pl.Series(lines, dtype=pl.Int64)}), progress)
+
+    def _blocks(self) -> Iterator[tuple[list[dict[str, str | None]], list[int], float]]:
+        # Numbers stay as written, so that times are exact.
+        decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False).raw_decode
+        text, line = "", 1
+        for block in read_blocks(self.path, self._encoding):
+            text += block.data.decode()
+            escaped = "\\u" in text
+            records, lines, start, end = [], [], 0, 0
+            while True:
+                between = _BETWEEN.match(text, end)
+                assert between
+                line += text.count("\n", start, between.end())
+                start = between.end()
+                if start == len(text):
+                    break
+                try:
+                    record, end = decode(text, start)
+                    if not isinstance(record, dict):
+                        raise json.JSONDecodeError("Expecting an object", text, start)
+                except RecursionError:
+                    check_depth(self.path, MAX_NESTING + 1)
+                except json.JSONDecodeError as error:
+                    if error.pos == len(text) and block.progress < 1 and len(text) - start <= MAX_LINE_BYTES:
+                        break  # the record goes on in the next block
+                    raise UserError(
+                        f"{self.path}, line {line}: not a JSON record of at most 1 MiB ({error.msg}). Mend or remove it."
+                    ) from None
+                if escaped:  # half a surrogate pair is valid JSON, but no text
+                    record = json.loads(json.dumps(record, ensure_ascii=False).encode(errors="replace"))
+                records.append(self._flatten(self._by_asset(record), "", 1, {}))
+                lines.append(line)
+            text = text[start:]
+            yield records, lines, block.progress
+
+    def _by_asset(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A Fledge reading, as its time and its points under the asset's name."""
+        for asset, points in _FLEDGE_KEYS:
+            if asset in record and isinstance(record.get(points), dict):
+                self.by_asset = True
+                time = record.get("user_ts") or record.get("timestamp") or record.get("ts")
+                return {"timestamp": time, f"{record[asset]}.": record[points]}
+        return record
+
+    def _flatten(self, record: dict[str, Any], prefix: str, depth: int, flat: dict[str, Any]) -> dict[str, Any]:
+        check_depth(self.path, depth)
+        for key, value in record.items():
+            if value is None or type(value) is str:
+                flat[prefix + key] = value
+            elif type(value) is bool:
+                flat[prefix + key] = "true" if value else "false"
+            else:
+                inner = value if type(value) is dict else {str(index): item for index, item in enumerate(value)}
+                self._flatten(inner, f"{prefix}{key.removesuffix('.')}.", depth + 1, flat)
+        return flat
+
+
+class ParquetTable(Table):
+    row_word = "row"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._fields: list[pl.Expr] = []
+        for name, dtype in self._scan().collect_schema().items():
+            self._add(name, pl.nth(len(self.units)), dtype, 1)
+            self.units[len(self.units)] = ""
+        check_width(path, len(self.names))
+        self._height: int = self._scan().select(pl.len()).collect().item()
+
+    def _scan(self) -> pl.LazyFrame:
+        # An absolute path cannot be taken for a URL or a home folder.
+        return pl.scan_parquet(self.path.absolute(), glob=False, hive_partitioning=False)
+
+    def _add(self, name: str, field: pl.Expr, dtype: Any, depth: int) -> None:
+        check_depth(self.path, depth)
+        if isinstance(dtype, pl.Struct):
+            for index, inner in enumerate(dtype.fields):
+                self._add(f"{name}.{inner.name}", field.struct[index], inner.dtype, depth + 1)
+        elif not dtype.is_nested() and dtype != pl.Binary:
+            if dtype == pl.Duration:
+                name, field = f"{name} (ns)", field.dt.total_nanoseconds()
+            elif not (dtype in (pl.Datetime, pl.Float64) or dtype.is_integer()):
+                field = field.cast(pl.String)  # so a 32-bit 0.1 is 0.1, as in a CSV file
+            self._fields.append(field.alias(str(len(self.names))))
+            self.names.append(name.strip())
+
+    def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
+        rows = self._scan().select(self._fields[index] for index in sorted(wanted))
+        start, most = 0, max(_PARQUET_CELLS // len(wanted), 1 << 14)
+        while start < self._height:
+            part = rows.slice(start, most if start else 1 << 13).collect()
+            yield Chunk(part.with_columns(line_numbers(start + 1, part.height)), (start + part.height) / self._height)
+            start += part.height

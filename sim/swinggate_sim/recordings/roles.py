@@ -1,0 +1,181 @@
+"""Which columns hold the time, the row number, and a long-form file's tags and values."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from ..errors import UserError, suggest
+from .options import ReadOptions
+from .spelling import Shape, find_name, fold, names_time, shape, split_unit, words
+from .table import Table
+
+_TAG = (
+    r"(tag|signal|sensor|point|datapoint|variable|metric|channel|item|dataitem|parameter|entity|series)(name|id|path)?"
+    r"|name|topic|key|field|measurement"
+)
+_VALUE = r"(tag|sensor|numeric)?(value|val)|v|reading|result|wert|messwert|valeur|valor"
+_ROW_NUMBER = r"|index|idx|row|rownumber|no|nr|n|i|id|line|sample|scan|seq|sequence|unnamed0|indexlevel0"
+_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
+
+
+@dataclass
+class LongForm:
+    tag: int
+    values: list[int]
+    quality: int | None
+    unit: int | None
+
+
+def resolve(path: Path, wanted: str | int, names: Sequence[str], positions: Sequence[int], hint: str = "") -> int:
+    """The index of the column that a user means by a name or a position."""
+    found = find_name(wanted, names)
+    if len(found) > 1:
+        choices = " or ".join(f"{names[index]!r} (position {positions[index]})" for index in found[:6])
+        raise UserError(f"{path}: column {wanted!r} could be {choices}. Give its full name or its position.")
+    found = found or [index for index, position in enumerate(positions) if str(position) == str(wanted).strip()]
+    if not found:
+        raise UserError(f"{path} has no column {wanted!r}. {suggest(str(wanted), filter(None, names))}{hint}")
+    return found[0]
+
+
+def first_texts(table: Table, index: int) -> list[str]:
+    """A few filled cells, spread over the start of a column."""
+    texts = table.sample.text(index).drop_nulls()
+    return texts.gather_every(len(texts) // 20 + 1).to_list()
+
+
+def column_shape(table: Table, index: int) -> Shape:
+    if table.sample[index].dtype == pl.Datetime:
+        return "stamp"
+    shapes = Counter(map(shape, first_texts(table, index)))
+    return max(shapes, key=lambda found: shapes[found] * (1 if found == "text" else 2), default="blank")
+
+
+def named_columns(table: Table, wanted: str | int) -> list[int]:
+    """One column, or several written as `Date+Time`."""
+    parts = [wanted] if isinstance(wanted, int) or find_name(wanted, table.names) else wanted.split("+")
+    return [resolve(table.path, part, table.names, range(1, len(table.names) + 1)) for part in parts]
+
+
+def time_columns(table: Table, wanted: str | int | None, taken: Sequence[int]) -> list[int]:
+    chosen = [] if wanted is None else named_columns(table, wanted)
+    if len(chosen) > 1:
+        return chosen
+    free = [index for index in range(len(table.names)) if index not in taken]
+    named = [index for index in free if names_time(table.names[index])]
+    # The first columns and those named like a time nearly always settle it, which spares a wide file's others.
+    for candidates in (sorted({*free[:3], *named, *chosen}), free):
+        shapes = {index: column_shape(table, index) for index in candidates}
+        if found := _pick_time(table, shapes, named, chosen):
+            return found
+    raise UserError(f"{table.path} has no obvious time column. Name it with --time. {_choices(table)}")
+
+
+def _pick_time(table: Table, shapes: dict[int, Shape], named: list[int], chosen: list[int]) -> list[int] | None:
+    def having(wanted: Shape) -> list[int]:
+        found = [index for index in shapes if shapes[index] == wanted]
+        return sorted(found, key=lambda index: (index not in chosen, index not in named and index > 0))
+
+    stamps, dates, clocks, numbers = having("stamp"), having("date"), having("clock"), having("number")
+    dates += [i for i in stamps if all(re.search(r"[ T]0?0:00(:00)?(\.0+)?$", text) for text in first_texts(table, i))]
+    dates += [i for i in numbers if i in named and re.fullmatch(r"(19|20)\d{6}", first_texts(table, i)[0])]
+    pair = [dates[0], clocks[0]] if dates and clocks else []
+    if chosen:
+        return pair if chosen[0] in pair else chosen
+    if stamps and stamps[0] not in pair and (stamps[0] in named or stamps[0] == 0):
+        return stamps[:1]
+    if pair:
+        return pair
+    counts = [index for index in numbers if index in named and _rises(table, index, 0.6)]
+    parts = [index for index, name in enumerate(table.names) if fold(name) in _DATE_PARTS]
+    if (dates and any(fold(table.names[index]) in ("time", "hour") for index in numbers if index != dates[0])) or len(
+        parts
+    ) > 2:
+        raise UserError(
+            f"{table.path} spreads its times over several columns. Join them and give their format, "
+            "as in --time Date+Hour --time-format '%Y-%m-%d %H'."
+        )
+    counts.sort(key=lambda index: not names_time((words(table.names[index]) or [""])[0]))
+    unnamed = [
+        index
+        for index in numbers[:2]
+        if _rises(table, index, 0.9)
+        and (
+            re.match(r"1\d{9}(\d{3}){0,3}\b", first_texts(table, index)[0])
+            or (index == 0 and not table.names[0] and not (any(table.names) and is_row_number(table, 0)))
+        )
+    ]
+    spelled = [index for index in named if shapes[index] == "text" and re.search(r"\d", first_texts(table, index)[0])]
+    first_named = [index for index in numbers if index == 0 and index in named]
+    return (counts + stamps + dates + clocks + unnamed + first_named + spelled)[:1] or None
+
+
+def _rises(table: Table, index: int, share: float) -> bool:
+    numbers = table.sample.text(index).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
+    return bool((numbers.diff() >= 0).sum() >= share * (len(numbers) - 1))
+
+
+def _choices(table: Table) -> str:
+    return suggest("", [name or str(position) for position, name in enumerate(table.names, 1)])
+
+
+def is_row_number(table: Table, index: int) -> bool:
+    if table.names[index] in ("#", "RECORD"):
+        return True
+    if not re.fullmatch(f"record|{_ROW_NUMBER}", "".join(words(table.names[index]))):
+        return False
+    numbers = table.sample.text(index).drop_nulls().cast(pl.Int64, strict=False)
+    return len(numbers) > 1 and not numbers.null_count() and (numbers.diff() == 1).sum() >= 0.9 * (len(numbers) - 1)
+
+
+def long_form(table: Table, times: Sequence[int], options: ReadOptions) -> LongForm | None:
+    if options.wide or table.by_asset:
+        return None
+    others = [index for index in range(len(table.names)) if index not in times]
+
+    def called(pattern: str) -> list[int]:
+        return [index for index in others if re.fullmatch(pattern, "".join(words(split_unit(table.names[index])[0])))]
+
+    value, quality, unit = called(_VALUE)[:1], called("quality")[:1], called("units?|uom")[:1]
+    rest = [index for index in others if index not in quality + unit and not is_row_number(table, index)]
+    if options.tag is not None:
+        tag = named_columns(table, options.tag)[0]
+    elif value and (
+        tags := [i for i in called(_TAG) if column_shape(table, i) == "text" or _shares_times(table, times, i)]
+    ):
+        tag = max(tags, key=lambda index: table.sample[index].n_unique())
+    elif len(rest) < 2 or column_shape(table, rest[0]) != "text":
+        return None
+    elif not any(table.names) and _are_tags(table, rest[0], rest[1:]):
+        tag, value = rest[0], rest[1:2]
+    elif rest[0] in called(_TAG) and _shares_times(table, times, rest[0]):
+        tag = rest[0]
+    elif len(rest) == 2 and _shares_times(table, times, rest[0]):
+        tag = rest[0]
+    else:
+        return None
+    values = value or [index for index in rest if index != tag]
+    if not values:
+        raise UserError(f"{table.path} has no column of values beside its tags. Check --tag.")
+    return LongForm(tag, values, next(iter(quality), None), next(iter(unit), None))
+
+
+def _shares_times(table: Table, times: Sequence[int], index: int) -> bool:
+    """Whether most rows share their time with others, and this column tells them apart."""
+    rows = table.sample.rows
+    stamps = [str(time) for time in times]
+    distinct = rows.select(*stamps, str(index)).n_unique()
+    return rows.select(stamps).n_unique() <= 0.7 * distinct and distinct >= 0.9 * rows.height
+
+
+def _are_tags(table: Table, index: int, after: list[int]) -> bool:
+    """Without a header: a text, then one value. A state beside a measurement would come in long runs."""
+    texts = table.sample.text(index).drop_nulls()
+    sparse = all(table.sample.text(other).null_count() > len(texts) / 2 for other in after[1:])
+    third_is_text = len(after) == 2 and column_shape(table, after[1]) == "text"
+    state_like = texts.n_unique() < len(texts.rle()) < len(texts) / 4
+    return (sparse or third_is_text) and not state_like

@@ -1,0 +1,90 @@
+"""What every file format is reduced to: named columns, read a chunk of rows at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from ..errors import UserError
+
+MAX_COLUMNS = 4096
+MAX_NESTING = 8
+LINE = "line"
+
+
+@dataclass
+class Chunk:
+    rows: pl.DataFrame  # LINE, and columns named by their 0-based index
+    progress: float
+
+    def __getitem__(self, index: int) -> pl.Series:
+        return self.rows[str(index)]
+
+    def text(self, index: int) -> pl.Series:
+        return as_text(self[index])
+
+    def where(self, keep: pl.Series) -> "Chunk":
+        return Chunk(self.rows.filter(keep), self.progress)
+
+
+class CellError(Exception):
+    """A cell cannot be read. Whoever holds the chunk turns `row` into a line of the file."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+class Table:
+    """The base of the formats. A subclass sets `names` and gives `chunks`."""
+
+    row_word = "line"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.names: list[str] = []  # "" where the file gives none
+        self.units: dict[int, str] = {}
+        self.preamble: list[list[str]] = []  # the rows above the data
+        self.likely_decimal: str | None = None
+        self.by_asset = False  # each row holds the points of one asset only
+
+    def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
+        """All rows in file order, with at least the wanted columns. The first chunk is small."""
+        raise NotImplementedError
+
+    @cached_property
+    def sample(self) -> Chunk:
+        for chunk in self.chunks(set(range(len(self.names)))):
+            if chunk.rows.height:
+                return chunk
+        raise no_rows(self.path)
+
+    def error(self, chunk: Chunk, problem: CellError) -> UserError:
+        return UserError(f"{self.path}, {self.row_word} {chunk.rows[LINE][problem.row]}: {problem}")
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Cells without their padding, and null where blank."""
+    texts = cells.cast(pl.String).str.strip_chars(" \t\r\n\0\xa0\ufeff")
+    blank = texts == ""
+    return texts.set(blank, None) if blank.any() else texts
+
+
+def line_numbers(first: int, count: int) -> pl.Series:
+    return pl.int_range(first, first + count, eager=True).alias(LINE)
+
+
+def no_rows(path: Path) -> UserError:
+    return UserError(f"{path} has no rows with a time and a value. Check that the export finished.")
+
+
+def check_width(path: Path, count: int, what: str = "columns") -> None:
+    if count > MAX_COLUMNS:
+        raise UserError(f"{path} has more than {MAX_COLUMNS} {what}, which is the limit. Export fewer signals.")
+
+
+def check_depth(path: Path, depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise UserError(f"{path} nests more than {MAX_NESTING} levels deep, which is the limit. Flatten its records.")

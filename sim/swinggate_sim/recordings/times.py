@@ -1,0 +1,224 @@
+"""The time of each row, whichever way the file gives it."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ..errors import UserError
+from .options import NANOSECONDS_IN, ReadOptions
+from .roles import column_shape, first_texts
+from .spelling import match_stamp, split_unit, words
+from .stamps import (
+    DAY,
+    DAY_AND_MONTH,
+    MOST_NANOSECONDS,
+    Stamps,
+    read_formatted,
+    read_stamps,
+    read_times_of_day,
+    unreadable,
+)
+from .table import CellError, Chunk, Table, as_text
+from .zones import HOUR, MINUTE, LocalClock, Times, Zone, zone_in_header
+
+_UNIT_WORDS = {
+    "ns|nsec|nanos|nanoseconds?": 1,
+    "us|μs|usec|micros|microseconds?": 10**3,
+    "ms|msecs?|millis|millisec|milliseconds?": 10**6,
+    "s|secs?|seconds?": 10**9,
+    "mins?|minutes?": MINUTE,
+    "h|hrs?|hours?": HOUR,
+    "d|days?": DAY,
+}
+_EPOCH_SECONDS = (3e8, 5e9)  # 1979 to 2128
+_SPREADSHEET_DAYS = (36526, 55153)  # 2000 to 2050
+_SPREADSHEET_1970 = 25569
+
+TimeReader = Callable[[Chunk, pl.Series | None], Times]
+
+
+class TimeColumn:
+    """One column of times, or several (a date and a time of day) that are read side by side."""
+
+    def __init__(self, table: Table, indexes: list[int], options: ReadOptions) -> None:
+        self.indexes = indexes
+        self._table, self._options = table, options
+        self._heading = " ".join(f"{table.names[index]} {table.units.get(index, '')}" for index in indexes).strip()
+        self._zone = self._choose_zone()
+        self._shape = column_shape(table, indexes[0]) if len(indexes) == 1 else "stamp"
+        self._unit = self._choose_unit() if self._shape == "number" and not options.time_format else None
+        self._spreadsheet = self._unit == 0
+        first = match_stamp(next(iter(first_texts(table, indexes[-1])), ""))
+        own_zone = first and not self._unit and first.groupdict().get("zone")
+        in_utc = (self._unit and not options.start) or own_zone in ("Z", "+00:00")
+        self.zone = "UTC" if in_utc else "as written in each time" if own_zone else self._zone.name
+
+    def reader(self) -> TimeReader:
+        """A function for one pass over the chunks. It takes each row's tag, where rows have them."""
+        clock = LocalClock(self._zone)
+        days, previous = 0, None
+
+        def count_days(of_day: Times) -> Times:
+            nonlocal days, previous
+            midnights = days + np.cumsum(
+                np.diff(of_day, prepend=of_day[0] if previous is None else previous) < -DAY // 2
+            )
+            days, previous = int(midnights[-1]), of_day[-1]
+            return of_day + midnights * DAY + int(self._start.times[0]) // DAY * DAY
+
+        def read(chunk: Chunk, tags: pl.Series | None) -> Times:
+            cells = self._cells(chunk)
+            if self._unit:
+                return self._count(cells, self._unit, self._origin)
+            times, local = self._read_stamps(cells, count_days)
+            if local is None:
+                return times
+            if local.all():
+                return clock.to_utc(times, tags)
+            return np.where(local, clock.to_utc(np.where(local, times, 0), tags), times)
+
+        return read
+
+    def _cells(self, chunk: Chunk) -> pl.Series:
+        if len(self.indexes) == 1:
+            return chunk[self.indexes[0]]
+        first, *others = (chunk.text(index) for index in self.indexes)
+        cells = first.str.replace(r"[ T]0?0:00(:00)?(\.0+)?$", "")  # a spreadsheet's date is a midnight
+        for other in others:
+            cells = cells + " " + other
+        return cells
+
+    def _read_stamps(self, cells: pl.Series, count_days: Callable[[Times], Times]) -> Stamps:
+        everywhere = np.ones(len(cells), np.bool_)
+        if isinstance(cells.dtype, pl.Datetime):
+            times = self._count(cells.to_physical(), NANOSECONDS_IN[cells.dtype.time_unit], 0)
+            return Stamps(times, None if cells.dtype.time_zone else everywhere)
+        if self._spreadsheet:
+            return Stamps(self._count(cells, DAY, -_SPREADSHEET_1970 * DAY), everywhere)
+        if pattern := self._options.time_format:
+            if re.search("%[YyGFDcxs]", pattern):
+                return read_formatted(as_text(cells), pattern)
+            year = np.datetime64(int(self._start.times[0]), "ns").astype("datetime64[Y]")
+            if re.search("%[dej]", pattern):
+                return read_formatted(f"{year} " + as_text(cells), f"%Y {pattern}")
+            times, local = read_formatted("1970-01-01 " + as_text(cells), f"%Y-%m-%d {pattern}")
+            return Stamps(count_days(times), local)
+        if self._shape == "clock":
+            return Stamps(count_days(read_times_of_day(as_text(cells))), everywhere)
+        return read_stamps(cells.cast(pl.String), lambda: self._day_first, bool(self._options.timezone))
+
+    def _count(self, cells: pl.Series, unit: int, origin: int) -> Times:
+        """Numbers of `unit` nanoseconds after `origin`. They never pass through a float, which would round them."""
+        numbers = cells if cells.dtype.is_integer() else cells.cast(pl.String).cast(pl.Int64, strict=False)
+        step = unit
+        if numbers.null_count():
+            digits, step = (len(str(unit)) - 1, 1) if unit <= 10**9 else (15, 1)
+            exact = pl.Decimal(38, digits)
+            numbers = cells.cast(pl.String).cast(exact, strict=False).to_physical()
+            if numbers.null_count():
+                plain = as_text(cells).str.replace_all(r"[ '\xa0\u202f]", "")
+                if self._options.decimal == "point" or plain.str.contains(r",.*[.,]").any():
+                    plain = plain.str.replace_all(",", "")
+                numbers = plain.str.replace(",", ".").cast(exact, strict=False).to_physical()
+            if unit > 10**9:  # minutes, hours and days are rounded in the file: 0.041666667 days means one hour
+                numbers, step = (numbers.cast(pl.Float64) * (unit / 1e21)).round().cast(pl.Int64, strict=False), 10**6
+        low, high = ((sign * MOST_NANOSECONDS - origin) // step for sign in (-1, 1))
+        if numbers.null_count() or not low <= int(str(numbers.min())) <= int(str(numbers.max())) <= high:
+            row = next(row for row, number in enumerate(numbers) if number is None or not low <= number <= high)
+            raise unreadable(row, as_text(cells)[row], "Mend the row, or check --time and --time-unit.")
+        times: Times = numbers.cast(pl.Int64).to_numpy() * step
+        return times + origin if origin else times
+
+    def _choose_zone(self) -> Zone:
+        if self._options.timezone:
+            return Zone(self._options.timezone)
+        named = zone_in_header(self._heading, self._table.preamble)
+        try:
+            return Zone(named or "UTC")
+        except UserError:
+            raise UserError(
+                f"{self._table.path} names the time zone {named!r}. Say which that is, as in --timezone Europe/Berlin."
+            ) from None
+
+    def _choose_unit(self) -> int | None:
+        """Nanoseconds in one count; 0 for a spreadsheet's days; None for digits that spell a date."""
+        if unit := self._options.time_unit:
+            return 0 if unit == "excel" else NANOSECONDS_IN[unit]
+        name = self._table.names[self.indexes[0]]
+        for word in words(split_unit(name)[1]) + words(self._heading)[::-1]:
+            for pattern, size in _UNIT_WORDS.items():
+                if re.fullmatch(pattern, word) and not re.search("(?i)yy|h:m", self._heading):
+                    return size
+        texts = first_texts(self._table, self.indexes[0])
+        numbers = pl.Series(texts).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().sort()
+        typical = numbers[len(numbers) // 2] if len(numbers) else 0
+        for size in NANOSECONDS_IN.values():
+            if _EPOCH_SECONDS[0] <= typical * size / 1e9 <= _EPOCH_SECONDS[1]:
+                return size
+        dated = bool({"date", "datetime", "datum"} & set(words(name)))
+        if match_stamp(texts[0]) and (dated or typical > 1e11):
+            return None
+        if len(numbers) and _SPREADSHEET_DAYS[0] <= numbers[0] and numbers[-1] <= _SPREADSHEET_DAYS[1]:
+            if dated:
+                return 0
+            if any(re.search(r"[.,]\d{4}", text) for text in texts) and not self._options.start:
+                raise UserError(
+                    f"{self._table.path}: the time {texts[0]} may be seconds or a spreadsheet's date. "
+                    "Give --time-unit s or --time-unit excel."
+                )
+        return NANOSECONDS_IN["s"]
+
+    @cached_property
+    def _start(self) -> Stamps:
+        start = self._options.start or "1970-01-01T00:00Z"
+
+        def day_first() -> bool:
+            if self._options.day_first is None:
+                raise CellError(0, "")
+            return self._options.day_first
+
+        try:
+            stamps = read_stamps(pl.Series([start]), day_first, bool(self._options.timezone))
+        except CellError:
+            raise UserError(f"Cannot read --start {start!r}. Write it like 2024-03-01T08:00:00.") from None
+        return stamps
+
+    @cached_property
+    def _origin(self) -> int:
+        if not self._options.start:
+            return 0
+        times, local = self._start
+        try:
+            return int((times if local is None else LocalClock(self._zone).to_utc(times))[0])
+        except CellError as error:
+            raise UserError(f"--start: {error}") from None
+
+    @cached_property
+    def _day_first(self) -> bool:
+        """From the flag, else the heading, else the first row of the file that fits only one order."""
+        if self._options.day_first is not None:
+            return self._options.day_first
+        if spelled := re.search(r"(?i)\b(?:(dd?|tt)[-/.]mm?|mm?[-/.]dd?)[-/.](?:yy|jj)", self._heading):
+            return bool(spelled[1])
+        doubt = None
+        for chunk in self._table.chunks(set(self.indexes)):
+            texts = chunk.text(self.indexes[0])
+            dates = texts.str.head(20).str.replace(r"(\d\d)[ T]+\d.*", "$1").unique(maintain_order=True).drop_nulls()
+            for date in dates:
+                if not (match := re.match(DAY_AND_MONTH, date)):
+                    continue
+                first, second = int(match[1]), int(match[2])
+                year_unsure = re.fullmatch(r"\d\d-\d\d-\d\d", date) and second <= 12
+                if (first > 12) != (second > 12) and not year_unsure:
+                    return first > 12
+                if doubt is None and (first != second or year_unsure):
+                    row = texts.str.starts_with(date).arg_true()[0]
+                    problem = f"{texts[row]!r} may have its day or its month first. Give --day-first or --month-first"
+                    remedy = ", or --time-format if the year is first." if year_unsure else "."
+                    doubt = self._table.error(chunk, CellError(row, problem + remedy))
+        if doubt:
+            raise doubt
+        return True
