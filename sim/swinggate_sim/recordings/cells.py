@@ -96,7 +96,7 @@ class CellReader:
         return Cells(values, state)
 
     def _read_spelled(self, texts: pl.Series, likely_decimal: str | None) -> pl.Series:
-        """Numbers as people write them: `1.234,5`, `1 234.5`, `−3`, `12 %`."""
+        """Numbers as people write them: `1.234,5`, `1 234.5`, `12 %`, a typographic minus."""
         texts = texts.str.strip_suffix(self.unit).str.normalize("NFKC").str.strip_chars()
         texts = texts.str.replace_many(["−", "’"], ["-", "'"]).str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
         either = texts.str.contains(_EITHER)
@@ -106,7 +106,8 @@ class CellReader:
                 row = either.arg_true()[0]
                 raise CellError(
                     row,
-                    f"{texts[row]!r} has a decimal comma or a thousands comma. Say which mark is decimal: --decimal comma or --decimal point.",
+                    f"the comma in {texts[row]!r} may mark decimals or thousands. "
+                    "Name the decimal mark: --decimal comma or --decimal point.",
                 )
         readings = {}
         for mark, decimal, group in (("point", ".", ","), ("comma", ",", ".")):

@@ -27,7 +27,7 @@ class DelimitedTable(Table):
         head = next(self._blocks(), None)
         if head is None:
             raise no_rows(path)
-        for self._separator in _separators(head.data.decode()):
+        for self._separator in _separators(head.data.decode().replace("\r", "")):
             numbered = list(islice(self._split(head), _HEAD_ROWS))
             rows = [row for _, row in numbered]
             check_width(path, max(map(len, rows), default=0))
@@ -114,7 +114,7 @@ class DelimitedTable(Table):
 
     def _split(self, block: Block) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and its cells, up to the last that is filled."""
-        text = block.data.decode()
+        text = block.data.decode().replace("\r\n", "\n")
         if self._separator == " ":
             text = re.sub(r"(?m)^#? +", "", text.replace("\t", " "))
         csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_LINE_BYTES))

@@ -1,6 +1,7 @@
 """A text file as blocks of whole lines in UTF-8, so that memory does not grow with the file."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +12,13 @@ from ..errors import UserError
 
 MAX_LINE_BYTES = 1 << 20
 FIRST_BLOCK_BYTES = 1 << 18
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 22
 
-_WINDOWS_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
+_LF, _CR = b"\n\r"
 
 
 class Block(NamedTuple):
-    data: bytes  # every line ends in LF
+    data: bytes  # every line ends in LF or CR LF
     first_line: int
     line_count: int
     progress: float
@@ -25,16 +26,18 @@ class Block(NamedTuple):
 
 def read_blocks(path: Path, encoding: str | None) -> Iterator[Block]:
     line, rest = 1, b""
-    for piece, progress in _utf8_pieces(path, encoding):
-        data = rest + piece
+    for data, progress in _utf8_pieces(path, encoding):
+        if rest:
+            data = rest + data
         if b"\r" in data:
-            held = data.endswith(b"\r")  # its LF may open the next piece
-            data = data[: len(data) - held].replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\r" * held
+            codes = np.frombuffer(data, np.uint8)
+            if (codes[1:][codes[:-1] == _CR] != _LF).any():
+                data = re.sub(rb"\r(?=[^\n])", b"\n", data)
         _check_line_lengths(path, data, line)
         end = data.rfind(b"\n") + 1
         data, rest = data[:end], data[end:]
         if data:
-            count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == _LF))
             yield Block(data, line, count, progress)
             line += count
 
@@ -50,45 +53,47 @@ def _check_line_lengths(path: Path, data: bytes, first_line: int) -> None:
 
 
 def _utf8_pieces(path: Path, encoding: str | None) -> Iterator[tuple[bytes, float]]:
-    size = path.stat().st_size
     decoder = None
     with path.open("rb") as file:
-        piece = file.read(FIRST_BLOCK_BYTES)
-        while piece:
-            last = file.tell() >= size  # a logger may still be appending
+        size = path.stat().st_size  # a logger may still be appending
+        while file.tell() < size:
+            start = file.tell()
+            piece = file.read(min(BLOCK_BYTES if start else FIRST_BLOCK_BYTES, size - start))
+            if not piece:
+                break
+            piece += file.readline(min(FIRST_BLOCK_BYTES, size - file.tell()))
             try:
                 # Plain ASCII says nothing about the encoding, so the choice waits for the first other byte.
-                if decoder is None and (encoding or not piece.isascii() or b"\0" in piece[:4]):
-                    piece += file.read(0 if last else 4096)
-                    encoding = encoding or _encoding_of(piece)
+                opening = b"" if start else piece[:4]
+                if decoder is None and (encoding or not piece.isascii() or b"\0" in opening):
+                    encoding = encoding or _encoding_of(path, opening, piece)
                     b"a".decode(encoding, "ignore")  # refuses codecs that are not for text
                     decoder = codecs.getincrementaldecoder(encoding)()
-                    piece = decoder.decode(piece).removeprefix("\ufeff").encode()
-                elif decoder:
-                    piece = decoder.decode(piece).encode()
+                if decoder and not (encoding == "utf-8" and piece.isascii()):
+                    piece = decoder.decode(piece).replace("\ufeff", "").encode()
             except (UnicodeError, LookupError):
-                raise UserError(
-                    f"{path} cannot be read as {encoding} text. Name its encoding with --encoding, or save it as UTF-8."
-                ) from None
-            last = file.tell() >= size
-            # A card pulled while writing leaves NULs at the end; DOS leaves Ctrl-Z.
-            yield (piece.rstrip(b"\0\x1a") + b"\n", 1.0) if last else (piece, file.tell() / size)
-            piece = b"" if last else file.read(BLOCK_BYTES)
+                raise _unknown_encoding(path, f"cannot be read as {encoding} text") from None
+            if file.tell() >= size:
+                piece = piece.rstrip(b"\0\x1a") + b"\n"  # NULs from a card pulled while writing; Ctrl-Z from DOS
+            yield piece, file.tell() / size
 
 
-def _encoding_of(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+def _encoding_of(path: Path, opening: bytes, data: bytes) -> str:
+    if opening.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
-    if b"\0" in data[:2]:
-        return "utf-16-le" if data[0] else "utf-16-be"
+    if b"\0" in opening[:2]:
+        return "utf-16-le" if opening[0] else "utf-16-be"
     try:
         codecs.utf_8_decode(data)
     except UnicodeDecodeError:
-        from charset_normalizer import from_bytes  # few files need it, and it is slow to load
-
-        telling = b"\n".join([line for line in data.splitlines()[:-1] or [data] if not line.isascii()][:200])
-        match = from_bytes(telling, cp_isolation=_WINDOWS_CODE_PAGES).best()
-        return match.encoding if match else "cp1252"
+        # Detectors need prose: they take a header's `°C` for Korean. Western words have no long run of high bytes.
+        if re.search(rb"[\x80-\xff]{4}", data):
+            raise _unknown_encoding(path, "is neither UTF-8 nor Western Windows text") from None
+        return "cp1252"
     return "utf-8"
+
+
+def _unknown_encoding(path: Path, problem: str) -> UserError:
+    return UserError(f"{path} {problem}. Name its encoding, as in --encoding cp1251, or save it as UTF-8.")

@@ -1,7 +1,7 @@
 """What a recording hands to its reader."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ class Column:
 
 @dataclass
 class Cells:
-    values: NDArray[np.float64] | NDArray[np.int32]  # 0 where not GOOD; for text, indexes into `texts`
+    values: NDArray[Any]  # float64, or for text int32 indexes into `texts`; 0 where not GOOD
     state: NDArray[np.uint8]  # GOOD, ABSENT or BAD
     texts: list[str] = field(default_factory=list)  # valid for this batch only
 

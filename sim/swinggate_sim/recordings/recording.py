@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ..errors import UserError
 from . import roles
@@ -177,7 +178,7 @@ class Recording:
         return keep, cells
 
 
-def _failed(chunk: Chunk, quality: int, value: int) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+def _failed(chunk: Chunk, quality: int, value: int) -> NDArray[np.bool_]:
     """Rows whose quality is bad, and gap markers: a quality other than good, with no value."""
     flags = chunk.text(quality)
     marker = chunk.text(value).is_null() & ~flags.str.contains("(?i)^good")
@@ -202,7 +203,7 @@ def _open_table(path: Path, encoding: str | None) -> Table:
             raise UserError(f"{path} is {problem}.")
     head = next((block.data for block in read_blocks(path, encoding)), b"")
     opening = next((line for line in head[:4096].split(b"\n") if not line.startswith((b"```", b"#", b"//"))), b"")
-    is_json = (opening.strip(b"[ \t") or head.partition(opening + b"\n")[2].lstrip(b"[ \t\n")).startswith(b"{")
+    is_json = (opening.strip(b"[ \t\r") or head.partition(opening + b"\n")[2].lstrip(b"[ \t\r\n")).startswith(b"{")
     return JsonTable(path, encoding) if is_json else DelimitedTable(path, encoding)
 
 
@@ -212,5 +213,5 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
-    except (pl.exceptions.ComputeError, pl.exceptions.PanicException) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise UserError(f"Cannot read {path}: {str(error).splitlines()[0]}. Export it again.") from None

@@ -70,7 +70,7 @@ class JsonTable(Table):
                     if error.pos == len(text) and block.progress < 1 and len(text) - start <= MAX_LINE_BYTES:
                         break  # the record goes on in the next block
                     raise UserError(
-                        f"{self.path}, line {line}: not a JSON record of at most 1 MiB ({error.msg}). Mend or remove it."
+                        f"{self.path}, line {line}: not a JSON record of at most 1 MiB ({error.msg}). Mend it."
                     ) from None
                 if escaped:  # half a surrogate pair is valid JSON, but no text
                     record = json.loads(json.dumps(record, ensure_ascii=False).encode(errors="replace"))
@@ -107,9 +107,8 @@ class ParquetTable(Table):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._fields: list[pl.Expr] = []
-        for name, dtype in self._scan().collect_schema().items():
-            self._add(name, pl.nth(len(self.units)), dtype, 1)
-            self.units[len(self.units)] = ""
+        for index, (name, dtype) in enumerate(self._scan().collect_schema().items()):
+            self._add(name, pl.nth(index), dtype, 1)
         check_width(path, len(self.names))
         self._height: int = self._scan().select(pl.len()).collect().item()
 
@@ -120,8 +119,9 @@ class ParquetTable(Table):
     def _add(self, name: str, field: pl.Expr, dtype: Any, depth: int) -> None:
         check_depth(self.path, depth)
         if isinstance(dtype, pl.Struct):
+            field = field.struct.rename_fields([str(index) for index in range(len(dtype.fields))])  # not patterns
             for index, inner in enumerate(dtype.fields):
-                self._add(f"{name}.{inner.name}", field.struct[index], inner.dtype, depth + 1)
+                self._add(f"{name}.{inner.name}", field.struct.field(str(index)), inner.dtype, depth + 1)
         elif not dtype.is_nested() and dtype != pl.Binary:
             if dtype == pl.Duration:
                 name, field = f"{name} (ns)", field.dt.total_nanoseconds()

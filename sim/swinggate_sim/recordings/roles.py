@@ -19,7 +19,7 @@ _TAG = (
 )
 _VALUE = r"(tag|sensor|numeric)?(value|val)|v|reading|result|wert|messwert|valeur|valor"
 _ROW_NUMBER = r"|index|idx|row|rownumber|no|nr|n|i|id|line|sample|scan|seq|sequence|unnamed0|indexlevel0"
-_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
+_DATE_PARTS = {"year", "month", "day", "hour", "minute", "second"}
 
 
 @dataclass
@@ -72,7 +72,8 @@ def time_columns(table: Table, wanted: str | int | None, taken: Sequence[int]) -
         shapes = {index: column_shape(table, index) for index in candidates}
         if found := _pick_time(table, shapes, named, chosen):
             return found
-    raise UserError(f"{table.path} has no obvious time column. Name it with --time. {_choices(table)}")
+    choices = suggest("", [name or str(position) for position, name in enumerate(table.names, 1)])
+    raise UserError(f"{table.path} has no obvious time column. Name it with --time. {choices}")
 
 
 def _pick_time(table: Table, shapes: dict[int, Shape], named: list[int], chosen: list[int]) -> list[int] | None:
@@ -90,37 +91,27 @@ def _pick_time(table: Table, shapes: dict[int, Shape], named: list[int], chosen:
         return stamps[:1]
     if pair:
         return pair
-    counts = [index for index in numbers if index in named and _rises(table, index, 0.6)]
-    parts = [index for index, name in enumerate(table.names) if fold(name) in _DATE_PARTS]
-    if (dates and any(fold(table.names[index]) in ("time", "hour") for index in numbers if index != dates[0])) or len(
-        parts
-    ) > 2:
+    parts = [fold(name) for index, name in enumerate(table.names) if index in numbers and index not in dates]
+    if (dates and {"time", "hour"} & set(parts)) or len(set(parts) & _DATE_PARTS) > 2:
         raise UserError(
             f"{table.path} spreads its times over several columns. Join them and give their format, "
             "as in --time Date+Hour --time-format '%Y-%m-%d %H'."
         )
-    counts.sort(key=lambda index: not names_time((words(table.names[index]) or [""])[0]))
-    unnamed = [
-        index
-        for index in numbers[:2]
-        if _rises(table, index, 0.9)
-        and (
-            re.match(r"1\d{9}(\d{3}){0,3}\b", first_texts(table, index)[0])
-            or (index == 0 and not table.names[0] and not (any(table.names) and is_row_number(table, 0)))
-        )
-    ]
-    spelled = [index for index in named if shapes[index] == "text" and re.search(r"\d", first_texts(table, index)[0])]
-    first_named = [index for index in numbers if index == 0 and index in named]
-    return (counts + stamps + dates + clocks + unnamed + first_named + spelled)[:1] or None
+    rising = [index for index in numbers if (index in named or index < 2) and _rises(table, index)]
+    epochs = [index for index in rising if re.match(r"1\d{9}(\d{3}){0,3}\b", first_texts(table, index)[0])]
+    # `time_ms` is a better bet than `cycle_time`.
+    counts = sorted(set(rising) & set(named), key=lambda index: (not names_time(words(table.names[index])[0]), index))
+    unnamed = 0 in rising and not table.names[0] and not (any(table.names) and is_row_number(table, 0))
+    first = [0] if 0 in shapes and (unnamed or 0 in named) else []
+    spelled = [index for index in having("text") if index in named and re.search(r"\d", first_texts(table, index)[0])]
+    leading_epoch = [0] if 0 in epochs and first else []
+    return (leading_epoch + counts + stamps + dates + clocks + first + epochs + spelled)[:1] or None
 
 
-def _rises(table: Table, index: int, share: float) -> bool:
+def _rises(table: Table, index: int) -> bool:
     numbers = table.sample.text(index).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
-    return bool((numbers.diff() >= 0).sum() >= share * (len(numbers) - 1))
-
-
-def _choices(table: Table) -> str:
-    return suggest("", [name or str(position) for position, name in enumerate(table.names, 1)])
+    steps = numbers.diff().drop_nulls()
+    return steps.is_empty() or (steps > 0).sum() > 2 * (steps < 0).sum()
 
 
 def is_row_number(table: Table, index: int) -> bool:
@@ -152,9 +143,7 @@ def long_form(table: Table, times: Sequence[int], options: ReadOptions) -> LongF
         return None
     elif not any(table.names) and _are_tags(table, rest[0], rest[1:]):
         tag, value = rest[0], rest[1:2]
-    elif rest[0] in called(_TAG) and _shares_times(table, times, rest[0]):
-        tag = rest[0]
-    elif len(rest) == 2 and _shares_times(table, times, rest[0]):
+    elif _shares_times(table, times, rest[0]):
         tag = rest[0]
     else:
         return None
@@ -169,7 +158,8 @@ def _shares_times(table: Table, times: Sequence[int], index: int) -> bool:
     rows = table.sample.rows
     stamps = [str(time) for time in times]
     distinct = rows.select(*stamps, str(index)).n_unique()
-    return rows.select(stamps).n_unique() <= 0.7 * distinct and distinct >= 0.9 * rows.height
+    recurring = 2 * rows[str(index)].n_unique() <= rows.height
+    return recurring and rows.select(stamps).n_unique() <= 0.7 * distinct and distinct >= 0.9 * rows.height
 
 
 def _are_tags(table: Table, index: int, after: list[int]) -> bool:

@@ -68,7 +68,7 @@ def _parse_like(texts: pl.Series, stamp: re.Match[str], day_first: bool) -> pl.S
     for name in sorted(parts, key=stamp.start, reverse=True):
         pattern = pattern[: stamp.start(name)] + codes.get(name, f"%{name}") + pattern[stamp.end(name) :]
     if parts.get("H") == "24":  # some loggers end the day with 24:00
-        midnight = texts.str.extract(r"^(.*[ T])24:00").add("00:00") + texts.str.extract(r"[ T]24:00(.*)")
+        midnight = texts.str.extract(r"^(.*[ T])24:00") + "00:00" + texts.str.extract(r"[ T]24:00(.*)")
         return _parse(midnight, pattern) + DAY
     return _parse(texts, pattern)
 

@@ -92,7 +92,7 @@ class TimeColumn:
         return cells
 
     def _read_stamps(self, cells: pl.Series, count_days: Callable[[Times], Times]) -> Stamps:
-        everywhere = np.ones(len(cells), np.bool_)
+        everywhere = np.broadcast_to(True, len(cells))
         if isinstance(cells.dtype, pl.Datetime):
             times = self._count(cells.to_physical(), NANOSECONDS_IN[cells.dtype.time_unit], 0)
             return Stamps(times, None if cells.dtype.time_zone else everywhere)
