@@ -83,7 +83,7 @@ def test_blank_is_absent_and_text_is_bad(read):
 def test_numbers_may_start_far_down(read, small_blocks, opening):
     rows = [f"{row};{opening if row < 200 else '1,5'}\n" for row in range(210)]
     assert read("t;v\n" + "".join(rows) + "210;Fault\n").cells["v"][199:] == [
-        opening and "BAD" or None,
+        "BAD" if opening else None,
         *[1.5] * 10,
         "BAD",
     ]

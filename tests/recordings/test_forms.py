@@ -30,6 +30,18 @@ def test_the_form_can_be_named(read):
     }  # fmt: skip
 
 
+def test_letter_case_parts_only_symbols(read):
+    result = read("t,tag,value\n0,Temp,1\n1,TEMP,2\n2,P,3\n3,p,4\nt,tag,value\n")
+    assert result.cells == {"Temp": [1, 2, None, None], "P": [None, None, 3, None], "p": [None, None, None, 4]}
+    assert read('{"t": 0, "T": 20, "on": true}\n{"t": 1, "T": 21, "on": 0}\n').cells == {"T": [20, 21], "on": [1, 0]}
+
+
+def test_influxdb_annotations(read):
+    header = "#datatype,long,dateTime:RFC3339,dateTime:RFC3339,double,string\n,table,_start,_time,_value,_field\n"
+    result = read(header + "".join(f",0,2024-03-01T00:00:00Z,2024-03-01T10:0{n}:00Z,{n},temp\n" for n in (1, 2)))
+    assert (result.times[0], result.cells) == ("2024-03-01T10:01:00", {"temp": [1, 2]})
+
+
 def test_a_state_beside_a_value_is_not_a_tag(read):
     rows = "".join(f"{row},{['idle', 'run'][row // 10 % 2]},{row % 7}\n" for row in range(60))
     assert not read("time,state,value\n" + rows).recording.long_form

@@ -13,7 +13,8 @@ def table(*times, heading="time"):
 SPELLINGS = [
     "2024-03-14T15:04:05Z", "2024-03-14 15:04:05", "2024/3/14 15:04:05", "2024-03-14T20:34:05+05:30",
     "2024-03-14 10:04:05-0500", "2024-03-14 16:04:05+01", "2024-03-14 16:04:05 CET", "2024-03-14 15:04:05 +0000 UTC",
-    "14.03.2024 15:04:05", "14/03/24 15:04:05", "3/14/2024 3:04:05 PM", "3/14/2024, 3:04:05\u202fpm", "14-Mar-24 15:04:05",
+    "14.03.2024 15:04:05", "14/03/24 15:04:05", "3/14/2024 3:04:05 PM", "3/14/2024, 3:04:05\u202fpm",
+    "14-Mar-24 15:04:05",
     "14 March 2024 15:04:05", "Mar 14, 2024 3:04:05 PM", "Thu, 14 Mar 2024 15:04:05 GMT", "Thu Mar 14 15:04:05 2024",
     "14MAR2024:15:04:05", "20240314T150405Z", "20240314150405", "2024-03-14_15.04.05", "1710428645", "1710428645000",
     "1710428645000000", "1710428645000000000", "1.710428645e9", "1710428645,0", " 2024-03-14 15:04:05 ",
@@ -41,6 +42,10 @@ def test_spellings_may_change_from_row_to_row(read):
         ("Time (sec)", "5.989001860618591309e+02", {}, 598900186062),
         ("t_ms", "1500.5", {}, 1500500000),
         ("time [µs]", "7", {}, 7000),
+        ("t_ms", "1.234.567", {}, 1234567 * 10**6),
+        ("t_ms", "1,000", {"decimal": "point"}, 10**9),
+        ("time", "250 ms", {}, 250 * 10**6),
+        ("t", "-1e-6", {}, -1000),
         ("millis", "7", {}, 7000000),
         ("Time (min)", "1.5", {}, 90 * 10**9),
         ("time", "86400000", {}, 86400000 * 10**9),
@@ -74,6 +79,11 @@ def test_day_or_month_first(read, small_blocks):
 def test_separate_date_and_time(read, time):
     result = read("Time;v;Date\n23:59:59,5;1;13.03.2024\n0:00:01;2;14.03.2024\n", time=time)
     assert (result.times, list(result.cells)) == (["2024-03-13T23:59:59.5", "2024-03-14T00:00:01"], ["v"])
+
+
+def test_milliseconds_in_a_column_of_their_own(read):
+    result = read("Date,Time,Millitm,v\n03/14/2024,10:00:00,25,1\n")
+    assert (result.times, list(result.cells)) == (["2024-03-14T10:00:00.025"], ["v"])
 
 
 def test_times_of_day_run_past_midnight(read):
@@ -145,6 +155,11 @@ def test_arrival_times(read):
         (table("2024-03-01 10:00"), {"time_format": "%d.%m.%Y"}, "line 2.*does not fit"),
         (table("23-11-01 10:00"), {}, "--time-format if the year is first"),
         (table(1, 1700000000000), {"time_unit": "s"}, "line 3.*--time-unit"),
+        (table(0, "1,000"), {}, "line 3.*--decimal"),
+        (table("24/03/01 10:00", "24/03/02 10:00"), {}, "--time-format if the year is first"),
+        (table("59:58", "59:59"), {}, "line 2.*--time-format"),
+        ("Date;Time;v\n14.03.2024;10.11.12;1\n", {}, "several columns"),
+        ("t1,a,t2,b\n2024-03-01 10:00,1,2024-03-01 11:00,2\n", {}, "a time column for each signal"),
         (table(1), {"start": "noon"}, "--start 'noon'"),
         (table("45352.4166666667"), {}, "--time-unit excel"),
     ],

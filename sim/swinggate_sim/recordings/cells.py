@@ -19,7 +19,10 @@ _NO_VALUE = re.compile(
 _BOOLEANS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
 _WITH_UNIT = re.compile(rf"{NUMBER}(\s[^\d\s]\S{{0,6}}|[%°].?)")
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a decimal mark, or one between thousands
-_SHOWS = {"comma": r"^[-+]?(\d*|[\d.' ]+),\d+([eE].*)?$", "point": r"^[-+]?(\d*|[\d,' ]+)\.\d+([eE].*)?$"}
+_SHOWS = {
+    "comma": r"[-+]?((\d*|[\d.' ]+),\d+([eE].*)?|\d+(\.\d{3}){2,})$",
+    "point": r"[-+]?((\d*|[\d,' ]+)\.\d+([eE].*)?|\d+(,\d{3}){2,})$",
+}
 _DISTINCT_SEEN = 100
 
 
@@ -72,21 +75,8 @@ class CellReader:
             cells = as_text(cells)
             words = {**_BOOLEANS, "1": 1.0, "0": 0.0}
             numbers = cells.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Float64)
-        elif self.decimal == "comma" and cells.dtype == pl.String and cells.str.contains(".", literal=True).any():
-            cells = as_text(cells)
-            numbers = self._read_spelled(cells, likely_decimal)
         else:
-            swap = self.decimal == "comma" and cells.dtype == pl.String
-            numbers = (cells.str.replace(",", ".", literal=True) if swap else cells).cast(pl.Float64, strict=False)
-            if numbers.null_count() > cells.null_count():
-                cells = as_text(cells)
-                if not swap:
-                    numbers = cells.cast(pl.Float64, strict=False)
-                odd = (numbers.is_null() & cells.is_not_null()).arg_true()
-                try:
-                    numbers = numbers.scatter(odd, self._read_spelled(cells.gather(odd), likely_decimal))
-                except CellError as error:
-                    raise CellError(odd[error.row], str(error)) from None
+            cells, numbers = self.numbers(cells, pl.Float64(), likely_decimal)
         values = numbers.to_numpy(writable=True)
         state = np.zeros(len(values), np.uint8)
         if (missing := ~np.isfinite(values)).any():
@@ -95,8 +85,26 @@ class CellReader:
             state[cells.is_null().to_numpy()] = ABSENT
         return Cells(values, state)
 
-    def _read_spelled(self, texts: pl.Series, likely_decimal: str | None) -> pl.Series:
-        """Numbers as people write them: `1.234,5`, `1 234.5`, `12 %`, a typographic minus."""
+    def numbers(self, cells: pl.Series, dtype: pl.DataType, likely_decimal: str | None) -> tuple[pl.Series, pl.Series]:
+        """The cells, null where blank, and their numbers, null where there is none."""
+        plain = cells
+        if comma := self.decimal == "comma" and cells.dtype == pl.String:
+            # A point may group thousands here, so such a cell is spoilt for the quick reading.
+            plain = cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+        numbers = plain.cast(dtype, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return cells, numbers
+        cells = as_text(cells)
+        plain = plain.cast(pl.String).str.strip_chars() if comma else cells.clone()
+        odd = (plain.cast(dtype, strict=False).is_null() & cells.is_not_null()).arg_true()
+        try:
+            plain = plain.scatter(odd, self._respell(cells.gather(odd), likely_decimal))
+        except CellError as error:
+            raise CellError(odd[error.row], str(error)) from None
+        return cells, plain.cast(dtype, strict=False)
+
+    def _respell(self, texts: pl.Series, likely_decimal: str | None) -> pl.Series:
+        """Numbers as people write them (`1.234,5`, `1 234.5`, `12 %`, a typographic minus), in the plain spelling."""
         texts = texts.str.strip_suffix(self.unit).str.normalize("NFKC").str.strip_chars()
         texts = texts.str.replace_many(["−", "’"], ["-", "'"]).str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
         either = texts.str.contains(_EITHER)
@@ -115,7 +123,7 @@ class CellReader:
                 rf"^[-+]?(\d*|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+)([{decimal}]\d*)?([eE][-+]?\d+)?$"
             )
             plain = texts.str.replace_many([group, "'", " ", decimal], ["", "", "", "."])
-            readings[mark] = plain.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None)
+            readings[mark] = plain.set(~fits.fill_null(False), None)
         return readings.pop(self.decimal or "point").fill_null(readings.popitem()[1])
 
 

@@ -16,6 +16,7 @@ from .lines import MAX_LINE_BYTES, Block, read_blocks
 from .table import LINE, CellError, Chunk, Table, check_width, line_numbers, no_rows
 
 _HEAD_ROWS = 1000
+_FEW_ROWS = 20
 _SEPARATORS = "\t;|,"  # where several fit, the comma is the likeliest to be a decimal mark
 _END = "\x1e"
 
@@ -24,9 +25,12 @@ class DelimitedTable(Table):
     def __init__(self, path: Path, encoding: str | None) -> None:
         super().__init__(path)
         self._encoding = encoding
-        head = next(self._blocks(), None)
+        blocks = self._blocks()
+        head = next(blocks, None)
         if head is None:
             raise no_rows(path)
+        if head.line_count < _FEW_ROWS and (more := next(blocks, None)):
+            head = _joined(head, more)
         for self._separator in _separators(head.data.decode().replace("\r", "")):
             numbered = list(islice(self._split(head), _HEAD_ROWS))
             rows = [row for _, row in numbered]
@@ -38,13 +42,13 @@ class DelimitedTable(Table):
         self._first_line = numbered[layout.start][0]
         self._has_header = bool(layout.names)
         self.names = layout.names or [""] * layout.width
-        if layout.names and len(rows[layout.start]) > len(self.names) and self._pads_header(head, numbered):
+        if layout.names and len(rows[layout.start]) > len(self.names) and self._pads_header(head):
             self.names += [""] * (layout.width - len(self.names))
         self.units = {index: unit.strip("[]()") for index, unit in enumerate(layout.units)}
         self.preamble = rows[: layout.start]
         self.likely_decimal = "comma" if self._separator == ";" else None
 
-    def _pads_header(self, head: Block, numbered: list[tuple[int, list[str]]]) -> bool:
+    def _pads_header(self, head: Block) -> bool:
         """Whether a row above the data ends in a separator, which makes room for columns without a name."""
         above = head.data.decode().split("\n", self._first_line - 1)[:-1]
         return any(line.rstrip().endswith(self._separator) for line in above)
@@ -73,10 +77,7 @@ class DelimitedTable(Table):
         held = None
         for block in read_blocks(self.path, self._encoding):
             if held:
-                block = Block(
-                    held.data + block.data, held.first_line, held.line_count + block.line_count, block.progress
-                )
-                held = None
+                block, held = _joined(held, block), None
             data = block.data
             if block.progress < 1 and b'"' in data and data.count(b'"') % 2:
                 end = data.rfind(b"\n", 0, data.rfind(b'"')) + 1
@@ -132,6 +133,10 @@ class DelimitedTable(Table):
                 cells.pop()
             yield line, cells
             line = block.first_line + reader.line_num
+
+
+def _joined(first: Block, second: Block) -> Block:
+    return Block(first.data + second.data, first.first_line, first.line_count + second.line_count, second.progress)
 
 
 def _separators(head: str) -> list[str]:

@@ -8,6 +8,7 @@ from .spelling import names_time, shape
 
 _TIMES = ("stamp", "date", "clock")
 _UNIT_OF_TIME = re.compile(r"(?i)[\[(].*[\])]|[mun]?s|sec|ts|utc|-|.*(yy|hh:mm).*")
+_INFLUX_ANNOTATIONS = ("#group", "#datatype", "#default")
 _MOST_DATED_TITLES = 3
 
 
@@ -49,7 +50,9 @@ def find_layout(rows: list[list[str]]) -> Layout | None:
     headers = [
         index
         for index, row in enumerate(rows[:start])
-        if len(row) >= max(2, usual_width / 2) and not any(shape(cell) in _TIMES for cell in row)
+        if len(row) >= max(2, usual_width / 2)
+        and row[0] not in _INFLUX_ANNOTATIONS
+        and not any(shape(cell) in _TIMES for cell in row)
     ]
     if not headers:
         return Layout(start, [], [], width) if width > 1 else None

@@ -74,7 +74,8 @@ def _utf8_pieces(path: Path, encoding: str | None) -> Iterator[tuple[bytes, floa
             except (UnicodeError, LookupError):
                 raise _unknown_encoding(path, f"cannot be read as {encoding} text") from None
             if file.tell() >= size:
-                piece = piece.rstrip(b"\0\x1a") + b"\n"  # NULs from a card pulled while writing; Ctrl-Z from DOS
+                piece = piece.rstrip(b"\0\x1a")  # NULs from a card pulled while writing; Ctrl-Z from DOS
+                piece += b"" if piece.endswith(b"\n") else b"\n"
             yield piece, file.tell() / size
 
 

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from ..errors import UserError
 from . import roles
 from .delimited import DelimitedTable
 from .lines import read_blocks
-from .model import ABSENT, BAD, Batch, Cells, Column, Kind
+from .model import ABSENT, Batch, Cells, Column, Kind
 from .options import ReadOptions
 from .records import JsonTable, ParquetTable
-from .signals import Signal, is_own_output, logged_on_change, survey_columns, survey_tags, tags_of, unguarded
+from .signals import Signal, survey_columns
 from .spelling import find_name
 from .table import CellError, Chunk, Table
+from .tags import Tags
 from .times import TimeColumn, TimeReader
 from .zones import Times
 
@@ -39,18 +39,18 @@ class Recording:
         time = roles.time_columns(table, options.time, arrival)
         self._time = TimeColumn(table, time, options)
         self._arrival = TimeColumn(table, arrival, options) if arrival else None
-        self._form = form = roles.long_form(table, time + arrival, options)
+        taken = self._time.indexes + arrival
+        self._form = form = roles.long_form(table, taken, options)
+        self._tags = Tags(table, form) if form else None
         self.zone = self._time.zone
         self.long_form = bool(form) or table.by_asset
 
         # Reading the first times now also refuses a file whose times are unreadable or ambiguous.
         first, times = self._timed(table.sample, self._time.reader())
-        if form:
-            signals = survey_tags(table, form, options.decimal)
-            tags = tags_of(table, form, first)
-            on_change = not is_own_output(table) and logged_on_change(times, tags, first[form.values[0]])
+        if self._tags:
+            signals, on_change = self._tags.survey(options.decimal), self._tags.logged_on_change(first, times)
         else:
-            others = [index for index in range(len(table.names)) if index not in time + arrival]
+            others = [index for index in range(len(table.names)) if index not in taken]
             signals, on_change = survey_columns(table, others, options.decimal), False
         if not signals:
             raise UserError(f"{self.path} has times but no values. Check the export, and --time.")
@@ -136,8 +136,8 @@ class Recording:
         return filler.fill_null(False)
 
     def _batch(self, chunk: Chunk, times: Times, arrivals: Times | None, asked: list[tuple[Signal, Kind]]) -> Batch:
-        if self._form:
-            keep, cells = self._read_tagged(chunk, self._form, asked)
+        if self._tags:
+            keep, cells = self._tags.read(chunk, asked)
         else:
             cells = [
                 signal.reader.read(chunk[signal.index], kind, self._table.likely_decimal) for signal, kind in asked
@@ -147,42 +147,6 @@ class Recording:
             keep = np.flatnonzero(np.any([one.state != ABSENT for one in cells], axis=0))
             cells = [Cells(one.values[keep], one.state[keep], one.texts) for one in cells]
         return Batch(times[keep], None if arrivals is None else arrivals[keep], cells, chunk.progress)
-
-    def _read_tagged(
-        self, chunk: Chunk, form: roles.LongForm, asked: list[tuple[Signal, Kind]]
-    ) -> tuple[Times, list[Cells]]:
-        """The indexes of the rows whose tag was asked for, and each signal's cells in those rows."""
-        names = list(dict.fromkeys(signal.tag or "" for signal, _ in asked))
-        codes = tags_of(self._table, form, chunk).cast(pl.Enum(names), strict=False).to_physical()
-        keep = codes.is_not_null().arg_true().to_numpy().astype(np.int64)
-        kept_codes = codes.drop_nulls().to_numpy()
-        failed = None if form.quality is None else _failed(chunk, form.quality, form.values[0])
-        cells = []
-        for signal, kind in asked:
-            own = np.flatnonzero(kept_codes == names.index(signal.tag or ""))
-            texts = chunk[signal.index].gather(keep[own])
-            if kind == "text" and is_own_output(self._table):
-                texts = unguarded(texts)
-            try:
-                part = signal.reader.read(texts, kind, self._table.likely_decimal)
-            except CellError as problem:
-                raise CellError(int(keep[own[problem.row]]), str(problem)) from None
-            if failed is not None:
-                bad = failed[keep[own]]
-                part.values[bad], part.state[bad] = 0, BAD
-            spread = Cells(
-                np.zeros_like(part.values, shape=len(keep)), np.full(len(keep), ABSENT, np.uint8), part.texts
-            )
-            spread.values[own], spread.state[own] = part.values, part.state
-            cells.append(spread)
-        return keep, cells
-
-
-def _failed(chunk: Chunk, quality: int, value: int) -> NDArray[np.bool_]:
-    """Rows whose quality is bad, and gap markers: a quality other than good, with no value."""
-    flags = chunk.text(quality)
-    marker = chunk.text(value).is_null() & ~flags.str.contains("(?i)^good")
-    return (flags.str.contains(r"(?i)\bbad") | marker).fill_null(False).to_numpy()
 
 
 def open_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:  # noqa: B008

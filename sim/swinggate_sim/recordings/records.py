@@ -2,19 +2,22 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from ..errors import UserError
-from .lines import MAX_LINE_BYTES, read_blocks
+from .lines import MAX_LINE_BYTES, Block, read_blocks
 from .spelling import fold
 from .table import LINE, MAX_NESTING, Chunk, Table, check_depth, check_width, line_numbers, no_rows
 
 # Between records: so an array of them, or indented ones, read like JSON Lines.
 _BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?:```|#|//).*)*")
+# Numbers stay as written, so that times are exact.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _FLEDGE_KEYS = (("asset", "readings"), ("asset_code", "reading"))
 _PARQUET_CELLS = 1 << 20  # in a chunk
 
@@ -24,32 +27,39 @@ class JsonTable(Table):
         super().__init__(path)
         self._encoding = encoding
         self._index_of: dict[str, int] = {}
-        folded: dict[str, int] = {}
         for records, _, _ in self._blocks():  # any record may bring a new field
             for record in records:
                 if not record.keys() <= self._index_of.keys():
-                    for key in record:
-                        self._index_of[key] = folded.setdefault(fold(key), len(folded))
-                        if len(folded) > len(self.names):
-                            self.names.append(key.strip())
-                    check_width(path, len(self.names), "fields")
+                    self._add_fields(record)
         if not self.names:
             raise no_rows(path)
+
+    def _add_fields(self, record: dict[str, Any]) -> None:
+        """A key in another letter case is the same field, unless one record has both, like `t` and `T`."""
+        alike = {fold(key): index for key, index in self._index_of.items() if key not in record}
+        for key in record:
+            if key not in self._index_of:
+                self._index_of[key] = alike.pop(fold(key), len(self.names))
+                if self._index_of[key] == len(self.names):
+                    self.names.append(key.strip())
+        check_width(self.path, len(self._index_of), "fields")
 
     def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
         for records, lines, progress in self._blocks():
             columns: dict[str, pl.Series] = {}
             for key, index in self._index_of.items():
                 if index in wanted:
-                    cells = pl.Series([record.get(key) for record in records], dtype=pl.String)
+                    cells = pl.Series([record.get(key) for record in records], dtype=pl.String, strict=False)
                     columns[str(index)] = cells.fill_null(columns[str(index)]) if str(index) in columns else cells
             yield Chunk(pl.DataFrame({**columns, LINE: pl.Series(lines, dtype=pl.Int64)}), progress)
 
-    def _blocks(self) -> Iterator[tuple[list[dict[str, str | None]], list[int], float]]:
-        # Numbers stay as written, so that times are exact.
-        decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False).raw_decode
+    def _blocks(self) -> Iterator[tuple[list[dict[str, Any]], Sequence[int], float]]:
         text, line = "", 1
         for block in read_blocks(self.path, self._encoding):
+            if not text and (flat := _flat_lines(block)):
+                yield flat, range(line, line + len(flat)), block.progress
+                line += block.line_count
+                continue
             text += block.data.decode()
             escaped = "\\u" in text
             records, lines, start, end = [], [], 0, 0
@@ -61,7 +71,7 @@ class JsonTable(Table):
                 if start == len(text):
                     break
                 try:
-                    record, end = decode(text, start)
+                    record, end = _DECODER.raw_decode(text, start)
                     if not isinstance(record, dict):
                         raise json.JSONDecodeError("Expecting an object", text, start)
                 except RecursionError:
@@ -91,14 +101,24 @@ class JsonTable(Table):
     def _flatten(self, record: dict[str, Any], prefix: str, depth: int, flat: dict[str, Any]) -> dict[str, Any]:
         check_depth(self.path, depth)
         for key, value in record.items():
-            if value is None or type(value) is str:
+            if not isinstance(value, dict | list):
                 flat[prefix + key] = value
-            elif type(value) is bool:
-                flat[prefix + key] = "true" if value else "false"
             else:
                 inner = value if type(value) is dict else {str(index): item for index, item in enumerate(value)}
                 self._flatten(inner, f"{prefix}{key.removesuffix('.')}.", depth + 1, flat)
         return flat
+
+
+def _flat_lines(block: Block) -> list[dict[str, Any]] | None:
+    """The usual block, with one flat record a line, is decoded in one call."""
+    text = block.data.decode().rstrip()
+    count = text.count("\n") + 1
+    if text.count("{") == count == text.count("\n{") + 1 and "[" not in text and "\\ud" not in text.lower():
+        with suppress(json.JSONDecodeError):
+            records: list[dict[str, Any]] = _DECODER.decode("[" + text.replace("\n", ",") + "]")
+            if len(records) == count and set(map(type, records)) == {dict}:
+                return records
+    return None
 
 
 class ParquetTable(Table):

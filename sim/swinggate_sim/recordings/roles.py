@@ -17,8 +17,9 @@ _TAG = (
     r"(tag|signal|sensor|point|datapoint|variable|metric|channel|item|dataitem|parameter|entity|series)(name|id|path)?"
     r"|name|topic|key|field|measurement"
 )
-_VALUE = r"(tag|sensor|numeric)?(value|val)|v|reading|result|wert|messwert|valeur|valor"
+_VALUE = r"(tag|sensor|numeric)?(value|val)|v|reading|wert|messwert|valeur|valor"
 _ROW_NUMBER = r"|index|idx|row|rownumber|no|nr|n|i|id|line|sample|scan|seq|sequence|unnamed0|indexlevel0"
+_PARTS_OF_A_DAY = {"time", "hour", "seconds", "zeit", "uhrzeit"}
 _DATE_PARTS = {"year", "month", "day", "hour", "minute", "second"}
 
 
@@ -87,15 +88,18 @@ def _pick_time(table: Table, shapes: dict[int, Shape], named: list[int], chosen:
     pair = [dates[0], clocks[0]] if dates and clocks else []
     if chosen:
         return pair if chosen[0] in pair else chosen
+    if {0, 2} <= set(stamps) and shapes[1] == "number" and len(table.names) > 3 and not pair:
+        if first_texts(table, 0) != first_texts(table, 2):
+            raise UserError(f"{table.path} has a time column for each signal. Read one at a time, with --time.")
     if stamps and stamps[0] not in pair and (stamps[0] in named or stamps[0] == 0):
         return stamps[:1]
     if pair:
         return pair
-    parts = [fold(name) for index, name in enumerate(table.names) if index in numbers and index not in dates]
-    if (dates and {"time", "hour"} & set(parts)) or len(set(parts) & _DATE_PARTS) > 2:
+    parts = {fold(name) for index, name in enumerate(table.names) if index not in dates[:1]}
+    if (dates and parts & _PARTS_OF_A_DAY) or len(parts & _DATE_PARTS) > 2:
         raise UserError(
-            f"{table.path} spreads its times over several columns. Join them and give their format, "
-            "as in --time Date+Hour --time-format '%Y-%m-%d %H'."
+            f"{table.path} spreads its times over several columns. Name the one to use, or join them and give "
+            "their format, as in --time Date+Hour --time-format '%Y-%m-%d %H'."
         )
     rising = [index for index in numbers if (index in named or index < 2) and _rises(table, index)]
     epochs = [index for index in rising if re.match(r"1\d{9}(\d{3}){0,3}\b", first_texts(table, index)[0])]
@@ -106,6 +110,17 @@ def _pick_time(table: Table, shapes: dict[int, Shape], named: list[int], chosen:
     spelled = [index for index in having("text") if index in named and re.search(r"\d", first_texts(table, index)[0])]
     leading_epoch = [0] if 0 in epochs and first else []
     return (leading_epoch + counts + stamps + dates + clocks + first + epochs + spelled)[:1] or None
+
+
+def millisecond_column(table: Table, times: list[int]) -> int | None:
+    """The column that some SCADA packages write beside times in whole seconds."""
+    for index, name in enumerate(table.names):
+        if index not in times and re.fullmatch("millitm|ms|msecs?|millis|milliseconds?", fold(name)):
+            seconds = table.sample.rows.select(map(str, times)).drop_nulls()
+            needed = fold(name) == "millitm" or seconds.n_unique() < seconds.height
+            if needed and all(re.fullmatch(r"\d{1,3}", text) for text in first_texts(table, index)):
+                return index
+    return None
 
 
 def _rises(table: Table, index: int) -> bool:
@@ -132,6 +147,7 @@ def long_form(table: Table, times: Sequence[int], options: ReadOptions) -> LongF
         return [index for index in others if re.fullmatch(pattern, "".join(words(split_unit(table.names[index])[0])))]
 
     value, quality, unit = called(_VALUE)[:1], called("quality")[:1], called("units?|uom")[:1]
+    quality = quality or (called("status")[:1] if value else [])
     rest = [index for index in others if index not in quality + unit and not is_row_number(table, index)]
     if options.tag is not None:
         tag = named_columns(table, options.tag)[0]
@@ -139,6 +155,8 @@ def long_form(table: Table, times: Sequence[int], options: ReadOptions) -> LongF
         tags := [i for i in called(_TAG) if column_shape(table, i) == "text" or _shares_times(table, times, i)]
     ):
         tag = max(tags, key=lambda index: table.sample[index].n_unique())
+    elif len(rest) == 2 and (tags := [i for i in called(_TAG) if i in rest and column_shape(table, i) == "text"]):
+        tag = tags[0]
     elif len(rest) < 2 or column_shape(table, rest[0]) != "text":
         return None
     elif not any(table.names) and _are_tags(table, rest[0], rest[1:]):
@@ -155,7 +173,7 @@ def long_form(table: Table, times: Sequence[int], options: ReadOptions) -> LongF
 
 def _shares_times(table: Table, times: Sequence[int], index: int) -> bool:
     """Whether most rows share their time with others, and this column tells them apart."""
-    rows = table.sample.rows
+    rows = table.sample.rows.drop_nulls(str(index))
     stamps = [str(time) for time in times]
     distinct = rows.select(*stamps, str(index)).n_unique()
     recurring = 2 * rows[str(index)].n_unique() <= rows.height
@@ -168,4 +186,4 @@ def _are_tags(table: Table, index: int, after: list[int]) -> bool:
     sparse = all(table.sample.text(other).null_count() > len(texts) / 2 for other in after[1:])
     third_is_text = len(after) == 2 and column_shape(table, after[1]) == "text"
     state_like = texts.n_unique() < len(texts.rle()) < len(texts) / 4
-    return (sparse or third_is_text) and not state_like
+    return (sparse or third_is_text) and not state_like and texts.n_unique() > 1

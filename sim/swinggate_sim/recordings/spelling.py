@@ -23,8 +23,8 @@ _STAMPS = [
     rf"(?P<Y>(?:19|20)\d\d)(?P<m>[01]\d)(?P<d>[0-3]\d)[T_ ]?(?P<H>\d\d):?(?P<M>\d\d):?(?P<S>\d\d)?(?P<f>\.\d+)?{_ZONE}",
     r"(?P<Y>(?:19|20)\d\d)(?P<m>[01]\d)(?P<d>[0-3]\d)",
 ]
-TIME_OF_DAY = r"(?i)^(\d{1,6}):([0-5]\d)(?::([0-5]?\d(?:[.,]\d+)?))?\s*([ap]m)?$"
-NUMBER = r"[-+−]?(?:\d+|\d{1,3}(?:[.,'’ \xa0\u202f]\d{3})+|\B)(?:[.,]\d+|\b\.?)(?:[eE][-+]?\d+)?"
+TIME_OF_DAY = r"(?i)^([0-9]{1,6}):([0-5][0-9])(?::([0-5]?[0-9](?:[.,][0-9]+)?))?\s*([ap]m)?$"
+NUMBER = r"[-+−]?(?:(?:\d+|\d{1,3}(?:[.,'’ \xa0\u202f]\d{3})+)(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 
 _TIME_WORDS = (
     "t|ts|time|times|timestamp|stamp|date|datetime|epoch|unix|unixtime|utc|elapsed|uptime|millis|micros|seconds|secs?|ms"

@@ -103,10 +103,10 @@ def read_formatted(texts: pl.Series, pattern: str) -> Stamps:
 
 def read_times_of_day(texts: pl.Series) -> Times:
     hours, minutes, seconds, half = texts.str.extract_groups(TIME_OF_DAY).struct.unnest().get_columns()
-    if hours.null_count():
-        row = hours.is_null().arg_true()[0]
-        raise unreadable(row, texts[row])
     hours = hours.cast(pl.Int64)
+    if (wrong := hours.is_null() | (seconds.is_null() & (hours > 24))).any():  # `59:58` is minutes and seconds
+        row = wrong.arg_true()[0]
+        raise unreadable(row, texts[row])
     hours = (hours % 12 + (half.str.to_lowercase() == "pm").cast(pl.Int64) * 12).fill_null(hours)
     nanos = (seconds.str.replace(",", ".").cast(pl.Float64).fill_null(0) * 1e9).round().cast(pl.Int64)
     return (hours * HOUR + minutes.cast(pl.Int64) * MINUTE + nanos).to_numpy()

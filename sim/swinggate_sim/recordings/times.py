@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from ..errors import UserError
+from .cells import CellReader
 from .options import NANOSECONDS_IN, ReadOptions
-from .roles import column_shape, first_texts
+from .roles import column_shape, first_texts, millisecond_column
 from .spelling import match_stamp, split_unit, words
 from .stamps import (
     DAY,
@@ -22,7 +25,7 @@ from .stamps import (
     unreadable,
 )
 from .table import CellError, Chunk, Table, as_text
-from .zones import HOUR, MINUTE, LocalClock, Times, Zone, zone_in_header
+from .zones import HOUR, MINUTE, LocalClock, Times, Zone, fixed_offset, zone_in_header
 
 _UNIT_WORDS = {
     "ns|nsec|nanos|nanoseconds?": 1,
@@ -44,16 +47,22 @@ class TimeColumn:
     """One column of times, or several (a date and a time of day) that are read side by side."""
 
     def __init__(self, table: Table, indexes: list[int], options: ReadOptions) -> None:
-        self.indexes = indexes
+        self._indexes = indexes
         self._table, self._options = table, options
         self._heading = " ".join(f"{table.names[index]} {table.units.get(index, '')}" for index in indexes).strip()
         self._zone = self._choose_zone()
         self._shape = column_shape(table, indexes[0]) if len(indexes) == 1 else "stamp"
+        self._reader = CellReader(options.decimal)
+        if self._shape in ("number", "text"):
+            self._reader.observe(table.sample[indexes[0]].head(1000))
+            self._shape = "number" if self._reader.unit else self._shape
         self._unit = self._choose_unit() if self._shape == "number" and not options.time_format else None
+        self._millis = None if self._unit else millisecond_column(table, indexes)
+        self.indexes = indexes if self._millis is None else [*indexes, self._millis]
         self._spreadsheet = self._unit == 0
         first = match_stamp(next(iter(first_texts(table, indexes[-1])), ""))
         own_zone = first and not self._unit and first.groupdict().get("zone")
-        in_utc = (self._unit and not options.start) or own_zone in ("Z", "+00:00")
+        in_utc = (self._unit and not options.start) or (own_zone and fixed_offset(own_zone) == 0)
         self.zone = "UTC" if in_utc else "as written in each time" if own_zone else self._zone.name
 
     def reader(self) -> TimeReader:
@@ -74,6 +83,8 @@ class TimeColumn:
             if self._unit:
                 return self._count(cells, self._unit, self._origin)
             times, local = self._read_stamps(cells, count_days)
+            if self._millis is not None:
+                times = times + self._count(chunk.text(self._millis).fill_null("0"), NANOSECONDS_IN["ms"], 0)
             if local is None:
                 return times
             if local.all():
@@ -83,9 +94,9 @@ class TimeColumn:
         return read
 
     def _cells(self, chunk: Chunk) -> pl.Series:
-        if len(self.indexes) == 1:
-            return chunk[self.indexes[0]]
-        first, *others = (chunk.text(index) for index in self.indexes)
+        if len(self._indexes) == 1:
+            return chunk[self._indexes[0]]
+        first, *others = (chunk.text(index) for index in self._indexes)
         cells = first.str.replace(r"[ T]0?0:00(:00)?(\.0+)?$", "")  # a spreadsheet's date is a midnight
         for other in others:
             cells = cells + " " + other
@@ -115,14 +126,9 @@ class TimeColumn:
         numbers = cells if cells.dtype.is_integer() else cells.cast(pl.String).cast(pl.Int64, strict=False)
         step = unit
         if numbers.null_count():
-            digits, step = (len(str(unit)) - 1, 1) if unit <= 10**9 else (15, 1)
-            exact = pl.Decimal(38, digits)
-            numbers = cells.cast(pl.String).cast(exact, strict=False).to_physical()
-            if numbers.null_count():
-                plain = as_text(cells).str.replace_all(r"[ '\xa0\u202f]", "")
-                if self._options.decimal == "point" or plain.str.contains(r",.*[.,]").any():
-                    plain = plain.str.replace_all(",", "")
-                numbers = plain.str.replace(",", ".").cast(exact, strict=False).to_physical()
+            exact = pl.Decimal(38, len(str(unit)) - 1 if unit <= 10**9 else 15)
+            numbers = self._reader.numbers(cells.cast(pl.String), exact, self._table.likely_decimal)[1].to_physical()
+            step = 1
             if unit > 10**9:  # minutes, hours and days are rounded in the file: 0.041666667 days means one hour
                 numbers, step = (numbers.cast(pl.Float64) * (unit / 1e21)).round().cast(pl.Int64, strict=False), 10**6
         low, high = ((sign * MOST_NANOSECONDS - origin) // step for sign in (-1, 1))
@@ -147,13 +153,14 @@ class TimeColumn:
         """Nanoseconds in one count; 0 for a spreadsheet's days; None for digits that spell a date."""
         if unit := self._options.time_unit:
             return 0 if unit == "excel" else NANOSECONDS_IN[unit]
-        name = self._table.names[self.indexes[0]]
-        for word in words(split_unit(name)[1]) + words(self._heading)[::-1]:
+        name = self._table.names[self._indexes[0]]
+        for word in words(self._reader.unit or split_unit(name)[1]) + words(self._heading)[::-1]:
             for pattern, size in _UNIT_WORDS.items():
                 if re.fullmatch(pattern, word) and not re.search("(?i)yy|h:m", self._heading):
                     return size
-        texts = first_texts(self._table, self.indexes[0])
-        numbers = pl.Series(texts).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().sort()
+        texts = first_texts(self._table, self._indexes[0])
+        _, numbers = replace(self._reader).numbers(pl.Series(texts), pl.Float64(), "comma")
+        numbers = numbers.drop_nulls().sort()
         typical = numbers[len(numbers) // 2] if len(numbers) else 0
         for size in NANOSECONDS_IN.values():
             if _EPOCH_SECONDS[0] <= typical * size / 1e9 <= _EPOCH_SECONDS[1]:
@@ -204,14 +211,16 @@ class TimeColumn:
         if spelled := re.search(r"(?i)\b(?:(dd?|tt)[-/.]mm?|mm?[-/.]dd?)[-/.](?:yy|jj)", self._heading):
             return bool(spelled[1])
         doubt = None
-        for chunk in self._table.chunks(set(self.indexes)):
-            texts = chunk.text(self.indexes[0])
+        for chunk in self._table.chunks(set(self._indexes)):
+            texts = chunk.text(self._indexes[0])
             dates = texts.str.head(20).str.replace(r"(\d\d)[ T]+\d.*", "$1").unique(maintain_order=True).drop_nulls()
+            short = [date for date in dates if re.fullmatch(r"\d\d[-/.]\d\d[-/.]\d\d", date)]
+            last_field_counts = any(one[:6] == other[:6] for one, other in pairwise(short))
             for date in dates:
                 if not (match := re.match(DAY_AND_MONTH, date)):
                     continue
                 first, second = int(match[1]), int(match[2])
-                year_unsure = re.fullmatch(r"\d\d-\d\d-\d\d", date) and second <= 12
+                year_unsure = second <= 12 and (last_field_counts or re.fullmatch(r"\d\d-\d\d-\d\d", date))
                 if (first > 12) != (second > 12) and not year_unsure:
                     return first > 12
                 if doubt is None and (first != second or year_unsure):

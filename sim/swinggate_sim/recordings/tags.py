@@ -1,0 +1,113 @@
+"""Long form: each row names its signal with a tag."""
+
+import unicodedata
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from .cells import CellReader
+from .model import ABSENT, BAD, Cells, Kind
+from .roles import LongForm
+from .signals import Signal
+from .spelling import fold, split_unit
+from .table import CellError, Chunk, Table, as_text, check_width
+from .zones import Times
+
+_OWN_HEADER = ["time", "signal", "value", "quality"]
+_LONGEST_SYMBOL = 3  # letter case tells `P` from `p`, but not `Temp` from `temp`
+
+
+class Tags:
+    def __init__(self, table: Table, form: LongForm) -> None:
+        self._table, self._form = table, form
+        self._own_output = table.names == _OWN_HEADER
+        self._first_spelling: dict[str, str] = {}
+
+    def survey(self, decimal: str | None) -> list[Signal]:
+        """Reads the whole file, since any row may bring a new tag."""
+        table, form = self._table, self._form
+        found: dict[str, list[Signal]] = {}
+        headings = {row[form.tag] for row in table.preamble if len(row) > form.tag}
+        for chunk in table.chunks({form.tag, *form.values, *([] if form.unit is None else [form.unit])}):
+            tags = self._of(chunk)
+            present = tags.drop_nulls().unique().to_list()
+            unsettled = [tag for tag in present if tag not in found or not all(s.reader.settled for s in found[tag])]
+            for rows in chunk.rows.with_columns(tag=tags).filter(pl.col("tag").is_in(unsettled)).partition_by("tag"):
+                own, tag = Chunk(rows, chunk.progress), rows["tag"][0]
+                if tag not in found:
+                    if tag in headings and (own.text(form.values[0]) == table.names[form.values[0]]).all():
+                        continue  # the header again, where two files were joined
+                    unit = None if form.unit is None else own.text(form.unit)[0]
+                    found[tag] = [self._signal(tag, index, unit, decimal) for index in form.values]
+                for signal in found[tag]:
+                    signal.reader.observe(own[signal.index])
+        return [signal for signals in found.values() for signal in signals]
+
+    def _signal(self, tag: str, index: int, unit: str | None, decimal: str | None) -> Signal:
+        column = self._table.names[index] or f"column{index + 1}"
+        name = tag if len(self._form.values) == 1 else f"{tag}.{column}"
+        unit = unit or self._table.units.get(index) or split_unit(column)[1]
+        return Signal(name, index, unit, CellReader(decimal), tag)
+
+    def _of(self, chunk: Chunk) -> pl.Series:
+        """Each row's tag, as the file first spelled it."""
+        tags = chunk[self._form.tag].cast(pl.String)
+        spellings = tags.drop_nulls().unique(maintain_order=True)
+        check_width(self._table.path, len(spellings), "tags")
+        names = []
+        for text in as_text(_unguarded(spellings) if self._own_output else spellings):
+            name = text and unicodedata.normalize("NFC", text)
+            key = name if not name or self._own_output or len(name) <= _LONGEST_SYMBOL else fold(name)
+            names.append(name and self._first_spelling.setdefault(key, name))
+        check_width(self._table.path, len(self._first_spelling) * len(self._form.values), "tags")
+        return tags if names == spellings.to_list() else tags.replace(spellings, pl.Series(names, dtype=pl.String))
+
+    def logged_on_change(self, chunk: Chunk, times: Times) -> bool:
+        """Whether most tags come at uneven times and seldom repeat a value, as a polled one would."""
+        if self._own_output:
+            return False  # kept points are uneven too, but lines join them
+        votes = []
+        all_rows = pl.DataFrame({"time": times, "tag": self._of(chunk), "value": chunk[self._form.values[0]]})
+        for rows in all_rows.partition_by("tag"):
+            steps = np.abs(np.diff(rows["time"].to_numpy()))
+            if len(steps) >= 2:
+                even = np.mean(np.abs(steps - np.median(steps)) <= np.median(steps) / 2) >= 0.75
+                repeats = (rows["value"] == rows["value"].shift()).sum() > len(steps) / 2
+                votes.append(not even and not repeats)
+        return 2 * sum(votes) >= len(votes) > 0
+
+    def read(self, chunk: Chunk, asked: list[tuple[Signal, Kind]]) -> tuple[NDArray[np.int64], list[Cells]]:
+        """The indexes of the rows whose tag was asked for, and each signal's cells in those rows."""
+        names = list(dict.fromkeys(signal.tag or "" for signal, _ in asked))
+        codes = self._of(chunk).cast(pl.Enum(names), strict=False).to_physical()
+        keep = codes.is_not_null().arg_true().to_numpy().astype(np.int64)
+        kept_codes = codes.drop_nulls().to_numpy()
+        cells = []
+        for signal, kind in asked:
+            own = np.flatnonzero(kept_codes == names.index(signal.tag or ""))
+            part = self._read_signal(chunk, keep[own], signal, kind)
+            spread = Cells(np.zeros(len(keep), part.values.dtype), np.full(len(keep), ABSENT, np.uint8), part.texts)
+            spread.values[own], spread.state[own] = part.values, part.state
+            cells.append(spread)
+        return keep, cells
+
+    def _read_signal(self, chunk: Chunk, rows: NDArray[np.int64], signal: Signal, kind: Kind) -> Cells:
+        texts = chunk[signal.index].gather(rows)
+        if kind == "text" and self._own_output:
+            texts = _unguarded(texts)
+        try:
+            cells = signal.reader.read(texts, kind, self._table.likely_decimal)
+        except CellError as problem:
+            raise CellError(int(rows[problem.row]), str(problem)) from None
+        if self._form.quality is not None:
+            flags = as_text(chunk[self._form.quality].gather(rows)).fill_null("good")
+            gap_marker = (cells.state == ABSENT) & ~flags.str.contains("(?i)^good").to_numpy()
+            bad = gap_marker | flags.str.contains(r"(?i)\bbad").to_numpy()
+            cells.values[bad], cells.state[bad] = 0, BAD
+        return cells
+
+
+def _unguarded(texts: pl.Series) -> pl.Series:
+    """Without the apostrophe that Swinggate's CSV puts before a text that a spreadsheet would run."""
+    return texts.cast(pl.String).str.replace(r"^'('*[-=+@\t\r])", "$1")
