@@ -1,0 +1,55 @@
+"""Passes every sample of some points to the outputs, for signals that go uncompressed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from swinggate.adapter import Adapter
+from swinggate.block import ERA, FIRST, STOP, TICK, WIDTH
+from swinggate.points import CHANNEL, FLAGS, LIMIT, POINT_ERA, POINT_TICK, RECORD, USED, VALUE
+from swinggate.quality import ABSENT, BAD, STOPPED
+from swinggate.shim import micropython, ptr32
+
+if TYPE_CHECKING:
+    from swinggate.block import Block
+
+
+@micropython.viper
+def _forward(out: ptr32, rows: ptr32, columns: ptr32, end: int, at: int) -> int:
+    """Returns the first row for which `out` lacked room."""
+    used = out[USED]
+    room = out[LIMIT] - (end >> 1) * RECORD
+    while at < rows[STOP] and used <= room:
+        column = 0
+        while column < end:
+            point = at + columns[column]
+            if (rows[point + 1] & ABSENT) == 0:
+                out[used + CHANNEL] = columns[column + 1]
+                out[used + POINT_ERA] = rows[at + ERA]
+                out[used + POINT_TICK] = rows[at + TICK]
+                out[used + VALUE] = rows[point]
+                out[used + FLAGS] = rows[point + 1]
+                used += RECORD
+            column += 2
+        at += rows[WIDTH]
+    out[USED] = used
+    return at
+
+
+class Forward(Adapter):
+    def __init__(self, columns: ptr32) -> None:
+        """`columns` is (place in a row, channel) for each point."""
+        super().__init__()
+        self.columns = columns
+
+    def process(self, block: Block) -> None:
+        rows = block.rows
+        at = rows[FIRST]
+        while at < rows[STOP]:
+            at = _forward(self.router.points.records, rows, self.columns, len(self.columns), at)
+            self.router.send()
+
+    def stop(self, era: int, tick: int) -> None:
+        for column in range(1, len(self.columns), 2):
+            self.router.points.add(self.columns[column], era, tick, 0, BAD | STOPPED)
+        self.router.send()

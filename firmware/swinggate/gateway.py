@@ -1,0 +1,83 @@
+"""A gateway: the router, and the loop pass that feeds it from the hardware."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from swinggate.block import END, FILLED
+from swinggate.clock import TICK_MASK, Clock
+from swinggate.integers import SMALL
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from swinggate.adapter import Adapter
+    from swinggate.block import Block
+    from swinggate.labels import Labels
+    from swinggate.ports import Port
+    from swinggate.router import Router
+
+
+class Hardware:
+    """All that the core knows of the world. A board, the simulator or a hosting program fills it in."""
+
+    machine: Any = None  # the module
+    rp2: Any = None  # the module, on those chips
+    console: Port
+    clock: Clock  # made by the plan, which knows the tick
+    unique_id = b""
+    reset_cause = 0
+
+    def __init__(self, ticks_us: Callable[[], int], boot: int) -> None:
+        """`boot` is a small int above 0 that differs at every start."""
+        self.ticks_us = ticks_us
+        self.boot = boot
+
+    def free_heap(self) -> int:
+        return 0
+
+
+class Gateway:
+    def __init__(
+        self,
+        hardware: Hardware,
+        router: Router,
+        polled: list[Adapter],
+        blocks: list[Block],
+        labels: list[Labels],
+        batch_ms: int,
+    ) -> None:
+        self.hardware = hardware
+        self.clock = hardware.clock
+        self.router = router
+        router.gateway = self
+        self.polled = polled
+        self.blocks = blocks  # one for each asset, in plan order
+        self.labels = labels
+        self.batch_ms = batch_ms  # readings wait this long at most, since a block costs little more than a row
+        self.routed_ms = 0
+        self.longest_pass_us = 0
+
+    def step(self) -> None:
+        """One pass of the main loop. It never blocks."""
+        clock = self.clock
+        router = self.router
+        clock.read()
+        began = clock.counter
+        for adapter in self.polled:
+            if adapter.running:
+                try:
+                    adapter.poll()
+                except Exception as error:
+                    router.fail(adapter, error, clock.era, clock.tick)
+        if (clock.ms - self.routed_ms) & TICK_MASK >= self.batch_ms:
+            self.routed_ms = clock.ms
+            router.route()
+            router.tick(clock.era, clock.tick)
+        else:
+            for block in router.inputs:
+                if block.rows[FILLED] == block.rows[END]:
+                    router.route()
+        took = (clock.ticks_us() - began) & SMALL
+        if took > self.longest_pass_us:
+            self.longest_pass_us = took

@@ -1,0 +1,63 @@
+"""Integer helpers that stay off the heap."""
+
+from __future__ import annotations
+
+from array import array
+
+from swinggate.shim import const, micropython, ptr32
+
+SMALL = const(0x3FFFFFFF)  # the largest small int; counters wrap by masking with it
+
+
+def words(count: int) -> ptr32:
+    """A zeroed `array("i")`."""
+    return array("i", bytes(4 * count))
+
+
+@micropython.viper
+def copy_words(target: ptr32, to: int, source: ptr32, at: int, count: int) -> None:
+    stop = at + count
+    while at < stop:
+        target[to] = source[at]
+        to += 1
+        at += 1
+
+
+@micropython.viper
+def multiply_divide(a: int, b: int, bias: int, divisor: int) -> int:
+    """(a * b + bias) // divisor, exact however wide the product, and saturated at SMALL either way.
+
+    All are small ints, b >= 0 and 0 <= bias < divisor. A bias of divisor >> 1 rounds; of divisor - 1, rounds up.
+    """
+    negative = 0
+    if a < 0:
+        negative = 1
+        a = 0 - a
+        bias = divisor - 1 - bias
+    if a > b:
+        swap = a
+        a = b
+        b = swap
+    # Long multiplication, with the running product held as a quotient and a remainder.
+    whole = b // divisor
+    part = b - whole * divisor
+    quotient = 0
+    while a:
+        if a & 1:
+            quotient += whole
+            bias += part
+            if bias >= divisor:
+                bias -= divisor
+                quotient += 1
+        a >>= 1
+        whole += whole
+        part += part
+        if part >= divisor:
+            part -= divisor
+            whole += 1
+        if quotient > SMALL or (a > 0 and whole > SMALL):
+            quotient = SMALL
+            break
+    if negative:
+        return 0 - quotient
+    return quotient

@@ -1,0 +1,63 @@
+"""Reads the host's commands: `#`, 18 hex digits and a carriage return, which a REPL takes for a comment."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from swinggate.outputs.protocol import ASK_HELLO
+from swinggate.outputs.wire import crc_matches
+from swinggate.shim import const
+
+if TYPE_CHECKING:
+    from swinggate.outputs.wire import Wire
+    from swinggate.ports import Port
+
+_SIZE = const(9)  # bytes: the command, its argument, and the CRC
+_BYTES_A_PASS = const(24)  # so that a flood cannot hold up the loop
+_IDLE = const(-1)
+_AFTER_CTRL_C = const(-2)
+_CTRL_C = const(3)
+_RETURN = const(13)
+_HASH = const(35)
+
+
+class Commands:
+    def __init__(self, port: Port, wire: Wire, seed: int) -> None:
+        self.port = port
+        self.wire = wire
+        self.seed = seed
+        self.message = bytearray(_SIZE)
+        self.digits = _IDLE
+        self.argument = 0
+        self.rejected = 0
+
+    def read(self) -> int:
+        """The next command, or 0. Its argument is left in `argument`."""
+        message = self.message
+        for _ in range(_BYTES_A_PASS):
+            byte = self.port.read()
+            if byte < 0:
+                break
+            digits = self.digits
+            self.digits = _IDLE
+            if byte == _HASH:
+                self.digits = 0
+            elif digits == _AFTER_CTRL_C and (byte == _RETURN or byte == _CTRL_C):
+                # As mpremote and editors send it. One stray byte of noise must not stop the gateway.
+                self.port.interrupt()
+            elif digits < 0:
+                if byte == _CTRL_C:
+                    self.digits = _AFTER_CTRL_C
+            elif digits < 2 * _SIZE and (48 <= byte <= 57 or 97 <= byte <= 102):
+                message[digits >> 1] = (message[digits >> 1] << 4 | byte % 39 - 9) & 255
+                self.digits = digits + 1
+            elif digits == 2 * _SIZE and byte == _RETURN and self._is_intact():
+                self.argument = message[1] | message[2] << 8 | message[3] << 16 | (message[4] & 63) << 24
+                return message[0]
+            else:
+                self.rejected = (self.rejected + 1) & 0xFFFFFFF
+        return 0
+
+    def _is_intact(self) -> int:
+        # A host that asks for the hello does not know the seed yet.
+        return crc_matches(self.wire.state, self.message, _SIZE, 0 if self.message[0] == ASK_HELLO else self.seed)

@@ -1,0 +1,248 @@
+"""The live link: decides which frame goes next, and obeys the host's commands."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from swinggate.adapter import LONGEST_NOTE
+from swinggate.clock import TICK_MASK
+from swinggate.outputs.commands import Commands
+from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, SIZE
+from swinggate.outputs.frames import FrameOutput
+from swinggate.outputs.protocol import (
+    ACK,
+    ASK_HEALTH,
+    ASK_HELLO,
+    ASK_TIME,
+    EVERY_ADAPTER,
+    FLUSH,
+    HEALTH,
+    SEQUENCE_MASK,
+    SNAPSHOT,
+    START,
+    STOP_ADAPTER,
+    TIME,
+)
+from swinggate.points import RECORDS, USED
+from swinggate.shim import const
+
+if TYPE_CHECKING:
+    from swinggate.actions.door import Door
+    from swinggate.adapter import Adapter
+    from swinggate.ports import Port
+
+WINDOW = const(8)  # frames sent and not yet acked
+_HOST_GONE_MS = const(15000)
+_FRAMES_A_PASS = const(4)
+_PREVIEWS_A_FRAME = const(8)
+_WIDEN_STEPS = const(24)  # see `_widen`
+
+
+class Link(FrameOutput):
+    def connect(self, port: Port, acks: bool, timers: tuple[int, int, int, int, int]) -> None:
+        """The timers, in ms: between prompt frames, before a resend, and between snapshots, healths and hellos."""
+        self.port = port
+        self.acks = acks
+        self.commands = Commands(port, self.wire, self.seed)
+        self.latency_ms, self.resend_ms, self.snapshot_ms, self.health_ms, self.hello_ms = timers
+        self.sealed_at = self.acked_at = self.snapshot_at = self.health_at = self.hello_at = self.heard_at = 0
+        self.idle_at = -1  # the millisecond in which there was last nothing to send
+        self.host_present = False
+        self.hello_due = True
+        self.health_due = True
+        self.token = -1  # of a request for the time
+        self.window = 1
+        self.written = self.length = 0  # of the frame in the wire's buffer
+        self.previewing = 0  # the adapter that the snapshot has reached, and its part
+        self.part = 0
+        self.doors: tuple[Door, ...] = ()
+        self.widest = self.level = 0
+
+    def widening(self, doors: tuple[Door, ...], widest: int) -> None:
+        self.doors = doors
+        self.widest = widest
+
+    def start(self) -> None:
+        super().start()
+        if self.acks:
+            self.port.listen()
+
+    def poll(self) -> None:
+        now = self.hardware.clock.ms
+        if now == self.idle_at:
+            return
+        if self.acks:
+            command = self.commands.read()
+            if command:
+                self.heard_at = now
+                self.host_present = True
+                self._obey(command, self.commands.argument, now)
+        for _ in range(_FRAMES_A_PASS):
+            if self.written == self.length:
+                self.written = 0
+                self.length = self._build_next(now)
+                if not self.length:
+                    self.idle_at = now
+                    return
+            self.written += self.port.write(self.wire.buffer, self.written, self.length - self.written)
+            if self.written < self.length:
+                return
+
+    def tick(self, era: int, tick: int) -> None:
+        now = self.hardware.clock.ms
+        if (now - self.heard_at) & TICK_MASK > _HOST_GONE_MS:
+            self.host_present = False
+        if not self.host_present and (now - self.hello_at) & TICK_MASK >= self.hello_ms:
+            self.hello_due = True
+        if (now - self.health_at) & TICK_MASK >= self.health_ms:
+            self.health_due = True
+        if self.queue.sent and (now - self.acked_at) & TICK_MASK >= self.resend_ms:
+            self.queue.rewind()
+            self.window = 1
+        if self.widest:
+            self._widen()
+
+    def _widen(self) -> None:
+        """A level for each twelfth of the queue that fills, so most of it is left for the widest. Down comes later."""
+        filled = self.queue.used * _WIDEN_STEPS // len(self.queue.ring)
+        level = self.level
+        if level < self.widest and filled >= 2 * level + 2:
+            level += 1
+        elif level and filled < 2 * level - 1:
+            level -= 1
+        if level != self.level:
+            self.level = level
+            for door in self.doors:
+                door.widen(level)
+
+    def _obey(self, command: int, argument: int, now: int) -> None:
+        queue = self.queue
+        if command == ACK:
+            freed = (argument - queue.sequence) & SEQUENCE_MASK
+            if 0 < freed <= queue.frames:
+                for _ in range(freed):
+                    queue.free()
+                self.acked_at = now
+                self.window = WINDOW
+        elif command == ASK_HELLO:
+            self.hello_due = self.health_due = True
+            queue.rewind()
+        elif command == ASK_TIME:
+            self.token = argument
+        elif command == ASK_HEALTH:
+            self.health_due = True
+        elif START <= command <= FLUSH:
+            self.health_due = True
+            self.router.route()
+            adapters = self.router.adapters
+            for number in range(len(adapters)):
+                if argument == number or argument == EVERY_ADAPTER:
+                    self._control(command, adapters[number])
+
+    def _control(self, command: int, adapter: Adapter) -> None:
+        router, clock = self.router, self.hardware.clock
+        if command == START:
+            router.start_adapter(adapter)
+        elif command == STOP_ADAPTER and adapter is not self:  # or nothing could start it again
+            router.stop_adapter(adapter, clock.era, clock.tick)
+        else:
+            router.flush_adapter(adapter)
+
+    def _build_next(self, now: int) -> int:
+        if self.token >= 0:
+            return self._build_time()
+        if self.hello_due:
+            self.hello_due = False
+            self.hello_at = now
+            return self.build_hello()
+        if self.health_due:
+            self.health_due = False
+            self.health_at = now
+            return self._build_health()
+        queue, is_open = self.queue, self.encoder.state[RECORD_COUNT]
+        if is_open and not queue.frames and (now - self.sealed_at) & TICK_MASK >= self.latency_ms:
+            self.sealed_at = now
+            self.seal()
+        since = (now - self.snapshot_at) & TICK_MASK
+        snapshot = since >= self.snapshot_ms and (self.host_present or not self.acks)
+        if snapshot and since >= 2 * self.snapshot_ms:
+            self.seal()  # a snapshot borrows the encoder
+        snapshot = snapshot and not self.encoder.state[RECORD_COUNT]
+        if not snapshot and queue.sent >= min(queue.frames, self.window):
+            return 0
+        length = self.build_label()
+        if not length and snapshot:
+            length = self._build_snapshot(now)
+        if not length and queue.sent < min(queue.frames, self.window):
+            if not queue.sent:
+                self.acked_at = now
+            length = self.build_data()
+            if not self.acks:
+                queue.free()
+        return length
+
+    def _build_snapshot(self, now: int) -> int:
+        """The next few parts of a snapshot. Each stands alone, so one long snapshot never holds up the loop."""
+        encoder, wire, adapters = self.encoder, self.wire, self.router.adapters
+        records = self.router.points.records
+        parts = 0
+        while parts < _PREVIEWS_A_FRAME and 2 * encoder.state[LENGTH] < encoder.state[SIZE]:
+            if self.previewing == len(adapters):
+                self.previewing = 0
+                self.snapshot_at = now
+                break
+            adapter = adapters[self.previewing]
+            if adapter.running and adapter.preview(self.part):
+                encoder.add(records, RECORDS)
+                records[USED] = RECORDS
+                self.part += 1
+                parts += 1
+            else:
+                self.previewing += 1
+                self.part = 0
+        if not encoder.state[RECORD_COUNT]:
+            return 0
+        encoder.finish()
+        wire.begin(SNAPSHOT, self.seed)
+        wire.number(self.queue.next_sequence())
+        wire.number(encoder.state[RECORD_COUNT])
+        wire.add(encoder.frame, 0, encoder.state[LENGTH])
+        encoder.forget()
+        return wire.end()
+
+    def _begin_timed(self, kind: int) -> None:
+        wire, clock = self.wire, self.hardware.clock
+        wire.begin(kind, self.seed)
+        wire.number(clock.era)
+        wire.number(clock.tick)
+        wire.number(clock.spare_us)
+
+    def _build_time(self) -> int:
+        self.hardware.clock.read()
+        self._begin_timed(TIME)
+        self.wire.number(self.token)
+        self.token = -1
+        return self.wire.end()
+
+    def _build_health(self) -> int:
+        wire, queue, gateway = self.wire, self.queue, self.router.gateway
+        self._begin_timed(HEALTH)
+        wire.number(self.hardware.reset_cause)
+        wire.number(self.hardware.free_heap())
+        wire.number(gateway.longest_pass_us)
+        wire.number(len(queue.ring))
+        wire.number(queue.used + self.encoder.state[LENGTH])
+        wire.number(queue.dropped)
+        wire.number(queue.next_sequence())
+        wire.number(self.commands.rejected)
+        wire.number(self.level)
+        for adapter in self.router.adapters:
+            wire.number(int(adapter.running))
+            wire.number(adapter.errors)
+            wire.number(adapter.processed)
+            wire.number(adapter.skipped)
+            for counter in range(adapter.counter_count):
+                wire.number(adapter.counters[counter])
+            wire.text(adapter.note, 0, min(adapter.note_length, LONGEST_NOTE))
+            wire.text(adapter.error, 0, len(adapter.error))
+        return wire.end()

@@ -1,0 +1,78 @@
+"""A fixed ring of frames.
+
+Contract: frames are numbered in order, and leave only from the oldest end: by `free`, or by `push`, which drops as
+many as it must to make room. The cursor walks from oldest to newest for sending, and never points at a frame that has
+left. Nothing here allocates.
+"""
+
+from __future__ import annotations
+
+from swinggate.integers import SMALL
+from swinggate.outputs.protocol import SEQUENCE_MASK
+from swinggate.shim import const, micropython, ptr8
+
+PREFIX = const(4)  # before each frame: its length and its record count, two bytes each
+
+
+@micropython.viper
+def _copy_in(ring: ptr8, to: int, source: ptr8, length: int, size: int) -> None:
+    at = 0
+    while at < length:
+        if to >= size:
+            to -= size
+        ring[to] = source[at]
+        to += 1
+        at += 1
+
+
+class Queue:
+    def __init__(self, size: int) -> None:
+        self.ring = bytearray(size)
+        self.oldest = 0  # its place in the ring
+        self.used = 0
+        self.frames = 0
+        self.sequence = 0  # of the oldest
+        self.cursor = 0
+        self.sent = 0  # frames before the cursor
+        self.dropped = 0
+
+    def push(self, frame: bytearray, length: int, records: int) -> None:
+        ring, size = self.ring, len(self.ring)
+        while self.used + PREFIX + length > size:
+            self.free()
+            self.dropped = (self.dropped - SMALL) & SMALL
+        at = self.oldest + self.used
+        ring[at % size] = length & 255
+        ring[(at + 1) % size] = length >> 8
+        ring[(at + 2) % size] = records & 255
+        ring[(at + 3) % size] = records >> 8
+        _copy_in(ring, (at + PREFIX) % size, frame, length, size)
+        self.used += PREFIX + length
+        self.frames += 1
+
+    def free(self) -> None:
+        """Removes the oldest frame."""
+        taken = PREFIX + self.word_at(self.oldest)
+        self.oldest = (self.oldest + taken) % len(self.ring)
+        self.used -= taken
+        self.frames -= 1
+        self.sequence = (self.sequence + 1) & SEQUENCE_MASK
+        if self.sent:
+            self.sent -= 1
+        else:
+            self.cursor = self.oldest
+
+    def advance(self) -> None:
+        self.cursor = (self.cursor + PREFIX + self.word_at(self.cursor)) % len(self.ring)
+        self.sent += 1
+
+    def rewind(self) -> None:
+        self.cursor = self.oldest
+        self.sent = 0
+
+    def next_sequence(self) -> int:
+        return (self.sequence + self.frames) & SEQUENCE_MASK
+
+    def word_at(self, at: int) -> int:
+        ring = self.ring
+        return ring[at % len(ring)] | ring[(at + 1) % len(ring)] << 8

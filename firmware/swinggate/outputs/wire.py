@@ -1,0 +1,121 @@
+"""Builds one frame as it goes on the wire: CRC-32 appended, zeros stuffed out by COBS, and a zero at each end.
+
+A frame is sent from here and not from the queue, so an overflow cannot cut it short. Were it otherwise, a link
+slower than its data would never finish one.
+"""
+
+from __future__ import annotations
+
+from swinggate.integers import words
+from swinggate.shim import const, micropython, ptr8, ptr32
+
+# The state, after the CRC's table.
+_CRC = const(256)
+_CODE_AT = const(257)  # where the distance to the next zero goes
+_END = const(258)
+
+
+@micropython.viper
+def _fill_table(state: ptr32) -> None:
+    byte = 0
+    while byte < 256:
+        word = byte
+        turn = 0
+        while turn < 8:
+            odd = word & 1
+            word = ((word >> 1) & 0x3FFFFFFF) | (((word >> 31) & 1) << 30)
+            if odd:
+                word ^= -0x12477CE0  # the reflected polynomial, as a signed word
+            turn += 1
+        state[byte] = word
+        byte += 1
+
+
+@micropython.viper
+def _append(state: ptr32, wire: ptr8, source: ptr8, at: int, stop: int) -> None:
+    crc = state[_CRC]
+    code_at = state[_CODE_AT]
+    end = state[_END]
+    while at < stop:
+        byte = source[at] & 255
+        at += 1
+        crc = state[(crc ^ byte) & 255] ^ ((crc >> 8) & 0xFFFFFF)
+        if byte:
+            wire[end] = byte
+            end += 1
+        if byte == 0 or end - code_at == 255:
+            wire[code_at] = end - code_at
+            code_at = end
+            end += 1
+    state[_CRC] = crc
+    state[_CODE_AT] = code_at
+    state[_END] = end
+
+
+@micropython.viper
+def _take_crc(state: ptr32, target: ptr8) -> None:
+    crc = -1 - state[_CRC]
+    target[0] = crc & 255
+    target[1] = (crc >> 8) & 255
+    target[2] = (crc >> 16) & 255
+    target[3] = (crc >> 24) & 255
+
+
+@micropython.viper
+def crc_matches(state: ptr32, message: ptr8, length: int, seed: int) -> int:
+    """Whether a message ends in its own CRC. `state` is a Wire's, for the table."""
+    crc = -1 - seed
+    at = 0
+    while at < length:
+        crc = state[(crc ^ message[at]) & 255] ^ ((crc >> 8) & 0xFFFFFF)
+        at += 1
+    if crc == -0x2144DF1D:  # what CRC-32 leaves after any intact message
+        return 1
+    return 0
+
+
+def wire_size(payload: int) -> int:
+    return payload + payload // 254 + 32
+
+
+class Wire:
+    def __init__(self, largest_payload: int) -> None:
+        self.buffer = bytearray(wire_size(largest_payload))
+        self.state = words(_END + 1)
+        self.scratch = bytearray(5)
+        _fill_table(self.state)
+
+    def begin(self, kind: int, seed: int) -> None:
+        """The seed starts the CRC, so that a frame checks only against the hello of its own boot and output."""
+        state = self.state
+        state[_CRC] = -1 - seed
+        state[_CODE_AT] = 1
+        state[_END] = 2
+        self.number(kind)
+
+    def number(self, number: int) -> None:
+        """Seven bits a byte, lowest first."""
+        scratch = self.scratch
+        length = 0
+        while number > 127:
+            scratch[length] = number & 127 | 128
+            number >>= 7
+            length += 1
+        scratch[length] = number
+        _append(self.state, self.buffer, scratch, 0, length + 1)
+
+    def add(self, source: bytes | bytearray, at: int, stop: int) -> None:
+        _append(self.state, self.buffer, source, at, stop)  # type: ignore[arg-type]
+
+    def text(self, source: bytes | bytearray, at: int, stop: int) -> None:
+        self.number(stop - at)
+        self.add(source, at, stop)
+
+    def end(self) -> int:
+        """Returns the frame's length in `buffer`."""
+        state = self.state
+        _take_crc(state, self.scratch)
+        _append(state, self.buffer, self.scratch, 0, 4)
+        self.buffer[state[_CODE_AT]] = state[_END] - state[_CODE_AT]
+        self.buffer[state[_END]] = 0
+        return state[_END] + 1

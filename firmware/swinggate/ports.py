@@ -1,0 +1,60 @@
+"""Byte streams that never block."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from swinggate.clock import TICK_MASK
+
+if TYPE_CHECKING:
+    from swinggate.clock import Clock
+
+
+class Port:
+    def write(self, buffer: bytearray, at: int, count: int) -> int:
+        """Takes as many of these bytes as it can without waiting, and returns how many."""
+        raise NotImplementedError
+
+    def read(self) -> int:
+        """The next byte, or -1."""
+        return -1
+
+    def listen(self) -> None:
+        """Says that a link will read this port, and will itself tell when the user means to interrupt."""
+
+    def interrupt(self) -> None:
+        """The user wants the REPL, if this port has one."""
+
+
+class Pace:
+    """Allows bytes at a line's own rate, for ports whose writes would wait rather than come up short."""
+
+    def __init__(self, clock: Clock, baud: int, burst: int) -> None:
+        self.clock = clock
+        self.rate = baud // 11  # thousandths of a byte each ms; the 11th bit is a margin for clocks and parity
+        self.burst = burst * 1000
+        self.credit = 0
+        self.at = clock.ms
+
+    def allow(self, count: int) -> int:
+        now = self.clock.ms
+        passed = min((now - self.at) & TICK_MASK, 1000)
+        self.at = now
+        credit = min(self.credit + passed * self.rate, self.burst)
+        count = min(count, credit // 1000)
+        self.credit = credit - count * 1000
+        return count
+
+
+class UartPort(Port):
+    def __init__(self, uart: Any, pace: Pace) -> None:
+        self.uart = uart
+        self.pace = pace
+        self.byte = bytearray(1)
+
+    def write(self, buffer: bytearray, at: int, count: int) -> int:
+        count = self.pace.allow(count)
+        return (self.uart.write(buffer, at, count) or 0) if count else 0
+
+    def read(self) -> int:
+        return self.byte[0] if self.uart.any() and self.uart.readinto(self.byte, 1) else -1

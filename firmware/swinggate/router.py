@@ -1,0 +1,249 @@
+"""Delivers blocks from inputs through filters to actions, and points to outputs, and keeps adapters running."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from swinggate.adapter import LONGEST_NOTE
+from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FILLED, FIRST, HEADER, POINTS, STOP, WIDTH
+from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.integers import SMALL
+from swinggate.points import RECORDS, USED
+from swinggate.quality import BAD, NO_READING, SILENT, STOPPED
+from swinggate.shim import const, micropython, ptr32
+
+if TYPE_CHECKING:
+    from swinggate.adapter import Adapter
+    from swinggate.block import Block
+    from swinggate.gateway import Gateway
+    from swinggate.points import Points
+
+# How the inputs' rows are put in order. The plan picks the cheapest that no adapter can tell from the last.
+BY_BLOCK = const(0)
+BY_ARRIVAL = const(1)  # some adapter reads several inputs
+BY_ROW = const(2)  # some adapter reads an action's results beside other readings
+
+
+@micropython.viper
+def _arrived_before(rows: ptr32, at: int, era: int, tick: int) -> int:
+    """The end of the rows from `at` on that arrived before this time."""
+    while at < rows[FILLED]:
+        if rows[at + ARRIVED_ERA] > era or (rows[at + ARRIVED_ERA] == era and rows[at + ARRIVED_TICK] >= tick):
+            break
+        at += rows[WIDTH]
+    return at
+
+
+def _add_wrapping(total: int, amount: int) -> int:
+    return (total - SMALL - 1 + amount) & SMALL
+
+
+class Router:
+    """`adapters` are in the order that data flows: inputs, filters, actions (producers first), outputs."""
+
+    gateway: Gateway
+
+    def __init__(
+        self,
+        adapters: list[Adapter],
+        outputs: list[Adapter],
+        inputs: list[Block],
+        points: Points,
+        order: int,
+        retry: int,
+    ) -> None:
+        self.adapters = adapters
+        self.outputs = outputs
+        self.inputs = inputs
+        self.points = points
+        self.order = order
+        self.retry = retry  # ticks between attempts to restart
+        self.era = self.now = 0
+        self.retried_era = self.retried_tick = 0
+        for adapter in adapters:
+            adapter.router = self
+
+    def start(self) -> None:
+        for adapter in self.adapters:
+            self.start_adapter(adapter)
+
+    def route(self) -> None:
+        """Delivers all that the inputs' blocks hold, and empties them."""
+        if self.order != BY_BLOCK:
+            while self._route_earliest():
+                pass
+        for block in self.inputs:
+            rows = block.rows
+            filled = rows[FILLED]
+            if filled > HEADER:
+                if block.cursor < filled:
+                    self._deliver_input(block, filled)
+                block.cursor = rows[FILLED] = HEADER
+
+    def _route_earliest(self) -> bool:
+        """Delivers the earliest waiting row, and those after it that come before any other input's."""
+        first = None
+        era = tick = 0
+        for block in self.inputs:
+            rows, at = block.rows, block.cursor
+            if at < rows[FILLED] and (first is None or _arrived_before(rows, at, era, tick) > at):
+                first, era, tick = block, rows[at + ARRIVED_ERA], rows[at + ARRIVED_TICK]
+        if first is None:
+            return False
+        if self.order == BY_ROW:
+            self._tick_adapters(era, tick)
+            stop = first.cursor + first.rows[WIDTH]
+        else:
+            stop = first.rows[FILLED]
+            wins_ties = 0
+            for block in self.inputs:
+                rows, at = block.rows, block.cursor
+                if block is first:
+                    wins_ties = 1
+                elif at < rows[FILLED]:
+                    era, tick = rows[at + ARRIVED_ERA], rows[at + ARRIVED_TICK] + wins_ties
+                    stop = min(stop, _arrived_before(first.rows, first.cursor, era, tick))
+        self._deliver_input(first, stop)
+        return True
+
+    def _deliver_input(self, block: Block, stop: int) -> None:
+        rows = block.rows
+        last = stop - rows[WIDTH]
+        block.heard_era = rows[last + ARRIVED_ERA]
+        block.heard_tick = rows[last + ARRIVED_TICK]
+        block.silent = rows[last + POINTS + 1] & (SILENT | STOPPED) != 0
+        rows[FIRST] = block.cursor
+        rows[STOP] = block.cursor = stop
+        for adapter in block.filters:
+            if not self._process(adapter, block):
+                _spoil(adapter, block)
+        for adapter in block.actions:
+            self._process(adapter, block)
+
+    def publish(self, block: Block) -> None:
+        """Delivers the rows that an action has added to its own block, and empties it."""
+        rows = block.rows
+        rows[FIRST] = HEADER
+        rows[STOP] = rows[FILLED]
+        rows[FILLED] = HEADER
+        for adapter in block.actions:
+            self._process(adapter, block)
+
+    def _process(self, adapter: Adapter, block: Block) -> bool:
+        rows = block.rows
+        count = (rows[STOP] - rows[FIRST]) // rows[WIDTH]
+        if not count:
+            return True
+        if adapter.running:
+            try:
+                adapter.process(block)
+                adapter.processed = (adapter.processed - SMALL - 1 + count) & SMALL
+                return True
+            except Exception as error:
+                self.fail(adapter, error, rows[rows[FIRST] + ARRIVED_ERA], rows[rows[FIRST] + ARRIVED_TICK])
+        adapter.skipped = _add_wrapping(adapter.skipped, count)
+        return False
+
+    def send(self) -> None:
+        """Gives every output the waiting points."""
+        points = self.points
+        if points.records[USED] > RECORDS:
+            for output in self.outputs:
+                try:
+                    output.write(points)
+                except Exception as error:
+                    output.skipped = _add_wrapping(output.skipped, 1)
+                    _blame(output, error)
+            points.records[USED] = RECORDS
+
+    def tick(self, era: int, tick: int) -> None:
+        """Tells the time. Call `route` first, or waiting readings would count as silence."""
+        for block in self.inputs:
+            timeout = block.timeout
+            if timeout and not block.silent and elapsed(era, tick, block.heard_era, block.heard_tick) > timeout:
+                due = block.heard_tick + timeout
+                block.add_gap(block.heard_era + (due >> TICK_BITS), due & TICK_MASK, SILENT)
+                self.route()
+        self._tick_adapters(era, tick)
+
+    def _tick_adapters(self, era: int, tick: int) -> None:
+        self.era, self.now = era, tick
+        retry = elapsed(era, tick, self.retried_era, self.retried_tick) >= self.retry
+        if retry:
+            self.retried_era, self.retried_tick = era, tick
+        for adapter in self.adapters:
+            if adapter.running:
+                try:
+                    adapter.tick(era, tick)
+                except Exception as error:
+                    self.fail(adapter, error, era, tick)
+            elif retry and adapter.retrying:
+                self.start_adapter(adapter)
+
+    def flush(self) -> None:
+        """Makes every adapter emit what it holds back."""
+        self.route()
+        for adapter in self.adapters:
+            self.flush_adapter(adapter)
+
+    def flush_adapter(self, adapter: Adapter) -> None:
+        if adapter.running:
+            try:
+                adapter.flush()
+            except Exception as error:
+                self.fail(adapter, error, self.era, self.now)
+
+    def start_adapter(self, adapter: Adapter) -> None:
+        if not adapter.running:
+            try:
+                adapter.start()
+                adapter.running = True
+            except Exception as error:
+                _blame(adapter, error)
+            adapter.retrying = not adapter.running
+
+    def stop_adapter(self, adapter: Adapter, era: int, tick: int) -> None:
+        """Flushes and stops it, and leaves a gap in all that it produces."""
+        adapter.retrying = False
+        if not adapter.running:
+            return
+        adapter.running = False
+        try:
+            adapter.flush()
+        except Exception as error:
+            _blame(adapter, error)
+        try:
+            adapter.stop(era, tick)
+        except Exception as error:
+            _blame(adapter, error)
+        for block in adapter.produces:
+            if block in self.inputs:
+                self.route()
+                block.add_gap(era, tick, STOPPED)
+                self.route()
+            else:
+                self.publish(block)
+                block.add_gap(era, tick, STOPPED)
+                self.publish(block)
+
+    def fail(self, adapter: Adapter, error: Exception, era: int, tick: int) -> None:
+        _blame(adapter, error)
+        self.send()
+        self.stop_adapter(adapter, era, tick)
+        adapter.retrying = True
+
+
+def _blame(adapter: Adapter, error: Exception) -> None:
+    adapter.errors = _add_wrapping(adapter.errors, 1)
+    adapter.error = repr(error).encode()[:LONGEST_NOTE]
+
+
+def _spoil(adapter: Adapter, block: Block) -> None:
+    """A value that missed its filter would pass for a true one, so it is made bad."""
+    rows = block.rows
+    for target, point in adapter.rewrites:
+        at = rows[FIRST]
+        while target is block and at < rows[STOP]:
+            if not rows[at + POINTS + 1] & NO_READING:
+                rows[at + point + 1] = BAD
+            at += rows[WIDTH]

@@ -1,0 +1,38 @@
+from fractions import Fraction
+from typing import Literal
+
+from swinggate_host.adapters.base import Input, Number, Period, WrittenPoint
+from swinggate_host.plan.builder import Builder
+
+HIDDEN = "\0"  # starts the name of a point that only the tool itself uses
+
+
+class ExternalPoint(WrittenPoint):
+    exact: bool = False
+    """Its values are whole multiples of the resolution, so a door need not allow for rounding."""
+    centre: Number = Fraction(0)
+    """The middle of its 32-bit range, for values that are large beside their resolution."""
+
+
+class External(Input):
+    """Readings that come from a recording, or from a program that hosts the router."""
+
+    type: Literal["external"]
+    period: Period | None = None
+    """The usual time between readings, which makes times cheaper to send."""
+    points: dict[str, ExternalPoint]
+    """Its points, by name."""
+    bare_names: bool = False
+    """Name its signals by point alone, without the asset."""
+
+    def plan(self, builder: Builder) -> None:
+        asset = builder.add_asset(self.asset_name, self.period)
+        for name, point in self.points.items():
+            signal = point.add_to(builder, asset, name, rounded=not point.exact, hidden=name.startswith(HIDDEN))
+            if point.centre and point.kind == "number":
+                signal.bias = round(point.centre / signal.resolution)
+                builder.limit(signal, point.min, point.max, f"points.{name}")
+            if self.bare_names:
+                signal.name = name
+        self.finish_asset(builder, asset, None)
+        builder.add_adapter(None, produces=[asset])

@@ -1,0 +1,133 @@
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from swinggate.clock import TICK_BITS, TICK_MASK
+from swinggate.integers import SMALL
+from swinggate.quality import ABSENT
+from swinggate_host.adapters.base import AdapterSettings, Period, Text
+from swinggate_host.categories import category_name
+from swinggate_host.plan.builder import Builder
+from swinggate_host.plan.code import Call, Name
+from swinggate_host.plan.model import Asset, Signal
+from swinggate_host.plan.selectors import Unmatched
+from swinggate_host.units import format_number
+from swinggate_sim.errors import suggest
+
+USUAL_INTERVAL = Fraction(60)
+SPECIAL_ENTRIES = 3  # the total, the missing and the other
+
+
+class Inventory(AdapterSettings):
+    """Counts an asset's readings by category. Its reports are an asset with this adapter's name."""
+
+    type: Literal["inventory"]
+    asset: Text
+    """The asset to count."""
+    data_set: Text | None = None
+    """The point whose values are the categories. With neither this nor `expression`, there is only a total."""
+    expression: str | None = None
+    """An expression whose results are the categories."""
+    flush_size: Annotated[int, Field(ge=1, le=SMALL)] | None = None
+    """Report after so many readings."""
+    flush_interval: Period | None = None
+    """Report this often. The default, without `flush_size`, is 1m."""
+    output: Literal["count", "percentage"] = "count"
+    """What to report for each category. `Total` is never a percentage."""
+    weight: Literal["readings", "time"] = "readings"
+    """`time` adds up the seconds spent in each category, for states that are logged on change."""
+    absent: Literal["missing", "skip"] | None = None
+    """What a reading without the point does. The default is `missing`; by time it is `skip`, so the state holds."""
+    time_resolution: Period | None = None
+    """The step of times in a report. The default is 1ms, or coarser if a window needs it."""
+    max_categories: Annotated[int, Field(ge=1, le=1000)] = 64
+    """Later ones count under `(other)`."""
+
+    def plan(self, builder: Builder) -> None:
+        if self.data_set is not None and self.expression is not None:
+            raise builder.error("expression", "give either this or `data_set`.")
+        if self.flush_size and self.flush_interval:
+            raise builder.error("flush_size", "give either this or `flush_interval`.")
+        asset = self._asset(builder)
+        category, categorise, reads = self._category(builder, asset)
+        interval = Fraction(0) if self.flush_size else self.flush_interval or USUAL_INTERVAL
+        ticks = builder.ticks(interval, "flush_interval", None)
+        unit = self._time_unit(builder, interval) if self.weight == "time" else None
+        percentage = self.output == "percentage"
+
+        results = builder.add_asset(self.asset_name, interval or None)
+        amounts = {"resolution": unit or Fraction(1), "unit": "s" if unit else "", "low": 0, "high": SMALL}
+        total = builder.add_signal(results, "Total", in_report=True, step=True, **amounts)  # type: ignore[arg-type]
+        known = _known_categories(category)
+        for name in known.values():
+            share = {"resolution": Fraction(1, 100), "unit": "%", "high": 10000} if percentage else {}
+            builder.add_signal(results, name, in_report=True, step=True, **(amounts | share))  # type: ignore[arg-type]
+        entries = self.max_categories + SPECIAL_ENTRIES if category else 1
+        offer = builder.offer(
+            category or total,
+            name=results.name,
+            asset=results.name,
+            point="",
+            kind="report",
+            unit=total.unit,
+            period=1,
+            category_kind=category.kind if category else None,
+            total_resolution=format_number(total.resolution),
+            percentage=percentage,
+            by_time=bool(unit),
+            entries=entries,
+        )
+        offer.signals = results.signals
+        settings = [
+            category.at if category else 0,
+            bool(category and category.kind == "text"),
+            ABSENT if (self.absent or ("skip" if unit else "missing")) == "skip" else 0,
+            self.max_categories if category else 0,
+            self.flush_size or SMALL,
+            ticks >> TICK_BITS,
+            ticks & TICK_MASK,
+            builder.ticks(unit, "time_resolution") if unit else 0,
+        ]
+        arguments = (settings, offer.number, percentage, results, list(known), categorise)
+        offer.maker = builder.add_adapter(
+            Call("swinggate.actions.inventory.Inventory", *arguments),
+            reads=reads,
+            consumes=[asset],
+            produces=[results],
+            heap=8 * entries + 200,
+        )
+        builder.reserve_points(entries + 1)
+
+    def _asset(self, builder: Builder) -> Asset:
+        assets = {asset.name: asset for asset in builder.assets}
+        if self.asset not in assets:
+            problem = f"there is no asset {self.asset!r}. {suggest(self.asset, assets)}"
+            raise Unmatched(f"{builder.where('asset')}: {problem}", self.asset)
+        return assets[self.asset]
+
+    def _category(self, builder: Builder, asset: Asset) -> tuple[Signal | None, Name | None, list[Signal]]:
+        """The point that holds each reading's category, any kernel that fills it in, and the signals read."""
+        if self.data_set is None:
+            return None, None, []
+        own = [signal for signal in asset.signals if self.data_set in (signal.point, signal.name)]
+        if not own:
+            points = [signal.point for signal in asset.signals]
+            raise builder.error(
+                "data_set", f"{asset.name!r} has no {self.data_set!r}. {suggest(self.data_set, points)}"
+            )
+        return own[0], None, own[:1]
+
+    def _time_unit(self, builder: Builder, interval: Fraction) -> Fraction:
+        unit = self.time_resolution or max(builder.tick, Fraction(1, 1000) // builder.tick * builder.tick)
+        while not self.time_resolution and interval / unit > SMALL:
+            unit *= 10
+        return unit
+
+
+def _known_categories(category: Signal | None) -> dict[int, str]:
+    """Those that the plan can name, by key. Other actions can read their counts."""
+    if category and category.kind == "boolean":
+        return {0: "false", 1: "true"}
+    labels = category.table.known if category and category.table else []
+    return {labels.index(label): name for name, label in {category_name(label): label for label in labels}.items()}

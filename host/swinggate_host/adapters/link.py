@@ -1,0 +1,126 @@
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from swinggate.adapter import LONGEST_NOTE
+from swinggate.labels import LONGEST_LABEL
+from swinggate.outputs.encoder import SIGNAL_WORDS, overshoot
+from swinggate.outputs.queue import PREFIX
+from swinggate.outputs.wire import wire_size
+from swinggate_host.adapters.base import Duration, Period, Size
+from swinggate_host.adapters.output import SerialOutput
+from swinggate_host.description import AdapterInfo, Description
+from swinggate_host.plan.builder import Builder
+from swinggate_host.plan.code import HARDWARE, Call
+from swinggate_host.plan.model import Offer, Stream
+
+USUAL_QUEUE = 16 * 1024
+LARGEST_USUAL_FRAME = 1024
+LONGEST_TIMER = Fraction(86400)
+MOST_CHANNELS = 4096
+
+
+class Link(SerialOutput):
+    """Frames for `swinggate collect`, from a fixed queue. A gateway file with no output gets one of these."""
+
+    type: Literal["link"]
+    queue: Annotated[Size, Field(ge=512, le=1 << 24)] = USUAL_QUEUE
+    """The bytes of frames that it holds through an outage."""
+    frame_size: Annotated[Size, Field(ge=32, le=8192)] | None = None
+    """Smaller frames suit a noisy line, and larger ones are denser. The default is 1KB, or a sixteenth of the queue."""
+    overflow: Literal["drop", "widen"] = "drop"
+    """A full queue drops its oldest frames. `widen` first raises the doors' deviation as the queue fills."""
+    max_widen: Literal[2, 4, 8, 16] = 16
+    """How many times its configured size `widen` may make a deviation."""
+    acks: bool = True
+    """False is for a one-way line: each frame is sent once."""
+    latency: Duration = Fraction(1, 10)
+    """The least time between frames that are not full. Longer saves bytes on a slow line."""
+    snapshot_interval: Period = Fraction(2)
+    """How often the host is told what the doors and inventories hold."""
+    health_interval: Period = Fraction(10)
+    """How often the host is told the counters."""
+
+    def plan_child(self, builder: Builder, group: str, offers: list[Offer]) -> None:
+        if builder.target.replay:
+            plan_capture(builder, offers, self.queue, self.frame_size)
+            return
+        for key in ("latency", "snapshot_interval", "health_interval"):
+            if getattr(self, key) > LONGEST_TIMER:
+                raise builder.error(key, "the longest is 24h. Shorten it.")
+        port, rate = self.open_port(builder, self.acks)
+        frames = Call("swinggate.outputs.link.Link")
+        stream = _plan_frames(builder, offers, frames, self.queue, self.frame_size, self.acks)
+        stream.bytes_per_second = rate
+        # An ack can wait behind a hello and a health report, as well as the frame itself.
+        resend = 1 + (Fraction(3 * (stream.frame_size + overshoot(0)), rate) if rate else 0)
+        hello = max(10 if self.acks else 60, 10 * resend)
+        timers = (self.latency, resend, self.snapshot_interval, self.health_interval, hello)
+        stream.output.setup.append(("connect", (port, self.acks, tuple(int(1000 * timer) for timer in timers))))
+        if self.overflow == "widen":
+            stream.output.setup.append(("widening", (self._doors(builder, offers), self.max_widen.bit_length() - 1)))
+
+    def _doors(self, builder: Builder, offers: list[Offer]) -> tuple[object, ...]:
+        doors = list(dict.fromkeys(offer.maker for offer in offers if offer.maker and offer.channel.door))
+        if not doors:
+            raise builder.error("overflow", "this output has no signal with a door to widen. Add a door.")
+        if any(name == "widening" for adapter in builder.adapters for name, _ in adapter.setup):
+            raise builder.error("overflow", "only one output can widen the doors. Use `drop` here.")
+        return tuple(doors)
+
+
+def plan_capture(
+    builder: Builder, offers: list[Offer], queue: int = USUAL_QUEUE, frame_size: int | None = None
+) -> None:
+    """What stands in for a serial output in a replay."""
+    _plan_frames(builder, offers, Call("swinggate.outputs.capture.Capture"), queue, frame_size, acks=False)
+
+
+def _plan_frames(
+    builder: Builder, offers: list[Offer], call: Call, queue: int, frame_size: int | None, acks: bool
+) -> Stream:
+    if len(offers) > MOST_CHANNELS:
+        raise builder.error("signals", f"an output can send {MOST_CHANNELS} signals at most. Select fewer.")
+    size = frame_size or min(LARGEST_USUAL_FRAME, max(128, queue // 16))
+    entries = max(offer.channel.entries for offer in offers)
+    largest = size + overshoot(entries)
+    if queue < largest + PREFIX:
+        raise builder.error("queue", f"it must hold a frame, which can be {largest + PREFIX} bytes here. Enlarge it.")
+    output = builder.add_adapter(call)
+    stream = Stream(output, offers, queue, size)
+    number = len(builder.streams)
+    builder.streams.append(stream)
+
+    def finish(digest: str) -> None:
+        adapters = builder.running_adapters()
+        stream.description = Description(
+            builder.gateway_name,
+            builder.board_name,
+            digest,
+            f"{output.name}.{number}"
+            if sum(each.output.name == output.name for each in builder.streams) > 1
+            else output.name,
+            int(builder.tick * 10**9),
+            acks,
+            [offer.channel for offer in offers],
+            [AdapterInfo(adapter.name, adapter.role, adapter.type, adapter.counters) for adapter in adapters],
+            builder.target.origin_ns,
+        )
+        packed = stream.description.pack()
+        hello = 64 + 5 * len(offers) + len(packed)
+        health = 64 + sum(18 + 5 * len(adapter.counters) + 2 * LONGEST_NOTE for adapter in adapters)
+        payload = max(largest, hello, health, LONGEST_LABEL)
+        taken = [(offer.number, offer.channel.period) for offer in offers]
+        call.arguments = (
+            HARDWARE,
+            number,
+            packed,
+            Call("swinggate.outputs.encoder.Encoder", len(builder.offers), taken, size, entries),
+            Call("swinggate.outputs.queue.Queue", queue),
+            Call("swinggate.outputs.wire.Wire", payload),
+        )
+        output.heap = queue + largest + wire_size(payload) + len(packed) + 4 * SIGNAL_WORDS * len(offers) + 2000
+
+    builder.finishers.append(finish)
+    return stream

@@ -1,0 +1,66 @@
+"""What outputs share: choosing each signal's form, and a port."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from swinggate_host.adapters.base import Grouping, by_asset
+from swinggate_host.plan.builder import Builder
+from swinggate_host.plan.code import HARDWARE, Call, Name, Words
+from swinggate_host.plan.model import Offer, Signal
+
+UART_BURST = 128  # bytes; half the UART's transmit buffer
+
+
+class Output(Grouping):
+    raw: bool = False
+    """Send every sample, even of signals that have a door."""
+
+    def plan(self, builder: Builder) -> None:
+        for group, signals in self.groups(builder, self.select(builder)).items():
+            self.plan_child(builder, group, self._offers(builder, signals))
+
+    def plan_child(self, builder: Builder, group: str, offers: list[Offer]) -> None:
+        raise NotImplementedError
+
+    def _offers(self, builder: Builder, signals: list[Signal]) -> list[Offer]:
+        def offer_of(signal: Signal) -> Offer | None:
+            offers = [offer for offer in builder.offers if signal in offer.signals]
+            return next((offer for offer in offers if not (self.raw and offer.channel.door)), None)
+
+        for asset, points in by_asset([signal for signal in signals if not offer_of(signal)]).items():
+            offers = [builder.offer(signal) for signal in points]
+            columns = Words([word for offer in offers for word in (offer.signals[0].at, offer.number)])
+            forward = builder.add_adapter(Call("swinggate.actions.forward.Forward", columns), reads=points)
+            forward.role, forward.type, forward.name = "action", "forward", f"{builder.name}.raw"
+            builder.reserve_points(max(len(points), asset.rows))
+            for offer in offers:
+                offer.maker = forward
+        return list(dict.fromkeys(filter(None, map(offer_of, signals))))
+
+
+class SerialOutput(Output):
+    port: Literal["usb", "uart"] = "usb"
+    """`usb` is the port that has the REPL."""
+    uart: int | None = None
+    """The UART's number. The default is the one that its pins belong to, or else the first free."""
+    tx: int | None = None
+    """The UART's transmit pin, as a GPIO number."""
+    rx: int | None = None
+    """The UART's receive pin."""
+    baud: Annotated[int, Field(ge=300, le=4_000_000)] = 115200
+    """The UART's speed."""
+
+    def open_port(self, builder: Builder, listens: bool) -> tuple[Call | Name, int]:
+        """The port, and the bytes a second that it carries (0 if USB sets the pace)."""
+        if self.port == "usb":
+            for key in self.model_fields_set & {"uart", "tx", "rx", "baud"}:
+                raise builder.error(key, 'this is for a UART. Add port = "uart", or remove it.')
+            builder.pins.claim_console(builder.where("port"))
+            return Name(f"{HARDWARE.text}.console"), builder.board.console_baud // 11
+        if self.tx is None or (listens and self.rx is None):
+            raise builder.error("tx" if self.tx is None else "rx", "missing. Give the UART's pin.")
+        number = builder.pins.claim_uart(builder.key, self.uart, self.tx, self.rx)
+        uart = Call("swinggate.uart.open_uart", HARDWARE, number, self.baud, self.tx, self.rx)
+        pace = Call("swinggate.ports.Pace", Name(f"{HARDWARE.text}.clock"), self.baud, UART_BURST)
+        return Call("swinggate.ports.UartPort", uart, pace), self.baud // 11

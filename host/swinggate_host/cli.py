@@ -1,0 +1,73 @@
+"""The `swinggate` command. It loads only the command that was asked for, so that it starts at once."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from swinggate_sim.errors import Failure, UserError
+
+COMMANDS = {
+    "demo": "simulate a built-in pump end to end, and write a report",
+    "simulate": "replay a recording through the firmware, the wire format and the decoder",
+    "tune": "show what each deviation would cost on a recording, and recommend one",
+    "init": "start a gateway file",
+    "check": "validate a gateway file, and print its routes and budgets",
+    "build": "compile a gateway file to a folder, for a MicroPython program of your own",
+    "deploy": "build, copy, verify and start the firmware on a board",
+    "serve": "run a simulated board on a local port",
+    "collect": "receive, store and acknowledge what gateways send",
+    "status": "show a gateway's health and counters",
+    "control": "list, start, stop or flush the adapters of a running gateway",
+    "decode": "decode a file of raw serial bytes",
+    "export": "write a store's data as CSV, JSON Lines or Parquet",
+    "report": "write a store's data as one HTML page",
+    "forward": "send a store's data on to MQTT, InfluxDB or Fledge",
+}
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"swinggate {version('swinggate')}")
+        parser.exit()
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if words is None else words)
+    parser = argparse.ArgumentParser(prog="swinggate", description="Turns a MicroPython board into a sensor gateway.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if words[:1] == [name]:
+            module = import_module(f"swinggate_host.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments.run(arguments)
+    except UserError as error:
+        return _fail(str(error), 2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (Failure, OSError) as error:
+        return _fail(str(error), 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    except Exception as error:
+        if os.environ.get("SWINGGATE_TRACEBACK"):
+            raise
+        return _fail(f"a fault in swinggate itself: {error!r}. Set SWINGGATE_TRACEBACK=1 to see where.", 1)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,47 @@
+import argparse
+import sys
+from pathlib import Path
+
+from swinggate_host.files import refuse_overwrite
+from swinggate_host.terminal import printable, warn
+from swinggate_sim.errors import UserError
+
+LARGEST_CAPTURE = 1 << 30
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("capture", type=Path, metavar="CAPTURE", help="from `simulate --capture`, or a serial port")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT", help=".csv, .jsonl, .parquet or .sqlite"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from swinggate_host.wire.capture import Capture
+    from swinggate_host.writers import check_output, write_points
+    from swinggate_sim.jit import WORTH_COMPILING, accelerate
+
+    path: Path = arguments.capture
+    check_output(arguments.output)
+    refuse_overwrite([arguments.output], [path])
+    try:
+        if path.stat().st_size > LARGEST_CAPTURE:
+            raise UserError(f"{path} is over 1 GB, the largest capture. Split it; each part needs a hello.")
+        capture = Capture(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}.") from None
+    if not capture.boots:
+        raise UserError(f"{path} has no intact hello, so its frames cannot be read. Is it a Swinggate capture?")
+    if capture.records > WORTH_COMPILING / 3:
+        accelerate()
+    write_points(arguments.output, capture.tables())
+    for text in capture.log:
+        print("\n".join(f"board: {printable(line)}" for line in text.splitlines() if line.strip()), file=sys.stderr)
+    if any(boot.is_cut for boot in capture.boots):
+        warn(f"{path} has no closing hello, so its end may be cut off. Each signal ends with a gap.")
+    if any(boot.hello.description.origin_ns is None for boot in capture.boots):
+        warn("a board has no calendar, so times count from 1970 at each boot. `collect` gives true times.")
+    frames = sum(len(boot.frames) for boot in capture.boots)
+    print(
+        f"{frames:,} frames decoded, {capture.rejected:,} rejected; {capture.records:,} points, {capture.lost_points:,} lost"
+    )

@@ -1,0 +1,38 @@
+"""Types for argparse, whose errors name the flag and exit with 2."""
+
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from fractions import Fraction
+
+from swinggate_host.units import parse_duration, parse_number
+
+
+def _parsed(parse: Callable[[str], Fraction], text: str, zero_allowed: bool = False) -> Fraction:
+    try:
+        amount = parse(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+    if amount < 0 or (amount == 0 and not zero_allowed):
+        raise ArgumentTypeError(f"{text} must {'not be negative' if zero_allowed else 'be above 0'}")
+    return amount
+
+
+def duration(text: str) -> Fraction:
+    """Seconds, 0 or more."""
+    return _parsed(parse_duration, text, zero_allowed=True)
+
+
+def period(text: str) -> Fraction:
+    """Seconds, above 0."""
+    return _parsed(parse_duration, text)
+
+
+def positive_number(text: str) -> Fraction:
+    return _parsed(parse_number, text)
+
+
+def count(text: str) -> int:
+    number = _parsed(parse_number, text)
+    if number % 1 or number >= 2**30:
+        raise ArgumentTypeError(f"{text} must be a whole number below 2**30")
+    return int(number)

@@ -1,0 +1,87 @@
+"""What a hello tells a collector about a gateway, so that it needs no gateway file."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, field
+from fractions import Fraction
+from typing import Any, Self
+
+LARGEST_DESCRIPTION = 1 << 24
+
+
+@dataclass
+class Channel:
+    """One signal in one form. Exact numbers are decimal strings.
+
+    A value is `(sent * grid + bias) * resolution`. At level n, the deviation is 2**n times this one.
+    """
+
+    name: str
+    asset: str
+    point: str
+    kind: str = "number"  # or "text", "boolean", "report"
+    unit: str = ""
+    resolution: str = "1"
+    bias: int = 0
+    grids: list[int] = field(default_factory=list)  # the fitted door's, by level
+    period: int = 1  # ticks
+    step: bool = False
+    wrap: str | None = None
+    door: str | None = None  # "strict", "fitted", "classic", "carried", or None for every sample
+    deviation: str | None = None
+    min_interval: int = 0  # ticks
+    table: int | None = None  # of labels
+    # For a report, the fields above describe its categories, and these its amounts.
+    category_kind: str | None = None
+    total_resolution: str = "1"
+    percentage: bool = False
+    by_time: bool = False
+    entries: int = 0  # at most
+
+
+@dataclass
+class AdapterInfo:
+    name: str
+    role: str
+    type: str
+    counters: list[str]
+
+
+@dataclass
+class Description:
+    gateway: str
+    board: str
+    plan: str  # a digest, the same for the same gateway file
+    output: str
+    tick_ns: int
+    acks: bool
+    channels: list[Channel]
+    adapters: list[AdapterInfo] = field(default_factory=list)
+    origin_ns: int | None = None  # a replay's UTC time at tick 0
+
+    @property
+    def tick(self) -> Fraction:
+        return Fraction(self.tick_ns, 10**9)
+
+    def to_json(self) -> str:
+        content = asdict(self)
+        usual = asdict(Channel("", "", ""))
+        content["channels"] = [
+            {key: value for key, value in channel.items() if value != usual[key] or key in ("name", "asset", "point")}
+            for channel in content["channels"]
+        ]
+        return json.dumps(content, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        content: dict[str, Any] = json.loads(text)
+        content["channels"] = [Channel(**channel) for channel in content["channels"]]
+        content["adapters"] = [AdapterInfo(**adapter) for adapter in content["adapters"]]
+        return cls(**content)
+
+    def pack(self) -> bytes:
+        return zlib.compress(self.to_json().encode(), 9)
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        return cls.from_json(zlib.decompressobj().decompress(packed, LARGEST_DESCRIPTION))

@@ -1,0 +1,133 @@
+"""Reads a gateway file, and checks each value. The planner then checks the whole."""
+
+import tomllib
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from swinggate_host.adapters import TYPES, settings_class
+from swinggate_host.adapters.base import AdapterSettings, Period, Settings, Text
+from swinggate_host.plan.model import Role
+from swinggate_sim.errors import UserError, suggest
+
+LARGEST_FILE = 1 << 20
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Header(Settings):
+    """The keys at the top of a gateway file."""
+
+    name: Text
+    """The gateway's identity. A store files data under it, so give each board its own."""
+    board: str = "pico"
+    """The kind of board."""
+    tick: Period | None = None
+    """The step of its times, from 1us to 1s. The default is 1ms, or finer if an input needs it."""
+    watchdog: bool = True
+    """Restart the board if its loop stalls for 8 seconds."""
+
+
+@dataclass
+class Entry:
+    """One adapter's table, or one child of a collection."""
+
+    role: Role
+    name: str
+    key: str  # where it stands in the file
+    settings: AdapterSettings
+
+
+@dataclass
+class GatewayFile:
+    header: Header
+    entries: list[Entry]
+    path: Path | None = None
+
+
+def load_gateway(path: Path) -> GatewayFile:
+    from swinggate_sim.text import read_text
+
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise UserError("a gateway file can be 1 MB at most. Is this the right file?")
+        return parse_gateway(tomllib.loads(read_text(path), parse_float=Decimal), path)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}. `swinggate init` writes a gateway file.") from None
+    except RecursionError:
+        raise UserError(f"{path}: its lists or tables are nested too deeply.") from None
+    except (tomllib.TOMLDecodeError, UserError) as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def parse_gateway(content: dict[str, Any], path: Path | None = None) -> GatewayFile:
+    top = {key: value for key, value in content.items() if key not in TYPES}
+    for key in top.keys() - Header.model_fields.keys():
+        raise UserError(f"{key}: unknown key. {suggest(key, [*Header.model_fields, *TYPES])}")
+    header = validate(Header, top, "")
+    entries: list[Entry] = []
+    for role in get_args(Role):
+        tables = content.get(role, [{"type": "link"}] if role == "output" else [])
+        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+            raise UserError(f"{role}: start each {role} with [[{role}]], in double brackets.")
+        for position, table in enumerate(tables, 1):
+            entries += _entries(role, table, position, {entry.name for entry in entries})
+    if not any(entry.role == "input" for entry in entries):
+        raise UserError("input: there is none. Add an [[input]] table.")
+    return GatewayFile(header, entries, path)
+
+
+def _entries(role: Role, table: dict[str, Any], position: int, taken: set[str]) -> list[Entry]:
+    key = f"{role}[{table.get('name', position)}]"
+    type_name = table.get("type")
+    if not isinstance(type_name, str) or type_name not in TYPES[role]:
+        problem = "missing" if type_name is None else f"there is no {role} {type_name!r}"
+        raise UserError(f"{key}.type: {problem}. {suggest(str(type_name), TYPES[role])}")
+    name = str(table.get("name", type_name))
+    if name in taken:
+        if "name" in table:
+            raise UserError(f"{key}.name: another adapter has this name. Give each its own.")
+        name = f"{name}{position}"
+    model = settings_class(role, type_name)
+    children = table.get("each")
+    if not children or not isinstance(children, list) or not all(isinstance(child, dict) for child in children):
+        return [Entry(role, name, key, validate(model, table | {"name": name}, key))]
+    entries = []
+    for number, child in enumerate(children, 1):
+        child_key = f"{key}.each[{number}]"
+        settings = table | {"name": f"{name}{number}", "each": []} | child
+        entries.append(Entry(role, name, child_key, validate(model, settings, child_key)))
+    return entries
+
+
+def validate(model: type[Model], content: dict[str, Any], key: str) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as failure:
+        # A misspelt key also shows as a missing one, and the misspelling is the cause.
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    path = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
+    if error["type"] == "extra_forbidden":
+        problem = f"unknown key. {suggest(str(error['loc'][-1]), _keys_at(model, error['loc'][:-1]))}"
+    elif error["type"] == "missing":
+        problem = "missing. Add this key."
+    elif error["type"] == "value_error":
+        problem = error["msg"].removeprefix("Value error, ").rstrip(".") + "."
+    else:
+        problem = f"{error['msg'].replace('Input should', 'it should')}, not {str(error['input'])[:60]!r}."
+    raise UserError(f"{(key + path).lstrip('.')}: {problem}")
+
+
+def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+    for part in location:
+        if part in model.model_fields:
+            model = _model_within(model.model_fields[str(part)].annotation) or model
+    return list(model.model_fields)
+
+
+def _model_within(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_within, get_args(annotation))), None)

@@ -1,0 +1,57 @@
+"""Writes the plan's Python. Every value goes through `repr`, so a user's text can only ever be a literal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Name:
+    """A variable of the plan, or a path from one. Never made from a user's text."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Words:
+    """An `array("i")`."""
+
+    values: Sequence[int]
+
+
+class Call:
+    """A call of a firmware class or function, given by its dotted path."""
+
+    def __init__(self, target: str, *arguments: object) -> None:
+        self.module, _, self.name = target.rpartition(".")
+        self.arguments = arguments
+
+
+HARDWARE = Name("hardware")
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.imports: dict[tuple[str, str], str] = {}
+
+    def render(self, value: object) -> str:
+        """A value is a literal, a list or tuple of values, one of the classes above, or has a `variable`."""
+        match value:
+            case Name():
+                return value.text
+            case Words():
+                return self.render(Call("array.array", "i", [int(word) for word in value.values]))
+            case Call():
+                alias = self.imports.setdefault((value.module, value.name), f"{value.name}_{len(self.imports)}")
+                return f"{alias}({', '.join(map(self.render, value.arguments))})"
+            case list():
+                return f"[{', '.join(map(self.render, value))}]"
+            case tuple():
+                return f"({''.join(f'{self.render(item)}, ' for item in value)})"
+            case dict():
+                return f"{{{', '.join(f'{self.render(key)}: {self.render(item)}' for key, item in value.items())}}}"
+            case None | bool() | int() | float() | str() | bytes():
+                return repr(value)
+        return self.render(value.variable)  # type: ignore[attr-defined]
+
+    def import_lines(self) -> list[str]:
+        return [f"from {module} import {name} as {alias}" for (module, name), alias in self.imports.items()]

@@ -1,0 +1,118 @@
+"""What the planner knows of a gateway: assets, signals, adapters and channels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Literal
+
+from swinggate.block import POINTS
+from swinggate_host.description import Channel, Description
+from swinggate_host.plan.code import Call, Name
+
+Role = Literal["input", "filter", "action", "output"]
+Kind = Literal["number", "text", "boolean"]
+LOWEST, HIGHEST = -(2**31), 2**31 - 1
+
+
+@dataclass(eq=False)
+class Table:
+    """The labels of a text point: those known now, then room for those that a sensor sends."""
+
+    variable: Name
+    index: int
+    known: list[str]
+    capacity: int
+    text_size: int
+
+    def index_of(self, label: str) -> int:
+        """Makes a label known, so that generated code can compare a value with it."""
+        if label not in self.known:
+            self.known.append(label)
+            self.capacity += 1
+            self.text_size += len(label.encode())
+        return self.known.index(label)
+
+
+@dataclass(eq=False)
+class Asset:
+    name: str
+    variable: Name  # its block
+    source: str
+    is_input: bool
+    rows: int  # the block's capacity
+    period: int = 0  # the usual ticks between readings; 0 if unknown
+    timeout: int = 0
+    hurried: bool = False  # so fast that a door must end a long line rather than slow down
+    signals: list[Signal] = field(default_factory=list)
+    columns: dict[str, str | int] = field(default_factory=dict)  # point to recording column
+    recorded: list[Signal] = field(default_factory=list)  # copies of an input's points, as before any filter
+
+
+@dataclass(eq=False)
+class Signal:
+    """A point of an asset. Its value is `(stored + bias) * resolution`, and `low <= stored <= high`."""
+
+    asset: Asset
+    point: str
+    name: str
+    at: int  # of its value in a row; its flags follow
+    source: str
+    kind: Kind = "number"
+    resolution: Fraction = Fraction(1)
+    bias: int = 0
+    low: int = LOWEST
+    high: int = HIGHEST
+    rounded: bool = False  # stored values are rounded from finer ones
+    unit: str = ""
+    step: bool = False
+    wrap: Fraction | None = None  # a full turn, for an angle
+    meta: dict[str, str | int | float | bool] = field(default_factory=dict)
+    table: Table | None = None
+    hidden: bool = False  # no pattern selects it
+    rewritten: bool = False  # a filter changes its values
+    in_report: bool = False  # outputs get it within its inventory's report
+
+    @property
+    def column(self) -> int:
+        return (self.at - POINTS) // 2
+
+
+@dataclass(eq=False)
+class Planned:
+    """One adapter on the board. The children of a collection share a name."""
+
+    name: str
+    role: Role
+    type: str
+    variable: Name
+    call: Call | None  # None for an input that a recording or a program stands in for
+    reads: list[Signal]
+    consumes: list[Asset]
+    produces: list[Asset]
+    rewrites: list[Signal]
+    counters: list[str]
+    heap: int
+    setup: list[tuple[str, tuple[object, ...]]] = field(default_factory=list)  # methods to call once it is made
+
+
+@dataclass(eq=False)
+class Offer:
+    """A channel that outputs may take: a door's points, or an inventory's reports."""
+
+    signals: list[Signal]
+    channel: Channel
+    number: int
+    maker: Planned | None = None
+
+
+@dataclass(eq=False)
+class Stream:
+    """What an output sends, for `check` and for a replay."""
+
+    output: Planned
+    offers: list[Offer]
+    queue: int
+    frame_size: int  # 0 for text
+    description: Description | None = None
+    bytes_per_second: int = 0  # 0 if the port sets no limit

@@ -1,0 +1,189 @@
+"""Plans a whole gateway file: each table in turn, then the module that builds the gateway."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from fractions import Fraction
+from hashlib import sha256
+from math import gcd
+from pathlib import Path
+from typing import get_args
+
+from swinggate.clock import TICK_MASK
+from swinggate.router import BY_ARRIVAL, BY_BLOCK, BY_ROW
+from swinggate_host.adapters.base import Input
+from swinggate_host.gateway_file import Entry, GatewayFile, Header
+from swinggate_host.plan.builder import BATCH, DEFAULT_RESOLUTION, Builder, Target
+from swinggate_host.plan.code import HARDWARE, Call, Name, Writer
+from swinggate_host.plan.model import Planned, Role
+from swinggate_host.plan.selectors import Unmatched
+from swinggate_sim.errors import UserError, suggest
+
+RETRY = Fraction(2)  # seconds between attempts to restart an adapter
+MICROSECOND = Fraction(1, 10**6)
+ON_A_BOARD = Target()
+
+
+@dataclass
+class Plan:
+    """`source` is a module with `WATCHDOG` and `build(hardware)`, which returns a Gateway that is not yet started."""
+
+    header: Header
+    builder: Builder
+    source: str
+    digest: str
+
+    @property
+    def adapters(self) -> list[Planned]:
+        return self.builder.running_adapters()
+
+
+def make_plan(gateway: GatewayFile, target: Target = ON_A_BOARD) -> Plan:
+    try:
+        builder = _plan_entries(gateway, target, {})
+        if builder.wishes:
+            # Only now is it known which door each signal has, and so which resolution suits it.
+            shared = {signal.name for each in builder.adapters if _calculates(each) for signal in each.reads}
+            wishes = {
+                name: min(wish, DEFAULT_RESOLUTION) if name in shared else wish for name, wish in builder.wishes.items()
+            }
+            builder = _plan_entries(gateway, target, wishes)
+    except UserError as error:
+        raise UserError(f"{gateway.path}: {error}" if gateway.path else str(error)) from None
+    plugins = b"".join(path.read_bytes() for path in builder.plugins.values())
+    facts = (gateway.header, [entry.settings for entry in gateway.entries], plugins)
+    digest = sha256(f"{facts}{_write(gateway.header, builder)}".encode()).hexdigest()[:12]
+    for finish in builder.finishers:
+        finish(digest)
+    return Plan(gateway.header, builder, _write(gateway.header, builder), digest)
+
+
+def _calculates(adapter: Planned) -> bool:
+    return adapter.role != "output" and adapter.type not in ("door", "forward")
+
+
+def _choose_tick(gateway: GatewayFile, target: Target) -> Fraction:
+    periods = [period / MICROSECOND for entry in gateway.entries for period in entry.settings.periods()]
+    tick = (
+        gateway.header.tick or gcd(1000, *(int(period) if period % 1 == 0 else 1 for period in periods)) * MICROSECOND
+    )
+    if tick % MICROSECOND or (tick > 1 and not target.replay):
+        raise UserError("tick: it must be a whole number of microseconds, from 1us to 1s.")
+    return tick
+
+
+def _plan_entries(gateway: GatewayFile, target: Target, resolutions: dict[str, Fraction]) -> Builder:
+    folder = gateway.path.parent if gateway.path else Path()
+    tick = _choose_tick(gateway, target)
+    builder = Builder(gateway.header.name, gateway.header.board, tick, folder, target, resolutions)
+    for role in get_args(Role):
+        entries = [entry for entry in gateway.entries if entry.role == role]
+        if role == "action":
+            _plan_producers(builder, [entry for entry in entries if not entry.settings.plans_last])
+            entries = [entry for entry in entries if entry.settings.plans_last]
+        for entry in entries:
+            _plan_entry(builder, entry)
+    return builder
+
+
+def _plan_entry(builder: Builder, entry: Entry) -> None:
+    builder.role, builder.name, builder.type, builder.key = entry.role, entry.name, entry.settings.type, entry.key
+    before = len(builder.assets)
+    entry.settings.plan(builder)
+    if isinstance(entry.settings, Input):
+        signals = [signal for asset in builder.assets[before:] for signal in asset.signals]
+        points = [signal.point for signal in signals]
+        for name in entry.settings.columns.keys() - {*points, *(signal.name for signal in signals)}:
+            raise builder.error(f"columns.{name}", f"this input has no such point. {suggest(name, points)}")
+
+
+def _plan_producers(builder: Builder, waiting: list[Entry]) -> None:
+    """In file order, but an action that names a later one's results waits for it."""
+    while waiting:
+        unmatched = []
+        for entry in waiting:
+            try:
+                _plan_entry(builder, entry)
+            except Unmatched as error:
+                unmatched.append(error)
+            else:
+                waiting.remove(entry)
+                break
+        else:
+            raise _explain_stall(waiting, unmatched)
+
+
+def _explain_stall(waiting: list[Entry], unmatched: list[Unmatched]) -> UserError:
+    path = [0]
+    while path.count(path[-1]) == 1:
+        wanted = unmatched[path[-1]].wanted.partition(".")[0]
+        names = [(entry.name, entry.settings.asset_name) for entry in waiting]
+        makers = [index for index, own in enumerate(names) if any(fnmatchcase(name, wanted) for name in own)]
+        if not makers or wanted == "*":
+            return unmatched[path[-1]]
+        path.append(makers[0])
+    cycle = [waiting[index] for index in path[path.index(path[-1]) :]]
+    loop = " reads ".join(entry.name for entry in cycle)
+    return UserError(f"{cycle[0].key}: a routing cycle: {loop}. Make one of them read an input instead.")
+
+
+def _delivery_order(builder: Builder) -> int:
+    joining = [adapter.consumes for adapter in builder.adapters if len(adapter.consumes) > 1]
+    if any(not asset.is_input for assets in joining for asset in assets):
+        return BY_ROW
+    return BY_ARRIVAL if joining else BY_BLOCK
+
+
+def _write(header: Header, builder: Builder) -> str:
+    writer = Writer()
+    lines: list[str] = []
+
+    def assign(variable: Name, value: object, attribute: str = "") -> None:
+        if value or not attribute:
+            lines.append(f"    {variable.text}{attribute} = {writer.render(value)}")
+
+    tick_us = int(builder.tick / MICROSECOND)
+    assign(HARDWARE, Call("swinggate.clock.Clock", Name("hardware.ticks_us"), tick_us), ".clock")
+    for table in builder.tables:
+        known = tuple(label.encode() for label in table.known)
+        assign(table.variable, Call("swinggate.labels.Labels", table.capacity, table.text_size, known))
+    for asset in builder.assets:
+        # A replay keeps a spare point, in which it numbers the recording's rows.
+        points = len(asset.signals) + (builder.target.replay and asset.is_input)
+        assign(asset.variable, Call("swinggate.block.Block", points, asset.rows, asset.timeout))
+    adapters = builder.running_adapters()
+    for adapter in builder.adapters:
+        if adapter.call:
+            assign(adapter.variable, adapter.call)
+            for method, arguments in adapter.setup:
+                lines.append(f"    {adapter.variable.text}.{method}{writer.render(arguments)}")
+            assign(adapter.variable, tuple(adapter.produces), ".produces")
+            assign(adapter.variable, tuple((signal.asset, signal.at) for signal in adapter.rewrites), ".rewrites")
+    for asset in builder.assets:
+        for role in ("filter", "action"):
+            readers = [adapter for adapter in adapters if adapter.role == role and asset in adapter.consumes]
+            assign(asset.variable, readers, f".{role}s")
+    router = Call(
+        "swinggate.router.Router",
+        adapters,
+        [adapter for adapter in adapters if adapter.role == "output"],
+        [asset for asset in builder.assets if asset.is_input],
+        Call("swinggate.points.Points", builder.points_capacity),
+        _delivery_order(builder),
+        min(TICK_MASK, max(1, int(RETRY / builder.tick))),
+    )
+    polled = [adapter for adapter in adapters if adapter.role in ("input", "output")]
+    gateway = writer.render(
+        Call("swinggate.gateway.Gateway", HARDWARE, router, polled, builder.assets, builder.tables, int(BATCH * 1000))
+    )
+    return "\n".join(
+        [
+            "from swinggate.shim import micropython, ptr8, ptr32",
+            *writer.import_lines(),
+            f"WATCHDOG = {header.watchdog}",
+            *builder.definitions,
+            "def build(hardware):",
+            *lines,
+            f"    return {gateway}",
+            "",
+        ]
+    )

@@ -1,0 +1,118 @@
+"""One pass over a recording, to learn what a gateway file would otherwise say: tick, period, steps and ranges."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from math import gcd
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swinggate_host.units import power_of_ten_within
+from swinggate_sim.errors import UserError
+from swinggate_sim.recordings import GOOD, Column, Recording
+
+MOST_DECIMALS = 15
+SAMPLED = 1 << 21  # values kept for percentiles, over all columns
+
+
+@dataclass
+class ColumnProfile:
+    column: Column
+    most_kept: int
+    count: int = 0
+    least: float = np.inf
+    most: float = -np.inf
+    _decimals: int | None = 0
+    _multiple: int = 0
+    _stride: int = 1
+    _kept: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def own_step(self) -> Fraction | None:
+        """The largest decimal of which every value is a multiple, if floats can tell."""
+        return None if self._decimals is None else Fraction(self._multiple or 1, 10**self._decimals)
+
+    @property
+    def middle(self) -> float:
+        return float(np.median(self._kept)) if self.count else 0.0
+
+    @property
+    def span(self) -> float:
+        """From the 0.5th to the 99.5th percentile, so that a spike does not set it. Never 0."""
+        if not self.count:
+            return 1.0
+        low, high = np.percentile(self._kept, [0.5, 99.5])
+        return float(high - low or self.most - self.least or abs(self.most) or 1)
+
+    def share_of_span(self, percent: Fraction) -> Fraction:
+        """Rounded down to three digits."""
+        share = Fraction(f"{min(max(self.span, 1e-20), 1e25):.12g}") * percent / 100
+        digit = power_of_ten_within(share) / 100
+        return share // digit * digit
+
+    def add(self, values: NDArray[np.float64]) -> None:
+        if not len(values):
+            return
+        self.least, self.most = min(self.least, values.min()), max(self.most, values.max())
+        self._kept = np.concatenate([self._kept, values[-self.count % self._stride :: self._stride]])
+        while len(self._kept) > self.most_kept:
+            # An odd factor, so that a signal that alternates is not sampled on one side only.
+            self._kept, self._stride = self._kept[::3].copy(), self._stride * 3
+        self.count += len(values)
+        self._refine_step(values[:64])
+        self._refine_step(values)
+
+    def _refine_step(self, values: NDArray[np.float64]) -> None:
+        while self._decimals is not None:
+            scale = 10.0**self._decimals
+            if self._decimals > MOST_DECIMALS or max(self.most, -self.least) * scale >= 2**53:
+                self._decimals = None
+            elif np.array_equal((whole := np.rint(values * scale)) / scale, values):
+                if self._multiple != 1:
+                    self._multiple = gcd(self._multiple, int(np.gcd.reduce(whole.astype(np.int64))))
+                return
+            else:
+                self._decimals += 1
+                self._multiple *= 10
+
+
+@dataclass
+class Profile:
+    columns: dict[Column, ColumnProfile]
+    rows: int
+    first_us: int
+    span: Fraction  # seconds, from the earliest time to the latest
+    tick: Fraction  # the largest of which every step in time is a multiple
+    period: Fraction  # the median step
+
+
+def profile_recording(
+    recording: Recording, columns: Sequence[Column], on_progress: Callable[[float], None] = lambda _: None
+) -> Profile:
+    profiles = {column: ColumnProfile(column, max(1 << 15, SAMPLED // 8 // len(columns))) for column in columns}
+    rows = tick = first = 0
+    earliest, latest = 2**63, -(2**63)
+    periods = []
+    for batch in recording.batches(columns):
+        if not len(batch.times):
+            continue
+        times = (batch.times + 500) // 1000
+        first = first if rows else int(times[0])
+        rows += len(times)
+        earliest, latest = min(earliest, int(times.min())), max(latest, int(times.max()))
+        steps = np.diff(times)
+        tick = gcd(tick, int(times[0]) - first, *steps[:8].tolist())
+        if not tick or (tick > 1 and not np.array_equal(steps // tick * tick, steps)):
+            tick = gcd(tick, int(np.gcd.reduce(steps, initial=0)))
+        if len(rising := steps[:4096][steps[:4096] > 0]):
+            periods.append(int(np.sort(rising)[len(rising) // 2]))
+        for column, cells in zip(columns, batch.cells, strict=True):
+            if column.kind == "number":
+                profiles[column].add(cells.values[cells.state == GOOD] if cells.state.any() else cells.values)
+        on_progress(batch.progress)
+    if not rows:
+        raise UserError(f"{recording.path} has no rows to replay.")
+    tick = tick or 1000
+    period = sorted(periods)[len(periods) // 2] if periods else tick
+    return Profile(profiles, rows, first, *(Fraction(us, 10**6) for us in (latest - earliest, tick, period)))

@@ -1,0 +1,171 @@
+"""One replay, from a plan and its recordings to a capture and the samples to hold it against."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
+from zlib import crc32
+
+import polars as pl
+
+from swinggate.gateway import Gateway, Hardware
+from swinggate.integers import SMALL
+from swinggate_host.description import Channel
+from swinggate_host.gateway_file import GatewayFile
+from swinggate_host.plan.builder import Target
+from swinggate_host.plan.model import Asset
+from swinggate_host.plan.planner import Plan, make_plan
+from swinggate_host.simulation.measure import Meter
+from swinggate_host.simulation.samples import Samples, Tap
+from swinggate_host.wire.capture import Capture
+from swinggate_host.wire.payload import CHANNEL
+from swinggate_host.wire.stream import Rows
+from swinggate_sim.errors import UserError, suggest
+from swinggate_sim.feed import FedPoint, Feed
+from swinggate_sim.jit import WORTH_COMPILING
+from swinggate_sim.loading import load_plan
+from swinggate_sim.recordings import Batch, Column, Recording
+from swinggate_sim.replay import replay
+
+DAY_NS = 86400 * 10**9
+BLOCK_CELLS = 1 << 15
+
+
+@dataclass
+class Simulation:
+    """`tables` decodes the capture, and fills in `meters` as it goes."""
+
+    plan: Plan
+    gateway: Gateway
+    feeds: dict[Asset, Feed]
+    samples: Samples
+    contents: list[bytes]  # each serial output's bytes on the wire
+    capture: Capture = field(init=False)
+    meters: dict[str, Meter] = field(default_factory=dict)
+
+    @property
+    def origin_ns(self) -> int:
+        return self.plan.builder.target.origin_ns or 0
+
+    def tables(self) -> Iterator[pl.DataFrame]:
+        """Each signal once, as the first output that has it sent it."""
+        self.capture = Capture(b"".join(self.contents))
+        self.meters = {}
+
+        def measure(channels: dict[int, Channel], rows: Rows) -> None:
+            for number, channel in channels.items():
+                if channel.kind != "report":
+                    meter = self.meters.get(channel.name) or self._meter(channel)
+                    meter.add(rows if len(channels) == 1 else rows[rows[:, CHANNEL] == number])
+
+        return self.capture.tables(measure)
+
+    def _meter(self, channel: Channel) -> Meter:
+        meter = self.meters[channel.name] = Meter(channel, self.samples.chunks(channel.name))
+        return meter
+
+
+def simulate(
+    gateway: GatewayFile,
+    recordings: dict[str | None, Recording],
+    *,
+    origin_ns: int | None = None,
+    block_rows: int | None = None,
+    compiled: bool | None = None,
+    on_progress: Callable[[float], None] = lambda _: None,
+) -> Simulation:
+    """`recordings` are by the name of an input or asset; the one under None stands in for all the rest.
+
+    Tick 0 is at `origin_ns`, by default the midnight before the first row, so that windows line up with UTC.
+    """
+    draft = make_plan(gateway, Target(replay=True))
+    batches = {asset.name: _batches(asset, recording) for asset, recording in _assign(draft, recordings).items()}
+    firsts = {name: next(each, None) for name, each in batches.items()}
+    found = [batch for batch in firsts.values() if batch]
+    if not found:
+        raise UserError(f"{next(iter(recordings.values())).path} has no rows to replay.")
+    if origin_ns is None:
+        origin_ns = min(int(batch.times[0]) for batch in found) // DAY_NS * DAY_NS
+    if compiled is None:
+        compiled = sum(len(each.times) * len(each.cells) / max(each.progress, 1e-3) for each in found) > WORTH_COMPILING
+    widest = max(len(asset.signals) for asset in draft.builder.assets)
+    plan = make_plan(gateway, Target(True, block_rows or max(64, BLOCK_CELLS // widest), origin_ns))
+    streams = {name: chain([first], batches[name]) for name, first in firsts.items() if first}
+    return run_plan(plan, streams, compiled, on_progress)
+
+
+def replay_hardware(plan: Plan) -> Hardware:
+    """Its boot depends only on the plan, so that a replay always writes the same bytes."""
+    return Hardware(lambda: 0, crc32(f"{plan.digest}{plan.builder.target.origin_ns}".encode()) & SMALL or 1)
+
+
+def run_plan(
+    plan: Plan, batches: dict[str, Any], compiled: bool, on_progress: Callable[[float], None] = lambda _: None
+) -> Simulation:
+    """`batches` has an iterable of Batch for some input assets, with a cell for each recorded point."""
+    builder = plan.builder
+    gateway: Gateway = load_plan(plan.source, builder.plugins, compiled)["build"](replay_hardware(plan))
+    blocks = dict(zip(builder.assets, gateway.blocks, strict=True))
+    feeds = {
+        asset: _feed(plan, gateway, asset, batches[asset.name]) for asset in builder.assets if asset.name in batches
+    }
+    samples = Samples()
+    sent = {signal for stream in builder.streams for offer in stream.offers for signal in offer.signals}
+    taps = []
+    for asset, block in blocks.items():
+        if signals := [signal for signal in asset.signals if signal in sent and not signal.in_report]:
+            taps.append(tap := Tap(samples, signals, feeds.get(asset)))
+            tap.router = gateway.router
+            block.actions.append(tap)
+    adapters: dict[Any, Any] = dict(zip(plan.adapters, gateway.router.adapters, strict=True))
+    contents = [bytearray() for _ in builder.streams]
+    for stream, content in zip(builder.streams, contents, strict=True):
+        adapters[stream.output].sink = lambda buffer, length, content=content: content.extend(buffer[:length])
+    replay(gateway.router, list(feeds.values()), on_progress)
+    for stream in builder.streams:
+        adapters[stream.output].close()
+    for tap in taps:
+        tap.flush()
+        if tap.errors:
+            raise OSError(f"cannot keep the samples in a temporary file: {tap.error.decode(errors='replace')}")
+    return Simulation(plan, gateway, feeds, samples, [bytes(content) for content in contents])
+
+
+def _feed(plan: Plan, gateway: Gateway, asset: Asset, batches: Iterable[Batch]) -> Feed:
+    builder = plan.builder
+    points = [
+        FedPoint(
+            each.at, each.resolution, each.bias, each.low, each.high, each.table and gateway.labels[each.table.index]
+        )
+        for each in asset.recorded
+    ]
+    block = gateway.blocks[builder.assets.index(asset)]
+    return Feed(block, points, batches, builder.target.origin_ns or 0, int(builder.tick * 10**9))
+
+
+def _assign(plan: Plan, recordings: dict[str | None, Recording]) -> dict[Asset, Recording]:
+    inputs = [asset for asset in plan.builder.assets if asset.is_input]
+    names = list(dict.fromkeys(name for asset in inputs for name in (asset.name, asset.source)))
+    for name in recordings.keys() - {None, *names}:
+        raise UserError(f"the gateway has no input {name!r}. {suggest(str(name), names)}")
+    chosen = {
+        asset: recordings.get(asset.name) or recordings.get(asset.source) or recordings.get(None) for asset in inputs
+    }
+    return {asset: recording for asset, recording in chosen.items() if recording}
+
+
+def _batches(asset: Asset, recording: Recording) -> Iterator[Batch]:
+    columns = [_column(asset, signal.point, signal.name, signal.kind, recording) for signal in asset.recorded]
+    return (batch for batch in recording.batches(columns) if len(batch.times))
+
+
+def _column(asset: Asset, point: str, signal_name: str, kind: Any, recording: Recording) -> Column:
+    wanted = asset.columns[point]
+    if wanted == point and any(column.name.casefold() == signal_name.casefold() for column in recording.columns):
+        wanted = signal_name
+    try:
+        column = recording.find(wanted)
+    except UserError as error:
+        remedy = f"Or say in the input's `columns` which column is {point!r}."
+        raise UserError(f"{signal_name}: {error} {remedy}") from None
+    return column if kind == "number" and column.kind == "boolean" else replace(column, kind=kind)

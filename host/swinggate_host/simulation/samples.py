@@ -1,0 +1,99 @@
+"""Keeps the samples that signals had in a replay, on disk, so that memory stays flat however long it is."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swinggate.adapter import Adapter
+from swinggate.block import ERA, FIRST, STOP, TICK, WIDTH, Block
+from swinggate.clock import TICK_BITS
+from swinggate.quality import ABSENT, BAD, NO_READING
+from swinggate_host.plan.model import Signal
+from swinggate_sim.feed import Feed
+
+IN_MEMORY = 8 << 20  # bytes
+SMALL_BLOCK = 1024  # words; rows from smaller blocks are gathered before numpy sees them
+
+
+@dataclass
+class Chunk:
+    ticks: NDArray[np.int64]
+    steps: NDArray[np.float64]  # of the signal's resolution, before its bias; unrounded, where the file is their source
+    bad: NDArray[np.bool_]
+
+
+class Samples:
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(IN_MEMORY)
+        self._chunks: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        self.counts: dict[str, int] = defaultdict(int)
+        self.bad_counts: dict[str, int] = defaultdict(int)
+
+    def add(self, signal: str, chunk: Chunk) -> None:
+        self._chunks[signal].append((self._file.seek(0, 2), len(chunk.ticks)))
+        for part in (chunk.ticks, chunk.steps, chunk.bad):
+            self._file.write(np.ascontiguousarray(part).data)
+
+    def chunks(self, signal: str) -> Iterator[Chunk]:
+        """A signal's samples and gaps in the order that they came. Absent ones are left out."""
+        for start, count in self._chunks[signal]:
+            self._file.seek(start)
+            content = self._file.read(17 * count)
+            ticks, steps = np.frombuffer(content, np.int64, count), np.frombuffer(content, np.float64, count, 8 * count)
+            yield Chunk(ticks, steps, np.frombuffer(content, np.bool_, count, 16 * count))
+
+
+class Tap(Adapter):
+    """An extra reader of one block. It sees what the actions see."""
+
+    def __init__(self, samples: Samples, signals: list[Signal], feed: Feed | None) -> None:
+        super().__init__()
+        self.running = True
+        self.samples = samples
+        self.signals = signals
+        self.feed = feed
+        self._gathered = bytearray()
+        self._width = 0
+        self._unrounded: dict[int, NDArray[np.float64]] = {}
+
+    def process(self, block: Block) -> None:
+        rows = block.rows
+        if self.feed and self.feed.unrounded is not self._unrounded:
+            self.flush()
+            self._unrounded = self.feed.unrounded
+        self._width = rows[WIDTH]
+        piece = memoryview(rows)[rows[FIRST] : rows[STOP]]
+        if len(piece) >= SMALL_BLOCK and not self._gathered:
+            self._keep(np.asarray(piece))
+        else:
+            self._gathered += piece
+            if len(self._gathered) > 1 << 20:
+                self.flush()
+
+    def flush(self) -> None:
+        if self._gathered:
+            gathered, self._gathered = self._gathered, bytearray()
+            self._keep(np.frombuffer(gathered, np.int32))
+
+    def _keep(self, words: NDArray[np.int32]) -> None:
+        rows = words.reshape(-1, self._width)
+        ticks = (rows[:, ERA].astype(np.int64) << TICK_BITS) + rows[:, TICK]
+        for signal in self.signals:
+            flags = rows[:, signal.at + 1]
+            if signal.at in self._unrounded and not signal.rewritten:
+                steps = self._unrounded[signal.at].take(rows[:, -2], mode="clip")
+            else:
+                steps = rows[:, signal.at].astype(np.float64)
+            chunk = Chunk(ticks, steps, np.zeros(len(ticks), bool))
+            gaps = 0
+            if flags.any():
+                present = flags & ABSENT == 0
+                chunk = Chunk(ticks[present], steps[present], flags[present] & BAD != 0)
+                gaps = np.count_nonzero(flags & NO_READING)
+            self.samples.counts[signal.name] += len(chunk.ticks) - int(gaps)
+            self.samples.bad_counts[signal.name] += int(np.count_nonzero(chunk.bad) - gaps)
+            self.samples.add(signal.name, chunk)

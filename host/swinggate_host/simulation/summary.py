@@ -1,0 +1,128 @@
+"""What `simulate` says of a replay."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import polars as pl
+
+from swinggate_host.simulation.run import Simulation
+from swinggate_host.terminal import print_table, printable
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Totals:
+    """Adds up the inventories' reports as they are decoded."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        offers = simulation.plan.builder.offers
+        self.reports = {offer.channel.asset: offer.channel for offer in offers if offer.channel.kind == "report"}
+        self.amounts: dict[str, dict[str, float]] = {asset: {} for asset in self.reports}
+
+    def add(self, table: pl.DataFrame) -> pl.DataFrame:
+        for asset, channel in self.reports.items():
+            entries = table.filter(pl.col("asset") == asset, pl.col("value").is_not_null())
+            value, is_total = pl.col("value"), pl.col("point") == "Total"
+            if channel.percentage:
+                value = pl.when(is_total).then(value).otherwise(value / 100 * value.first().over("reading"))
+            amounts = self.amounts[asset]
+            for point, amount in entries.select("point", value).group_by("point", maintain_order=True).sum().rows():
+                amounts[point] = round(amounts.get(point, 0) + amount, 6)
+        return table
+
+
+def summarise(simulation: Simulation, totals: Totals, zone: str) -> dict[str, Any]:
+    """Call it once the tables are decoded."""
+    builder, samples = simulation.plan.builder, simulation.samples
+    spans = [feed.span for feed in simulation.feeds.values() if feed.span]
+    first, last = (
+        EPOCH + timedelta(microseconds=simulation.origin_ns // 1000 + int(ticks * builder.tick * 10**6))
+        for ticks in (min(span[0] for span in spans), max(span[1] for span in spans))
+    )
+    signals = {
+        name: {
+            "samples": samples.counts[name],
+            "kept": meter.kept,
+            "max_error": meter.max_error,
+            "deviation": meter.channel.deviation and float(meter.channel.deviation),
+            "door": meter.channel.door,
+            "resolution": float(meter.channel.resolution),
+            "unit": meter.channel.unit,
+            "bad": samples.bad_counts[name],
+            "gaps": meter.gaps,
+            "inside_min_interval": meter.exempt,
+        }
+        for name, meter in simulation.meters.items()
+    }
+    adapters: dict[str, dict[str, Any]] = {}
+    for planned, adapter in zip(simulation.plan.adapters, simulation.gateway.router.adapters, strict=True):
+        counters = adapters.setdefault(planned.name, {})
+        counts = {
+            "errors": adapter.errors,
+            "skipped": adapter.skipped,
+            **dict(zip(planned.counters, adapter.counters, strict=False)),
+        }
+        for counter, count in counts.items():
+            counters[counter] = counters.get(counter, 0) + count
+        if adapter.error:
+            counters["last error"] = adapter.error.decode(errors="replace")
+    return {
+        "signals": signals,
+        "data_bytes": simulation.capture.data_bytes,
+        "first_time": _iso(first),
+        "last_time": _iso(last),
+        "timezone": zone,
+        "inventories": totals.amounts,
+        "adapters": adapters,
+    }
+
+
+def warnings_of(simulation: Simulation) -> list[str]:
+    found = list(simulation.plan.builder.warnings)
+    for asset, feed in simulation.feeds.items():
+        for signal in asset.recorded:
+            if count := feed.unfit[signal.at]:
+                cause = "are past its table of labels" if signal.table else "do not fit its range"
+                found.append(f"{count:,} values of {asset.columns[signal.point]!r} {cause}, and are flagged as bad.")
+    return found
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    signals = summary["signals"]
+    rows = [
+        [
+            name,
+            f"{facts['samples']:,}",
+            f"{facts['kept']:,}",
+            f"{facts['deviation']:g}" if facts["deviation"] else "-",
+            "-" if facts["max_error"] is None else f"{facts['max_error']:.6g}",
+            _remarks(facts),
+        ]
+        for name, facts in signals.items()
+    ]
+    if rows:
+        print_table(["signal", "samples", "points kept", "deviation", "worst error", ""], rows, "lrrrrl")
+        print()
+    for asset, amounts in summary["inventories"].items():
+        total = amounts.get("Total") or 1
+        shares = [[name, f"{amount:,.10g}", f"{amount / total:.1%}"] for name, amount in amounts.items()]
+        print_table([asset, "in all", "share"], shares, "lrr")
+        print()
+    for name, counters in summary["adapters"].items():
+        if counted := [f"{counter}: {count}" for counter, count in counters.items() if count]:
+            print(printable(f"{name}: {', '.join(counted)}"))
+    samples = sum(facts["samples"] for facts in signals.values())
+    each = f", {8 * summary['data_bytes'] / samples:.3g} bits a sample" if samples else ""
+    print(f"{summary['data_bytes']:,} bytes on the wire{each}")
+    print(f"{summary['first_time']} to {summary['last_time']} (times read as {summary['timezone']})")
+
+
+def _remarks(facts: dict[str, Any]) -> str:
+    remarks = [f"{facts[key]:,} {key.replace('_', ' ', 1)}" for key in ("bad", "inside_min_interval") if facts[key]]
+    if facts["deviation"] and facts["max_error"] > facts["deviation"]:
+        remarks.append(f"misses: {facts['max_error'] / facts['deviation']:.2f} times the deviation")
+    return ", ".join(remarks)
+
+
+def _iso(time: datetime) -> str:
+    return time.isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -1,0 +1,125 @@
+"""Decodes a file of raw serial bytes, however damaged, repeated or cut."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from swinggate_host.description import Channel
+from swinggate_host.table import points_table, replay_times
+from swinggate_host.wire.frames import Data, Deframer, Hello, Label, Log, Rejected, Snapshot
+from swinggate_host.wire.payload import CHANNEL, FLAGS, LOST, RESTART, SERIAL, TICKS, VALUE
+from swinggate_host.wire.stream import NO_ROWS, Rows, Stream, frames_ahead
+
+ROWS_A_BATCH = 100_000
+
+
+@dataclass
+class Boot:
+    """All that a capture has of one boot of one output."""
+
+    hello: Hello  # the closing one, if it is there
+    stream: Stream
+    frames: dict[int, Data] = field(default_factory=dict)  # by unwrapped sequence number
+    snapshots: list[Snapshot] = field(default_factory=list)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.hello.description.origin_ns is not None and not self.hello.closing
+
+
+class Capture:
+    def __init__(self, content: bytes) -> None:
+        # Hellos come first, so that frames before a damaged opening hello can be checked against a later one.
+        finder = Deframer()
+        hellos = [frame for frame in finder.feed(content + b"\0") if isinstance(frame, Hello)]
+        boots = {hello.seed: Boot(finder.hellos[hello.seed], Stream(hello.description)) for hello in hellos}
+        self.boots = list(boots.values())
+        self.rejected = 0
+        self.lost_points = 0
+        self.log: list[str] = []
+        latest: dict[int, int] = defaultdict(int)
+        for frame in Deframer(hellos).feed(content + b"\0"):
+            match frame:
+                case Data():
+                    frames = boots[frame.seed].frames
+                    ahead = frames_ahead(frame.sequence, latest[frame.seed]) if frames else frame.sequence
+                    latest[frame.seed] += ahead
+                    frames.setdefault(latest[frame.seed], frame)
+                case Snapshot():
+                    boots[frame.seed].snapshots.append(frame)
+                case Label():
+                    boots[frame.seed].stream.labels[frame.table, frame.index] = frame.text
+                case Log():
+                    self.log.append(frame.text)
+                case Rejected():
+                    self.rejected += 1
+
+    @property
+    def data_bytes(self) -> int:
+        return sum(frame.size for boot in self.boots for frame in boot.frames.values())
+
+    @property
+    def records(self) -> int:
+        return sum(frame.records for boot in self.boots for frame in boot.frames.values())
+
+    def tables(self, observe: Callable[[dict[int, Channel], Rows], None] = lambda *_: None) -> Iterator[pl.DataFrame]:
+        """Every point. Where outputs share a signal, it is as the first sent it."""
+        senders: dict[tuple[int, str], Boot] = {}
+        for boot in self.boots:
+            description = boot.hello.description
+            channels = {
+                number: channel
+                for number, channel in enumerate(description.channels)
+                if senders.setdefault((boot.hello.boot, channel.name), boot) is boot
+            }
+            for rows in self.rows(boot):
+                if len(channels) < len(description.channels):
+                    rows = rows[np.isin(rows[:, CHANNEL], list(channels))]
+                observe(channels, rows)
+                yield points_table(description, boot.stream.labels, rows, replay_times(description, rows))
+
+    def rows(self, boot: Boot) -> Iterator[Rows]:
+        """A boot's points in batches, with a marker at each loss. Call it once for each boot."""
+        batch: list[Rows] = []
+        size = 0
+        for rows in self._frames(boot):
+            batch.append(rows)
+            size += len(rows)
+            if size >= ROWS_A_BATCH:
+                yield self._counted(batch)
+                batch, size = [], 0
+        yield self._counted(batch)
+
+    def _counted(self, batch: list[Rows]) -> Rows:
+        rows = np.concatenate([NO_ROWS, *batch])
+        self.lost_points += int(rows[rows[:, FLAGS] & LOST != 0, VALUE].sum())
+        return rows
+
+    def _frames(self, boot: Boot) -> Iterator[Rows]:
+        stream = boot.stream
+        channels = range(len(stream.description.channels))
+        for _, frame in sorted(boot.frames.items()):
+            try:
+                yield stream.decode(frame)
+            except ValueError:
+                self.rejected += 1
+        if boot.hello.closing:
+            yield stream.losses_before(boot.hello.counts)
+        elif boot.is_cut:
+            yield from (stream.marker(channel, LOST) for channel in channels)
+        else:
+            for snapshot in boot.snapshots:
+                try:
+                    stream.preview(snapshot)
+                except ValueError:
+                    self.rejected += 1
+            for channel in channels:
+                yield (tail := stream.tail(channel))
+                if boot.hello.boot != self.boots[-1].hello.boot:
+                    marker = stream.marker(channel, RESTART)
+                    if len(tail):
+                        marker[0, [SERIAL, TICKS]] = tail[-1, [SERIAL, TICKS]] + 1
+                    yield marker

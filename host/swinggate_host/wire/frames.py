@@ -1,0 +1,233 @@
+"""Finds frames in a stream of bytes, checks them and reads their fields."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from swinggate.clock import TICK_BITS
+from swinggate.outputs import protocol
+from swinggate_host.description import Description
+from swinggate_sim.errors import UserError
+
+LONGEST_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Hello:
+    seed: int  # names this boot of this output
+    boot: int
+    closing: bool
+    next_sequence: int
+    unique_id: bytes
+    counts: list[int]  # of each channel's points in the frames before `next_sequence`
+    description: Description
+
+
+@dataclass(frozen=True)
+class Data:
+    seed: int
+    sequence: int
+    is_oldest: bool  # no earlier frame will come
+    records: int
+    payload: bytes
+    size: int  # on the wire
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    seed: int
+    next_sequence: int
+    records: int
+    payload: bytes
+
+
+@dataclass(frozen=True)
+class Label:
+    seed: int
+    table: int
+    index: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Time:
+    seed: int
+    ticks: int
+    spare_us: int  # past the tick
+    token: int
+
+
+@dataclass(frozen=True)
+class AdapterHealth:
+    running: bool
+    errors: int
+    processed: int
+    skipped: int
+    counters: dict[str, int]
+    note: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Health:
+    seed: int
+    ticks: int
+    spare_us: int
+    reset_cause: int
+    free_heap: int
+    longest_pass_us: int
+    queue_size: int
+    queue_used: int
+    dropped_frames: int
+    next_sequence: int
+    rejected_commands: int
+    level: int
+    adapters: list[AdapterHealth]  # in the description's order
+
+
+@dataclass(frozen=True)
+class Log:
+    text: str
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """Damaged, or from a boot whose hello has not been seen."""
+
+    size: int
+
+
+Frame = Hello | Data | Snapshot | Label | Time | Health | Log | Rejected
+
+
+class _Fields:
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self.at = 0
+
+    def number(self) -> int:
+        number = 0
+        for shift in range(0, 35, 7):
+            byte = self.body[self.at]
+            self.at += 1
+            number |= (byte & 127) << shift
+            if byte < 128:
+                return number
+        raise ValueError("a number is too long")
+
+    def counted(self) -> bytes:
+        length = self.number()
+        self.at += length
+        return self.body[self.at - length : self.at]
+
+    def text(self) -> str:
+        return self.counted().decode(errors="replace")
+
+    def ticks(self) -> int:
+        return (self.number() << TICK_BITS) + self.number()
+
+    def rest(self) -> bytes:
+        return self.body[self.at :]
+
+
+class Deframer:
+    """Give it bytes as they come. It checks frames against the hellos that it has seen, or was given."""
+
+    def __init__(self, hellos: Iterable[Hello] = ()) -> None:
+        self.hellos = {hello.seed: hello for hello in hellos}  # the latest last
+        self.pending = b""
+
+    def feed(self, received: bytes) -> list[Frame]:
+        *chunks, self.pending = (self.pending + received).split(b"\0")
+        if len(self.pending) > LONGEST_CHUNK:
+            chunks.append(self.pending)
+            self.pending = b""
+        return [self._read(chunk) for chunk in chunks if chunk]
+
+    def finish(self) -> list[Frame]:
+        """What is left when the stream ends or goes quiet: a traceback, say."""
+        return self.feed(b"\0")
+
+    def _read(self, chunk: bytes) -> Frame:
+        message = _unstuff(chunk)
+        if len(message) > 4:
+            body, crc = message[:-4], int.from_bytes(message[-4:], "little")
+            for seed in [0] if body[0] == protocol.HELLO else reversed(self.hellos):
+                if zlib.crc32(body, seed) == crc:
+                    try:
+                        return self._parse(_Fields(body), seed, len(chunk) + 2)
+                    except (IndexError, KeyError, TypeError, ValueError, RecursionError, zlib.error):
+                        break
+        text = chunk.decode(errors="replace")
+        if "\n" in text and "\ufffd" not in text and "".join(text.split()).isprintable():
+            return Log(text)
+        return Rejected(len(chunk))
+
+    def _parse(self, fields: _Fields, seed: int, size: int) -> Frame:
+        match kind := fields.number():
+            case protocol.DATA | protocol.OLDEST_DATA:
+                sequence, records = fields.number(), fields.number()
+                return Data(seed, sequence, kind == protocol.OLDEST_DATA, records, fields.rest(), size)
+            case protocol.SNAPSHOT:
+                return Snapshot(seed, fields.number(), fields.number(), fields.rest())
+            case protocol.LABEL:
+                return Label(seed, fields.number(), fields.number(), fields.rest().decode(errors="backslashreplace"))
+            case protocol.TIME:
+                return Time(seed, fields.ticks(), fields.number(), fields.number())
+            case protocol.HEALTH:
+                return _health(fields, seed, self.hellos[seed].description)
+            case protocol.HELLO:
+                hello = _hello(fields)
+                self.hellos.pop(hello.seed, None)
+                self.hellos[hello.seed] = hello
+                return hello
+        raise ValueError("an unknown kind of frame")
+
+
+def _hello(fields: _Fields) -> Hello:
+    if (version := fields.number()) != protocol.VERSION:
+        raise UserError(f"this gateway speaks protocol {version}, which is newer than this tool. Upgrade swinggate.")
+    seed, boot, closing, sequence = (fields.number() for _ in range(4))
+    unique_id = fields.counted()
+    counts = [fields.number() for _ in range(fields.number())]
+    description = Description.unpack(fields.rest())
+    if len(counts) != len(description.channels):
+        raise ValueError("the counts do not match the channels")
+    return Hello(seed, boot, bool(closing), sequence, unique_id, counts, description)
+
+
+def _health(fields: _Fields, seed: int, description: Description) -> Health:
+    ticks = fields.ticks()
+    numbers = [fields.number() for _ in range(10)]
+    adapters = [
+        AdapterHealth(
+            bool(fields.number()),
+            fields.number(),
+            fields.number(),
+            fields.number(),
+            {name: fields.number() for name in adapter.counters},
+            fields.text(),
+            fields.text(),
+        )
+        for adapter in description.adapters
+    ]
+    return Health(seed, ticks, *numbers, adapters)  # type: ignore[call-arg, arg-type]
+
+
+def _unstuff(chunk: bytes) -> bytes:
+    """Undoes COBS. Returns nothing if the chunk is not well formed."""
+    parts = []
+    at = 0
+    while at < len(chunk):
+        code = chunk[at]
+        parts.append(chunk[at + 1 : at + code])
+        at += code
+        if code < 255 and at < len(chunk):
+            parts.append(b"\0")
+    return b"".join(parts) if at == len(chunk) else b""
+
+
+def command(kind: int, argument: int, seed: int) -> bytes:
+    """One command for the board whose hello gave this seed. ASK_HELLO takes a seed of 0."""
+    body = bytes([kind]) + argument.to_bytes(4, "little")
+    return b"#" + (body + zlib.crc32(body, seed).to_bytes(4, "little")).hex().encode() + b"\r"

@@ -1,0 +1,139 @@
+"""Turns a recording's batches into the rows that an input would have put in its block."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swinggate import quality
+from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, HEADER, TICK, WIDTH, Block
+from swinggate.clock import TICK_BITS, TICK_MASK
+from swinggate.labels import Labels
+from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, Batch, Cells
+
+Ticks = NDArray[np.int64]
+_FLAGS_OF_STATE = np.zeros(3, np.int32)
+_FLAGS_OF_STATE[[GOOD, ABSENT, BAD]] = 0, quality.ABSENT, quality.BAD
+
+
+@dataclass(frozen=True)
+class FedPoint:
+    at: int
+    resolution: Fraction
+    bias: int
+    low: int
+    high: int
+    labels: Labels | None
+
+
+def to_steps(values: NDArray[Any], resolution: Fraction) -> NDArray[np.float64]:
+    """Multiplies and divides by whole numbers, so that 0.3 in steps of 0.1 comes as near to 3 as a float can."""
+    steps: NDArray[np.float64] = values * float(resolution.denominator)
+    if resolution.numerator != 1:
+        steps /= float(resolution.numerator)
+    return steps
+
+
+class Feed:
+    """`arrivals` are the ticks at which the rows in hand arrive, from the next on. None are left at the end.
+
+    The last point of each row is its number in the batch, which indexes `unrounded`: each number point's values in
+    steps, as the file gave them.
+    """
+
+    def __init__(
+        self, block: Block, points: list[FedPoint], batches: Iterable[Batch], origin_ns: int, tick_ns: int
+    ) -> None:
+        self.block = block
+        self.points = points
+        self.origin_ns = origin_ns
+        self.tick_ns = tick_ns
+        self.view = np.frombuffer(block.rows, np.int32)[HEADER:].reshape(-1, block.rows[WIDTH])
+        self.capacity = (block.rows[END] - HEADER) // block.rows[WIDTH]
+        self.unrounded: dict[int, NDArray[np.float64]] = {}
+        self.unfit = dict.fromkeys((point.at for point in points), 0)
+        self.progress = 0.0
+        self.span: tuple[int, int] | None = None  # the first and last rows' times
+        self.delivered: int | None = None  # the arrival of the last row loaded
+        self._rows: NDArray[np.int32] = self.view[:0]
+        self.arrivals: Ticks = np.empty(0, np.int64)
+        self._batches: Iterator[tuple[Any, Any]] = pairwise(chain((b for b in batches if len(b.times)), [None]))
+        self.refill()
+
+    def load(self, count: int) -> None:
+        """Puts the next rows in the block, which must be empty."""
+        if count:
+            self.view[:count] = self._rows[:count]
+            self.block.rows[FILLED] = HEADER + count * self.block.rows[WIDTH]
+            self.delivered = int(self.arrivals[count - 1])
+            self._rows, self.arrivals = self._rows[count:], self.arrivals[count:]
+
+    def refill(self) -> None:
+        """Takes the next batch in hand, if the last is used up and has been routed."""
+        if len(self.arrivals) or not (pair := next(self._batches, None)):
+            return
+        batch, following = pair
+        self.progress = batch.progress
+        self.unrounded = {}
+        times = self._ticks(batch.times)
+        self.span = (self.span[0] if self.span else int(times[0]), int(times[-1]))
+        self.arrivals = self._arrivals(batch, times, following)
+        self._rows = rows = np.zeros((len(times), self.view.shape[1]), np.int32)
+        rows[:, ERA], rows[:, TICK] = times >> TICK_BITS, times & TICK_MASK
+        rows[:, ARRIVED_ERA], rows[:, ARRIVED_TICK] = self.arrivals >> TICK_BITS, self.arrivals & TICK_MASK
+        rows[:, -2] = np.arange(len(rows), dtype=np.int32)
+        for point, cells in zip(self.points, batch.cells, strict=True):
+            flags = _FLAGS_OF_STATE.take(cells.state)
+            values = self._labels(point.labels, cells) if point.labels else self._numbers(point, cells)
+            low, high = (0, 2**30) if point.labels else (point.low, point.high)
+            if values.min() < low or values.max() > high:
+                under, over = (values < low) & (flags == 0), (values > high) & (flags == 0)
+                flags[under] = quality.BAD | quality.UNDER_RANGE
+                flags[over] = quality.BAD | quality.OVER_RANGE
+                self.unfit[point.at] += int(under.sum() + over.sum())
+                values = values.clip(low, high)
+            rows[:, point.at], rows[:, point.at + 1] = values, flags
+
+    def _ticks(self, times_ns: Ticks) -> Ticks:
+        return (times_ns - (self.origin_ns - self.tick_ns // 2)) // self.tick_ns
+
+    def _arrivals(self, batch: Batch, times: Ticks, following: Batch | None) -> Ticks:
+        """Without a column of them, a row arrives at its time, but never before the row above it.
+
+        A lone time from the future arrives with the row below, or it would hold back all that follows.
+        """
+        if batch.arrivals is not None:
+            arrivals = self._ticks(batch.arrivals)
+        else:
+            arrivals = times
+            after = self._ticks(following.times[:1]) if following else times[-1:]
+            if after[0] < times[-1] or (times[1:] < times[:-1]).any():
+                below = np.append(times[1:], after)
+                above = np.insert(times[:-1], 0, below[0] if self.delivered is None else self.delivered)
+                arrivals = np.where((times > below) & (below >= above), below, times)
+            elif self.delivered is None or times[0] >= self.delivered:
+                return times
+        arrivals = np.maximum.accumulate(arrivals)
+        return arrivals if self.delivered is None else np.maximum(arrivals, self.delivered)
+
+    def _numbers(self, point: FedPoint, cells: Cells) -> NDArray[Any]:
+        with np.errstate(over="ignore"):
+            steps = to_steps(cells.values, point.resolution)
+        if point.bias:
+            steps -= float(point.bias)
+        self.unrounded[point.at] = steps
+        return np.rint(steps)
+
+    def _labels(self, labels: Labels, cells: Cells) -> NDArray[Any]:
+        """Labels enter the table in the order that they occur, as on a board."""
+        indexes = np.zeros(max(1, len(cells.texts)), np.int64)
+        used, first = np.unique(cells.values[cells.state == GOOD], return_index=True)
+        for code in used[np.argsort(first)]:
+            text = bytearray(cells.texts[code].encode())
+            index = labels.intern(text, 0, len(text))
+            indexes[code] = index if index >= 0 else 2**31
+        return indexes.take(cells.values)

@@ -1,0 +1,51 @@
+"""Runs recordings through a router, on the recordings' own clock."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from swinggate.clock import TICK_BITS, TICK_MASK
+from swinggate.router import Router
+from swinggate_sim.feed import Feed
+
+Limit = tuple[int, int, int]  # an arrival time; the feed that may load up to it, after those before it; its rows
+
+
+def replay(router: Router, feeds: Sequence[Feed], on_progress: Callable[[float], None] = lambda _: None) -> None:
+    """Starts the router, delivers every row in order of arrival, and flushes. `feeds` are in plan order."""
+    now = min((int(feed.arrivals[0]) for feed in feeds if len(feed.arrivals)), default=0)
+    for block in router.inputs:
+        block.heard_era, block.heard_tick = now >> TICK_BITS, now & TICK_MASK
+    router.retried_era, router.retried_tick = now >> TICK_BITS, now & TICK_MASK
+    router.start()
+    while waiting := [_full_at(feed, rank) for rank, feed in enumerate(feeds) if len(feed.arrivals)]:
+        now, rank, count = min(waiting + [(due, len(feeds), 0) for due in _silences(feeds, router)])
+        for other, feed in enumerate(feeds):
+            side = "right" if other < rank else "left"
+            feed.load(count if other == rank else int(np.searchsorted(feed.arrivals, now, side)))  # type: ignore[call-overload]
+        router.route()
+        now += rank == len(feeds)  # a silence is one tick longer than its timeout
+        router.tick(now >> TICK_BITS, now & TICK_MASK)
+        for feed in feeds:
+            feed.refill()
+        on_progress(min(feed.progress for feed in feeds))
+    router.flush()
+
+
+def _full_at(feed: Feed, rank: int) -> Limit:
+    count = min(feed.capacity, len(feed.arrivals))
+    return int(feed.arrivals[count - 1]), rank, count
+
+
+def _silences(feeds: Sequence[Feed], router: Router) -> list[int]:
+    """When each input's timeout next runs out. The router must be told the time then, between two blocks."""
+    coming = {id(feed.block): feed.arrivals[: feed.capacity] for feed in feeds}
+    times = []
+    for block in router.inputs:
+        if block.timeout:
+            heard = [] if block.silent else [(block.heard_era << TICK_BITS) + block.heard_tick]
+            arrivals = np.concatenate([np.array(heard, np.int64), coming.get(id(block), np.empty(0, np.int64))])
+            long = np.flatnonzero(np.diff(arrivals) > block.timeout)
+            if len(arrivals):
+                times.append(int(arrivals[long[0] if len(long) else -1]) + block.timeout)
+    return times
