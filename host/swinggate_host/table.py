@@ -90,15 +90,15 @@ def points_table(description: Description, labels: Labels, rows: Rows, times_us:
             values[own] = scaled(steps_of(channel, own_rows), Fraction(channel.resolution), channel.bias)
 
     kinds, which = np.unique(flags, return_inverse=True) if flags.any() else (flags[:1], flags)
-    signal, asset, point = (
+    signals, assets, points = (
         pl.Series([name[part] for name in names], dtype=pl.String).gather(name_at) for part in range(3)
     )
     table = pl.DataFrame(
         {
             "time": pl.Series(times_us).cast(SCHEMA["time"]),
-            "signal": signal,
-            "asset": asset,
-            "point": point,
+            "signal": signals,
+            "asset": assets,
+            "point": points,
             "value": pl.Series(values, nan_to_null=True),
             "text": pl.Series([*texts, None], dtype=pl.String).gather(text_at),
             "quality": pl.Series(map(quality_name, kinds.tolist()), dtype=pl.String).gather(which),

@@ -135,7 +135,7 @@ def _feed(plan: Plan, gateway: Gateway, asset: Asset, batches: Iterable[Batch]) 
     builder = plan.builder
     points = [
         FedPoint(
-            each.at, each.resolution, each.bias, each.low, each.high, each.table and gateway.labels[each.table.index]
+            each.at, each.resolution, each.bias, each.low, each.high, gateway.labels[each.table.index] if each.table else None
         )
         for each in asset.recorded
     ]

@@ -93,7 +93,7 @@ class Tap(Adapter):
             if flags.any():
                 present = flags & ABSENT == 0
                 chunk = Chunk(ticks[present], steps[present], flags[present] & BAD != 0)
-                gaps = np.count_nonzero(flags & NO_READING)
-            self.samples.counts[signal.name] += len(chunk.ticks) - int(gaps)
+                gaps = int(np.count_nonzero(flags & NO_READING))
+            self.samples.counts[signal.name] += len(chunk.ticks) - gaps
             self.samples.bad_counts[signal.name] += int(np.count_nonzero(chunk.bad) - gaps)
             self.samples.add(signal.name, chunk)

@@ -1,4 +1,4 @@
-"""Decodes a data frame's payload: the mirror of the firmware's encoder. Its kernels need 64 bits, and never run on a board."""
+"""Decodes a data frame's payload: the mirror of the firmware's encoder. Its kernels are 64-bit, for the host only."""
 
 from array import array
 
@@ -219,7 +219,7 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
 
 
 def decode_payload(payload: bytes, records: int, known: ptr32) -> ptr32:
-    """The frame's rows, with a LOST marker wherever a count has jumped. Updates `known`; raises ValueError if broken."""
+    """The frame's rows, with a LOST marker wherever a count has jumped. Updates `known`, or raises ValueError."""
     channels = len(known) // KNOWN
     if records > protocol.MOST_RECORDS or not channels:
         raise ValueError("a frame has too many records")
