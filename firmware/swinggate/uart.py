@@ -8,7 +8,10 @@ if TYPE_CHECKING:
     from swinggate.gateway import Hardware
 
 
-def open_uart(hardware: Hardware, number: int, baud: int, tx: int | None, rx: int | None) -> Any:
+def open_uart(hardware: Hardware, number: int, baud: int, tx: int | None, rx: int | None, **options: Any) -> Any:
+    """`options` are further arguments of `machine.UART`."""
     machine = hardware.machine
-    pins = {name: machine.Pin(pin) for name, pin in (("tx", tx), ("rx", rx)) if pin is not None}
-    return machine.UART(number, baudrate=baud, txbuf=256, timeout=0, **pins)
+    for name, pin in (("tx", tx), ("rx", rx)):
+        if pin is not None:
+            options[name] = machine.Pin(pin)
+    return machine.UART(number, baudrate=baud, txbuf=256, timeout=0, **options)

@@ -1,0 +1,210 @@
+"""What inputs share whose sensors talk unasked: reading the UART, rejects, times and overruns.
+
+A protocol overrides `parse`. It cuts the buffer from AT to FULL into records, and drafts a row for each from NEXT_ROW
+on, while the block has room. It leaves AT on an unfinished record, which must not exceed LONGEST, and sees that again
+when more has come: so nothing depends on how the bytes were split. Until a draft is settled, the place of its times
+holds where its record lies in the buffer, and a verdict.
+"""
+
+from __future__ import annotations
+
+from array import array
+from typing import TYPE_CHECKING, Any
+
+from swinggate.adapter import LONGEST_NOTE, Adapter
+from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, HEADER, POINTS, TICK, WIDTH
+from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.inputs.notes import write_note
+from swinggate.integers import SMALL
+from swinggate.quality import MISSED
+from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.uart import open_uart
+
+if TYPE_CHECKING:
+    from swinggate.block import Block
+    from swinggate.gateway import Hardware
+
+# A draft.
+BEGINS = const(0)
+ENDS = const(1)
+VERDICT = const(2)
+ACCEPT = const(0)
+REJECT = const(1)
+IGNORE = const(2)  # sound, but of no interest
+
+# The state. A protocol's own settings follow it.
+_REJECTED = const(0)  # counters
+_OVERRUNS = const(1)
+AT = const(2)
+FULL = const(3)
+NEXT_ROW = const(4)
+SYNC = const(5)
+_NOTE_BEGINS = const(6)
+_NOTE_ENDS = const(7)
+_LAST_ERA = const(8)  # the newest row's time
+_LAST_TICK = const(9)
+_READ_ERA = const(10)  # when the buffer was filled
+_READ_TICK = const(11)
+_NEWEST = const(12)  # where the byte that came at that time would lie: past FULL, if the UART held more
+_TICK_TIME = const(13)  # both in quarters of a microsecond
+_BYTE_TIME = const(14)
+LONGEST = const(15)
+OWN = const(16)
+
+# SYNC says whether AT is known to start a record.
+IN_STEP = const(0)
+UNSURE = const(1)
+SKIPPING = const(2)  # the rest of a record that is already counted
+
+_RING_SLACK = const(128)  # an ESP32 fills its ring a FIFO at a time, so it can overflow this far short of full
+_OVERRUN_ERROR = const(8)  # in the RP2's receive status register
+
+
+@micropython.viper
+def _carry(buffer: ptr8, state: ptr32) -> None:
+    """Moves the unfinished record to just before the intake."""
+    at = state[AT]
+    to = state[LONGEST] - (state[FULL] - at)
+    state[AT] = to
+    while at < state[FULL]:
+        buffer[to] = buffer[at]
+        at += 1
+        to += 1
+
+
+@micropython.viper
+def _settle(rows: ptr32, state: ptr32, to: int, era: int, tick: int) -> None:
+    """Keeps the accepted drafts. Each is dated back from the read by the time that the bytes after it took."""
+    width = rows[WIDTH]
+    oldest = int(elapsed(state[_READ_ERA], state[_READ_TICK], state[_LAST_ERA], state[_LAST_TICK]))
+    at = to
+    while at < state[NEXT_ROW]:
+        if rows[at + VERDICT] == ACCEPT:
+            age = (state[_NEWEST] - rows[at + ENDS]) * state[_BYTE_TIME] // state[_TICK_TIME]
+            if age >= oldest:
+                age = oldest - 1
+            if age < 0:
+                age = 0
+            oldest = age
+            if to != at:
+                word = POINTS
+                while word < width:
+                    rows[to + word] = rows[at + word]
+                    word += 1
+            age = state[_READ_TICK] - age
+            state[_LAST_ERA] = rows[to + ERA] = state[_READ_ERA] + (age >> TICK_BITS)
+            state[_LAST_TICK] = rows[to + TICK] = age & TICK_MASK
+            rows[to + ARRIVED_ERA] = era
+            rows[to + ARRIVED_TICK] = tick
+            to += width
+        elif rows[at + VERDICT] == REJECT:
+            state[_REJECTED] = (state[_REJECTED] + 1) & SMALL
+            state[_NOTE_BEGINS] = rows[at + BEGINS]
+            state[_NOTE_ENDS] = rows[at + ENDS]
+        at += width
+    rows[FILLED] = to
+
+
+class RecordInput(Adapter):
+    notes_in_hex = 0
+
+    def __init__(self, hardware: Hardware, block: Block, settings: list[int]) -> None:
+        """`settings` are the state from _BYTE_TIME on."""
+        super().__init__(2)
+        self.hardware = hardware
+        self.block = block
+        self.counters = self.state = array("i", [0] * _TICK_TIME + [4 * hardware.clock.tick_us] + settings)
+        self.note = self.note_buffer = bytearray(LONGEST_NOTE)
+
+    def connect(self, port: tuple[Any, ...], options: dict[str, Any], intake: int, status_register: int) -> None:
+        """`port` and `options` are for `open_uart`. `intake` is the most bytes to read in a poll."""
+        self.port = port
+        self.options = options
+        self.brim = options["rxbuf"] - _RING_SLACK
+        self.status_register = status_register
+        # `readinto` takes no offset, so the intake is a view. One byte past it is a parser's, for a sentinel.
+        self.buffer = bytearray(self.state[LONGEST] + intake + 1)
+        self.intake = memoryview(self.buffer)[self.state[LONGEST] : -1]
+
+    def start(self) -> None:
+        number, baud, tx, rx = self.port
+        self.uart = open_uart(self.hardware, number, baud, tx, rx, **self.options)
+        self.registers = getattr(self.hardware.machine, "mem32", None) if self.status_register else None
+        self._overran()
+        self._forget()
+        self._mark(self.hardware.clock.era, self.hardware.clock.tick)
+        self.backlog = self.discarding = False
+
+    def parse(self) -> None:
+        raise NotImplementedError
+
+    def poll(self) -> None:
+        rows = self.block.rows
+        if rows[FILLED] == rows[END] or not (self.backlog or self._read()):
+            return
+        state = self.state
+        clock = self.hardware.clock
+        while True:
+            state[NEXT_ROW] = rows[FILLED]
+            self.parse()
+            self.backlog = state[NEXT_ROW] == rows[END]
+            _settle(rows, state, rows[FILLED], clock.era, clock.tick)
+            if not self.backlog or rows[FILLED] == rows[END]:
+                break
+        if state[_NOTE_ENDS]:
+            begins, ends = state[_NOTE_BEGINS], state[_NOTE_ENDS]
+            self.note_length = write_note(self.note_buffer, self.buffer, begins, ends, self.notes_in_hex)
+            state[_NOTE_ENDS] = 0
+
+    def _read(self) -> bool:
+        waiting = self.uart.any()
+        if not waiting:
+            self.discarding = False
+            return False
+        state = self.state
+        block = self.block
+        clock = self.hardware.clock
+        if (self._overran() or waiting >= self.brim) and not self.discarding:
+            self.count(_OVERRUNS)
+            block.add_gap(clock.era, clock.tick, MISSED)
+            self._mark(clock.era, clock.tick)
+            self._forget()
+            self.discarding = True
+        # Asking for more than is waiting would block.
+        wanted = min(waiting, len(self.intake))
+        if self.discarding:
+            # The hole is somewhere in or just after what waits, and when any of that came is unknown.
+            self.uart.readinto(self.intake, wanted)
+            self.discarding = self.uart.any() > 0
+            return False
+        if block.silent and block.rows[FILLED] == HEADER:
+            self._after_silence()
+        _carry(self.buffer, state)
+        state[FULL] = state[LONGEST] + (self.uart.readinto(self.intake, wanted) or 0)
+        state[_NEWEST] = state[LONGEST] + waiting
+        state[_READ_ERA], state[_READ_TICK] = clock.era, clock.tick
+        return True
+
+    def _after_silence(self) -> None:
+        """No row may be dated before the gap, and half a record from before it must not join what comes now."""
+        state = self.state
+        clock = self.hardware.clock
+        self._mark(self.block.heard_era, self.block.heard_tick)
+        quiet = elapsed(clock.era, clock.tick, state[_READ_ERA], state[_READ_TICK])
+        if state[AT] < state[FULL] and quiet > self.block.timeout > 0:
+            self._forget()
+
+    def _overran(self) -> bool:
+        """Whether an RP2's FIFO overflowed, as it does while flash is written: the ring then shows nothing."""
+        if self.registers is None or not self.registers[self.status_register] & _OVERRUN_ERROR:
+            return False
+        self.registers[self.status_register] = 0
+        return True
+
+    def _forget(self) -> None:
+        self.state[AT] = self.state[FULL] = self.state[LONGEST]
+        self.state[SYNC] = UNSURE
+
+    def _mark(self, era: int, tick: int) -> None:
+        """Later rows are dated after this."""
+        self.state[_LAST_ERA], self.state[_LAST_TICK] = era, tick

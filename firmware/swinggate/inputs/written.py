@@ -1,0 +1,245 @@
+"""Turns written values into stored ones, for the protocols that send text.
+
+A protocol's `split` drafts rows in which a point that has text holds where that begins and, for flags, minus where it
+ends. Any other flags are final.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from swinggate.block import FILLED, POINTS, WIDTH
+from swinggate.inputs.records import ACCEPT, NEXT_ROW, REJECT, VERDICT, RecordInput
+from swinggate.integers import SMALL
+from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
+from swinggate.shim import const, micropython, ptr8, ptr32
+
+if TYPE_CHECKING:
+    from swinggate.block import Block
+    from swinggate.gateway import Hardware
+    from swinggate.labels import Labels
+
+# `formats` is this header, then a format for each point.
+_DECIMAL_MARK = const(0)
+_CHECKED = const(1)  # a checksum has vouched for the record, so an unreadable value is merely bad
+_FORMATS = const(2)
+_KIND = const(0)
+_PLACES = const(1)  # one step is written as _DIVISOR / 10**_PLACES
+_DIVISOR = const(2)
+_LOW = const(3)
+_HIGH = const(4)
+_FORMAT = const(5)
+
+SIGNED = const(0)
+UNSIGNED = const(1)  # stored less 2**31
+BOOLEAN = const(2)
+LABEL = const(3)
+
+_TENTH = const(214748364)  # 2**31 is ten of these, and 8
+
+# Words in either case, at five bits a letter.
+_NAN = const(14 << 10 | 1 << 5 | 14)
+_OVF = const(15 << 10 | 22 << 5 | 6)
+_INF = const(9 << 10 | 14 << 5 | 6)
+_ON = const(15 << 5 | 14)
+_OFF = const(15 << 10 | 6 << 5 | 6)
+_TRUE = const(20 << 15 | 18 << 10 | 21 << 5 | 5)
+_FALSE = const(6 << 20 | 1 << 15 | 12 << 10 | 19 << 5 | 5)
+
+# What a row's values were found to be. One that has only other words is a header.
+_READABLE = const(1)
+_OTHER_WORD = const(2)
+_GARBLED = const(4)
+
+
+@micropython.viper
+def _read_numbers(at: int, buffer: ptr8, digit: int, rows: ptr32, formats: ptr32, drafted: int) -> None:
+    """Rounds decimals to the nearest step, exactly, by long division. `at` and `digit` only claim registers.
+
+    The byte after a value is read too. It is never a digit, since protocols end values at separators.
+    """
+    row = rows[FILLED]
+    while row < drafted:
+        point = row + POINTS
+        row_end = row + rows[WIDTH]
+        if rows[row + VERDICT] != ACCEPT:
+            point = row_end
+        form = _FORMATS
+        found = 0
+        while point < row_end:
+            stop = 0 - rows[point + 1]
+            kind = formats[form + _KIND]
+            if stop > 0 and kind != LABEL:
+                at = rows[point]
+                negative = 0
+                digit = buffer[at] & 255
+                if digit == 45:
+                    negative = 1
+                    at += 1
+                elif digit == 43:
+                    at += 1
+                first = at
+                while ((buffer[at] & 255) ^ 48) < 10:
+                    at += 1
+                mark = at
+                digits = at - first
+                wanted = digits + formats[form + _PLACES]
+                if at < stop and (buffer[at] & 255) == formats[_DECIMAL_MARK]:
+                    at += 1
+                    while ((buffer[at] & 255) ^ 48) < 10:
+                        at += 1
+                    digits = at - first - 1
+                last_digit = at
+                if at + 1 < stop and digits and ((buffer[at] & 255) | 32) == 101:
+                    digit = buffer[at + 1] & 255
+                    if at + 2 < stop and (digit == 45 or digit == 43):
+                        at += 1
+                    at += 1
+                    exponent = 0
+                    while ((buffer[at] & 255) ^ 48) < 10:
+                        if exponent < 10000:
+                            exponent = exponent * 10 + (buffer[at] & 15)
+                        at += 1
+                    wanted += 0 - exponent if digit == 45 else exponent
+
+                value = 0
+                flags = 0
+                if at == stop and digits:
+                    found |= _READABLE
+                    # The magnitude is value * 10 + units, which keeps even an unsigned one within 31 bits.
+                    divisor = formats[form + _DIVISOR]
+                    units = 0
+                    rest = 0
+                    at = first
+                    while wanted >= 0:
+                        if at == mark:
+                            at += 1
+                        digit = 0
+                        if at < last_digit:
+                            digit = buffer[at] & 15
+                            at += 1
+                        elif (value | units | rest) == 0:
+                            break
+                        if wanted == 0:
+                            if rest * 10 + digit >= divisor * 5:
+                                units += 1
+                            break
+                        if divisor != 1:
+                            rest = rest * 10 + digit
+                            digit = rest // divisor
+                            rest -= digit * divisor
+                        if value > _TENTH // 5:
+                            value = SMALL
+                            break
+                        value = value * 10 + units
+                        units = digit
+                        wanted -= 1
+                    if kind == UNSIGNED:
+                        if negative and (value | units):
+                            flags = BAD | UNDER_RANGE
+                        value -= _TENTH
+                        units -= 8
+                        if value > 0:
+                            value -= 1
+                            units += 10
+                    if value >= _TENTH and (value > _TENTH or units > 7 + negative):
+                        flags = BAD | (UNDER_RANGE if negative else OVER_RANGE)
+                    elif negative and kind != UNSIGNED:
+                        value = 0 - value * 10 - units
+                    else:
+                        value = value * 10 + units
+                    if flags == 0:
+                        if value < formats[form + _LOW]:
+                            flags = BAD | UNDER_RANGE
+                        elif value > formats[form + _HIGH]:
+                            flags = BAD | OVER_RANGE
+                else:
+                    flags = BAD
+                    at = first
+                    while at < stop:
+                        digit = ((buffer[at] & 255) | 32) - 96
+                        if digit > 0 and digit <= 26:
+                            value = (value << 5 | digit) if value < 1 << 24 else SMALL
+                        elif buffer[at] != 45:
+                            found |= _GARBLED
+                        at += 1
+                    if kind == BOOLEAN and (value == _ON or value == _TRUE or value == _OFF or value == _FALSE):
+                        found |= _READABLE
+                        flags = 0
+                        value = 1 if value == _ON or value == _TRUE else 0
+                    elif value == _NAN or value == _OVF or value == _INF:
+                        found |= _READABLE
+                    else:
+                        found |= _OTHER_WORD
+                rows[point] = 0 if flags else value
+                rows[point + 1] = flags
+            point += 2
+            form += _FORMAT
+        if (found & _GARBLED or found == _OTHER_WORD) and formats[_CHECKED] == 0:
+            rows[row + VERDICT] = REJECT
+        row = row_end
+
+
+@micropython.viper
+def _fill_label(
+    rows: ptr32, buffer: ptr8, row: int, drafted: int, point: int, index: int, text: ptr8, start: int, stop: int
+) -> int:
+    """Stores `index` wherever a row has that label, which is text[start:stop]. Returns the first row with another."""
+    while row < drafted:
+        ends = 0 - rows[row + point + 1]
+        if ends > 0 and rows[row + VERDICT] == ACCEPT:
+            at = rows[row + point]
+            if ends - at != stop - start:
+                break
+            other = start
+            while at < ends and buffer[at] == text[other]:
+                at += 1
+                other += 1
+            if at < ends:
+                break
+            rows[row + point] = index
+            rows[row + point + 1] = 0
+        row += rows[WIDTH]
+    return row
+
+
+class WrittenInput(RecordInput):
+    def __init__(
+        self,
+        hardware: Hardware,
+        block: Block,
+        settings: list[int],
+        formats: ptr32,
+        labels: list[tuple[int, Labels]],
+        names: bytes,
+    ) -> None:
+        """`labels` has each text point's place in a row, and its table. `names` are those that `split` looks for."""
+        super().__init__(hardware, block, settings)
+        self.formats = formats
+        self.labels = labels
+        self.names = bytearray(names)
+
+    def split(self) -> None:
+        raise NotImplementedError
+
+    def parse(self) -> None:
+        self.split()
+        rows = self.block.rows
+        drafted = self.state[NEXT_ROW]
+        if drafted > rows[FILLED]:
+            _read_numbers(0, self.buffer, 0, rows, self.formats, drafted)
+            for point, table in self.labels:
+                self._read_labels(rows, drafted, point, table)
+
+    def _read_labels(self, rows: ptr32, drafted: int, point: int, table: Labels) -> None:
+        """A label mostly repeats the one before, so the table is searched only where it changes."""
+        row = _fill_label(rows, self.buffer, rows[FILLED], drafted, point, 0, table.text, 0, 0)
+        while row < drafted:
+            start = rows[row + point]
+            stop = -rows[row + point + 1]
+            index = table.intern(self.buffer, start, stop - start)
+            if index < 0:
+                rows[row + point] = 0
+                rows[row + point + 1] = BAD | OVER_RANGE
+                stop = start
+            row = _fill_label(rows, self.buffer, row, drafted, point, index, self.buffer, start, stop)

@@ -1,0 +1,96 @@
+"""The keys and the planning that the inputs on a UART share."""
+
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from swinggate.adapter import LONGEST_NOTE
+from swinggate_host.adapters.base import Input, Period
+from swinggate_host.plan.builder import BATCH, Builder
+from swinggate_host.plan.code import HARDWARE, Call
+from swinggate_host.plan.model import Asset
+
+Pin = Annotated[int, Field(ge=0)]
+Longest = Annotated[int, Field(ge=8, le=2048)]
+
+USUAL_TIMEOUT = Fraction(10)
+RING_SECONDS = Fraction(1, 2)  # of a busy line, that the receive ring holds
+RING_LIMITS = (512, 4096)
+INTAKE_LIMITS = (256, 1024)
+MOST_ROWS = 32
+MOST_BLOCK_BYTES = 3000
+# UARTRSR of each UART, from the chips' data sheets.
+STATUS_REGISTERS = {"rp2040": (0x40034004, 0x40038004), "rp2350": (0x40070004, 0x40078004)}
+
+
+def clamp(amount: Fraction | int, limits: tuple[int, int]) -> int:
+    return min(max(int(amount), limits[0]), limits[1])
+
+
+class UartInput(Input):
+    rx: Pin
+    """The GPIO that receives."""
+    tx: Pin | None = None
+    """The GPIO that sends."""
+    uart: int | None = None
+    """Which UART. The default is a free one that has these pins."""
+    baud: Annotated[int, Field(ge=300, le=2_000_000)] = 9600
+    """The line's speed."""
+    data_bits: Literal[7, 8] = 8
+    """The bits in a character."""
+    parity: Literal["none", "even", "odd"] = "none"
+    """The line's parity."""
+    stop_bits: Literal[1, 2] = 1
+    """The stop bits after a character."""
+
+    @property
+    def byte_time(self) -> Fraction:
+        return Fraction(1 + self.data_bits + (self.parity != "none") + self.stop_bits, self.baud)
+
+    def claim_port(self, builder: Builder) -> tuple[int, int, int | None, int]:
+        """The arguments of `open_uart`."""
+        return builder.pins.claim_uart(builder.key, self.uart, self.tx, self.rx), self.baud, self.tx, self.rx
+
+    def port_options(self, ring: int) -> dict[str, int | None]:
+        parity = {"none": None, "even": 0, "odd": 1}[self.parity]
+        return {"rxbuf": ring, "bits": self.data_bits, "parity": parity, "stop": self.stop_bits}
+
+
+class RecordInput(UartInput):
+    """A sensor that talks unasked."""
+
+    period: Period | None = None
+    """The usual time between readings. The default timeout is three of these and at least 1s, or else 10s."""
+
+    def periods(self) -> list[Fraction]:
+        """Readings that share a tick would end a door's run."""
+        if not self.period or self.period >= Fraction(2, 1000):
+            return []
+        return [Fraction(1, 10**4 if self.period >= Fraction(2, 10**4) else 10**5)]
+
+    def add_asset(self, builder: Builder, points: int) -> Asset:
+        interval = self.period or 4 * points * self.byte_time
+        affordable = MOST_BLOCK_BYTES // (16 + 8 * points)
+        rows = clamp(min(BATCH / interval + 2, affordable), (4, MOST_ROWS))
+        return builder.add_asset(self.asset_name, self.period, rows)
+
+    def add_reader(
+        self, builder: Builder, asset: Asset, reader: str, longest: int, settings: list[int], *arguments: object
+    ) -> None:
+        """`reader` is a RecordInput of the firmware, as `module.Class`. It finds `settings` in its state, from OWN."""
+        self.finish_asset(builder, asset, max(3 * self.period, Fraction(1)) if self.period else USUAL_TIMEOUT)
+        port = self.claim_port(builder)
+        ring = clamp(RING_SECONDS / self.byte_time, RING_LIMITS)
+        intake = clamp(BATCH / self.byte_time, INTAKE_LIMITS)
+        state = [int(self.byte_time * 4_000_000), longest, *settings]
+        planned = builder.add_adapter(
+            Call(f"swinggate.inputs.{reader}", HARDWARE, asset, state, *arguments),
+            produces=[asset],
+            counters=["rejected", "overruns"],
+            heap=ring + longest + intake + LONGEST_NOTE + 4 * len(state) + 40 * len(asset.signals) + 900,
+        )
+        registers = STATUS_REGISTERS.get(builder.board.chip)
+        planned.setup.append(
+            ("connect", (port, self.port_options(ring), intake, registers[port[0]] if registers else 0))
+        )

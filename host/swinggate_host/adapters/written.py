@@ -1,0 +1,48 @@
+"""Plans how the board reads values that a sensor writes as text."""
+
+from fractions import Fraction
+
+from swinggate.inputs import written
+from swinggate_host.adapters.base import Positive, WrittenPoint
+from swinggate_host.plan.builder import DEFAULT_RESOLUTION, Builder
+from swinggate_host.plan.code import Words
+from swinggate_host.plan.model import Asset, Signal
+from swinggate_host.units import format_number
+
+LARGEST_DIVISOR = 10**8
+MOST_PLACES = 40
+
+
+class SensorPoint(WrittenPoint):
+    scale: Positive = Fraction(1)
+    """What a written 1 is in the point's unit: 0.001 reads millivolts as volts."""
+    unsigned: bool = False
+    """It runs from 0 to 4,294,967,295 steps, as a meter's count does, and not half as far either way."""
+    exact: bool = False
+    """Its values are whole multiples of the resolution, so a door need not allow for rounding."""
+
+    def add_written(
+        self, builder: Builder, asset: Asset, name: str, per_unit: int = 1, usual: Fraction = DEFAULT_RESOLUTION
+    ) -> list[int]:
+        """Adds the signal and returns its format. The written number is `per_unit` times the value."""
+        if self.kind != "number":
+            signal = self.add_to(builder, asset, name)
+            return [written.LABEL if self.kind == "text" else written.BOOLEAN, 0, 1, signal.low, signal.high]
+        bias = 2**31 if self.unsigned else 0
+        signal = self.add_to(builder, asset, name, usual, rounded=not self.exact, bias=bias)
+        step = signal.resolution * per_unit / self.scale
+        for places in range(-MOST_PLACES, MOST_PLACES):
+            divisor = step * Fraction(10) ** places
+            if divisor.denominator == 1 and divisor <= LARGEST_DIVISOR:
+                kind = written.UNSIGNED if self.unsigned else written.SIGNED
+                return [kind, places, int(divisor), signal.low, signal.high]
+        problem = f"steps of {format_number(signal.resolution)} are no short decimal at this scale"
+        raise builder.error(f"points.{name}.resolution", f"{problem}. Make it the scale times a power of ten.")
+
+
+def written_arguments(
+    signals: list[Signal], formats: list[list[int]], names: bytes, *, checked: bool, decimal_mark: str = "."
+) -> tuple[object, ...]:
+    """What the firmware's WrittenInput takes after its settings."""
+    words = Words([ord(decimal_mark), checked, *(word for each in formats for word in each)])
+    return words, [(signal.at, signal.table) for signal in signals if signal.table], names
