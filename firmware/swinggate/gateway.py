@@ -25,6 +25,7 @@ class Hardware:
     rp2: Any = None  # the module, on those chips
     console: Port
     clock: Clock  # made by the plan, which knows the tick
+    sleep_us: Callable[[int], None]  # only for starting and stopping
     unique_id = b""
     reset_cause = 0
 
@@ -58,8 +59,8 @@ class Gateway:
         self.routed_ms = 0
         self.longest_pass_us = 0
 
-    def step(self) -> None:
-        """One pass of the main loop. It never blocks."""
+    def step(self) -> bool:
+        """One pass of the main loop. It never blocks. True if a block filled, so more readings may be waiting."""
         clock = self.clock
         router = self.router
         clock.read()
@@ -70,14 +71,18 @@ class Gateway:
                     adapter.poll()
                 except Exception as error:
                     router.fail(adapter, error, clock.era, clock.tick)
+        filled = False
+        for block in router.inputs:
+            rows = block.rows
+            if rows[FILLED] == rows[END]:
+                filled = True
         if (clock.ms - self.routed_ms) & TICK_MASK >= self.batch_ms:
             self.routed_ms = clock.ms
             router.route()
             router.tick(clock.era, clock.tick)
-        else:
-            for block in router.inputs:
-                if block.rows[FILLED] == block.rows[END]:
-                    router.route()
+        elif filled:
+            router.route()
         took = (clock.ticks_us() - began) & SMALL
         if took > self.longest_pass_us:
             self.longest_pass_us = took
+        return filled

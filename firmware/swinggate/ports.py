@@ -19,6 +19,9 @@ class Port:
         """The next byte, or -1."""
         return -1
 
+    def pad_with(self, filler: int) -> None:
+        """Lets the port put this byte after all that a `write` offers, if that makes it faster. Offer whole lines."""
+
     def listen(self) -> None:
         """Says that a link will read this port, and will itself tell when the user means to interrupt."""
 

@@ -22,6 +22,7 @@ class Board:
     uarts: list[int]
     uart_tx: dict[str, list[int]] = field(default_factory=dict)  # by UART; empty where any pin will do
     uart_rx: dict[str, list[int]] = field(default_factory=dict)
+    adc_volts: dict[str, list[float]] = field(default_factory=dict)  # the linear range, by attenuation, if it has any
     refused: dict[str, list[int]] = field(default_factory=dict)  # pins, by the reason that they cannot be used
     refused_adc: dict[str, list[int]] = field(default_factory=dict)
 
@@ -44,6 +45,7 @@ class Pins:
     def __init__(self, board: Board) -> None:
         self.board = board
         self.users: dict[str, str] = {}
+        self.converter_is_streaming = False
 
     def claim_console(self, key: str) -> None:
         self._take("the USB port", key)
@@ -66,6 +68,16 @@ class Pins:
                 f"{key}: pin {pin} of the {self.board.title} {reason}. Use one of {_listed(self.board.adc)}."
             )
         self.claim_pin(key, pin)
+
+    def claim_converter(self, key: str, alone: bool) -> None:
+        """Inputs can share the ADC, unless one has it running freely."""
+        other = self.users.get("the ADC")
+        if other and (alone or self.converter_is_streaming):
+            raise UserError(
+                f"{key}: the ADC is also used by {other}, and a period under 10ms needs all of it. "
+                "Put all analog pins in one input."
+            )
+        self.users["the ADC"], self.converter_is_streaming = key, alone
 
     def claim_uart(self, table: str, uart: int | None, tx: int | None, rx: int | None) -> int:
         """`table` is the key of the table that has `uart`, `tx` and `rx`. Returns the UART's number."""

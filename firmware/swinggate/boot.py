@@ -1,0 +1,142 @@
+"""From reset to the main loop, and what happens when that ends. Only this and the console import the port's modules."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from binascii import crc32
+from time import sleep_us, ticks_us  # type: ignore[attr-defined]
+from typing import TYPE_CHECKING, Any
+
+import machine
+
+from swinggate.console import PacedConsole, UsbConsole
+from swinggate.gateway import Hardware
+from swinggate.integers import SMALL
+from swinggate.shim import const
+
+if TYPE_CHECKING:
+    from swinggate.gateway import Gateway
+
+LAST_BOOT = "/swinggate_last_boot"
+WATCHDOG_MS = const(8000)  # an RP2040 allows 8388
+FAILURE_PAUSE_S = const(5)
+UNATTENDED_S = const(60)
+_A_WEEK_MS = const(7 * 86400 * 1000)
+
+
+class Board(Hardware):
+    def __init__(self) -> None:
+        self.machine = machine
+        self.unique_id = machine.unique_id()
+        self.reset_cause = machine.reset_cause()
+        self.sleep_us = sleep_us
+        super().__init__(ticks_us, self._new_boot_id())
+        if sys.platform == "rp2":
+            self.rp2 = __import__("rp2")
+            self.console = UsbConsole()
+        else:
+            self.console = PacedConsole(self)
+
+    def free_heap(self) -> int:
+        return gc.mem_free()  # type: ignore[attr-defined, no-any-return]
+
+    def _new_boot_id(self) -> int:
+        """A random step on from the last, so that it differs even if the random source repeats itself."""
+        chance = crc32(os.urandom(4) + self.unique_id, ticks_us())
+        try:
+            with open(LAST_BOOT) as file:
+                last = int(file.read())
+        except (OSError, ValueError):
+            last = chance
+        return (last + (chance & 0xFFF)) % SMALL + 1
+
+    def record_boot(self) -> None:
+        """The only write to flash. It comes before the inputs start, since it stalls an RP2's interrupts."""
+        try:
+            with open(LAST_BOOT, "w") as file:
+                file.write(str(self.boot))
+        except OSError as error:
+            print("swinggate: cannot record this boot:", repr(error))
+
+
+class Supervisor:
+    gateway: Gateway | None = None
+    console: Any = None
+    watchdog: Any = None
+
+    def advance(self, forever: bool) -> bool:
+        """Runs one pass or all of them, having started the gateway if need be. False leaves the board at the REPL."""
+        try:
+            try:
+                self._loop(self.gateway or self._start(), forever)
+                return True
+            except Exception as error:
+                self._release_console()
+                sys.print_exception(error)  # type: ignore[attr-defined]
+                self._feed()
+                sleep_us(FAILURE_PAUSE_S * 1000000)  # time to read it, or to interrupt and deploy again
+                machine.reset()
+        except KeyboardInterrupt:
+            self._yield_to_repl()
+        return False
+
+    def _start(self) -> Gateway:
+        plan = __import__("plan")
+        if plan.WATCHDOG:
+            self.watchdog = machine.WDT(timeout=WATCHDOG_MS)
+        _test_kernels()
+        gc.collect()
+        board = Board()
+        self.console = board.console
+        gateway: Gateway = plan.build(board)
+        board.record_boot()
+        gc.collect()
+        gateway.clock.read()
+        gateway.router.start()
+        self.gateway = gateway
+        return gateway
+
+    def _loop(self, gateway: Gateway, forever: bool) -> None:
+        watchdog, idle = self.watchdog, machine.idle
+        while True:
+            if not gateway.step():
+                idle()  # until the next interrupt, or for 1 ms at most
+            if watchdog:
+                watchdog.feed()
+            if not forever:
+                return
+
+    def _feed(self) -> None:
+        if self.watchdog:
+            self.watchdog.feed()
+
+    def _release_console(self) -> None:
+        if self.console:
+            self.console.release()
+
+    def _yield_to_repl(self) -> None:
+        """A timer stands in for the watchdog. The soft reset with which mpremote and editors begin cancels it."""
+        timer = machine.Timer(-1 if sys.platform == "rp2" else 0)
+        timer.init(mode=timer.ONE_SHOT, period=UNATTENDED_S * 1000, callback=lambda _: machine.reset())
+        __import__("__main__").stay = lambda: timer.deinit()  # type: ignore[attr-defined]
+        if sys.platform == "rp2":
+            base = 0x400D8000 if "RP2350" in sys.implementation._machine else 0x40058000
+            machine.mem32[base + 0x3000] = 1 << 30  # clears ENABLE in the watchdog's CTRL
+        elif self.watchdog:
+            machine.WDT(timeout=_A_WEEK_MS)
+        self._release_console()
+        print("swinggate: interrupted. The gateway restarts in", UNATTENDED_S, "s unless you call stay().")
+
+
+def _test_kernels() -> None:
+    from swinggate.selftest import check
+
+    check()
+    del sys.modules["swinggate.selftest"]
+    delattr(sys.modules["swinggate"], "selftest")
+
+
+def run() -> None:
+    Supervisor().advance(True)

@@ -1,0 +1,123 @@
+"""Analog pins, read at deadlines. Times are multiples of the period, and a sample a whole period late is missed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from swinggate.adapter import Adapter
+from swinggate.block import FILLED, POINTS, WIDTH
+from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.integers import SMALL
+from swinggate.quality import MISSED
+from swinggate.shim import const, micropython, ptr32
+
+if TYPE_CHECKING:
+    from swinggate.block import Block
+    from swinggate.gateway import Hardware
+
+# A scale turns a point's sum of conversions into its stored value. The gain is WHOLE + (HIGH + LOW / 4096) / 4096
+# and the offset BASE + PART / 4096, so that sums below 2**18 keep every product in 32 bits.
+_POINT = const(0)  # its place in a row
+_WHOLE = const(1)
+_HIGH = const(2)
+_LOW = const(3)
+_BASE = const(4)
+_PART = const(5)
+_UNDER = const(6)  # a sum below this gets the flags that follow
+_UNDER_FLAGS = const(7)
+_OVER = const(8)
+_OVER_FLAGS = const(9)
+_SCALE = const(10)
+FRACTION_BITS = const(12)
+
+_MISSED_SAMPLES = const(0)
+
+
+@micropython.viper
+def scale_rows(rows: ptr32, scales: ptr32, first: int, end: int) -> None:
+    """Applies the scales, which are `end` words, to the rows from `first` on."""
+    scale = 0
+    while scale < end:
+        at = first + scales[scale + _POINT]
+        while at < rows[FILLED]:
+            total = rows[at]
+            part = total * scales[scale + _HIGH] + (total * scales[scale + _LOW] >> FRACTION_BITS)
+            part = (part + scales[scale + _PART]) >> FRACTION_BITS
+            rows[at] = total * scales[scale + _WHOLE] + scales[scale + _BASE] + part
+            if total < scales[scale + _UNDER]:
+                rows[at + 1] = scales[scale + _UNDER_FLAGS]
+            if total > scales[scale + _OVER]:
+                rows[at + 1] = scales[scale + _OVER_FLAGS]
+            at += rows[WIDTH]
+        scale += _SCALE
+
+
+class Adc(Adapter):
+    def __init__(
+        self,
+        hardware: Hardware,
+        block: Block,
+        period: int,
+        oversample: int,
+        pins: list[tuple[int, str, bool]],
+        scales: ptr32,
+    ) -> None:
+        """A pin is its number, the name of its attenuation if it has one, and whether to read it in millivolts."""
+        super().__init__(1)
+        self.hardware = hardware
+        self.clock = hardware.clock
+        self.block = block
+        self.period = period
+        self.oversample = oversample
+        self.pins = pins
+        self.scales = scales
+        self.converters: list[tuple[Any, int]] = []  # a method that reads, and what to divide its result by
+        self.due_era = self.due_tick = 0
+
+    def start(self) -> None:
+        machine, clock = self.hardware.machine, self.clock
+        self.converters = []
+        for number, attenuation, millivolts in self.pins:
+            options = {"atten": getattr(machine.ADC, attenuation)} if attenuation else {}
+            adc = machine.ADC(machine.Pin(number), **options)
+            self.converters.append((adc.read_uv, 1000) if millivolts else (adc.read_u16, 16))
+        self.schedule(clock.era, clock.tick + 1)
+
+    def schedule(self, era: int, tick: int) -> None:
+        """Makes the first multiple of the period from this time on the next deadline."""
+        due = (era << TICK_BITS) + tick
+        due += -due % self.period
+        self.due_era, self.due_tick = due >> TICK_BITS, due & TICK_MASK
+
+    def poll(self) -> None:
+        clock, block = self.clock, self.block
+        if clock.tick < self.due_tick and clock.era == self.due_era:
+            return
+        late = elapsed(clock.era, clock.tick, self.due_era, self.due_tick)
+        if late >= self.period and not block.is_full():
+            self.miss(late // self.period)
+        if late < 0 or block.is_full():
+            return
+        rows = block.rows
+        first = block.add(self.due_era, self.due_tick, 0)
+        self.skip(1)
+        at = first + POINTS
+        for read, divisor in self.converters:
+            total = 0
+            for _ in range(self.oversample):
+                total += read() // divisor
+            rows[at] = total
+            at += 2
+        if self.scales:
+            scale_rows(rows, self.scales, first, len(self.scales))
+        self.processed = (self.processed - SMALL) & SMALL
+
+    def miss(self, samples: int) -> None:
+        self.block.add_gap(self.due_era, self.due_tick, MISSED)
+        self.count(_MISSED_SAMPLES, samples)
+        self.skip(samples)
+
+    def skip(self, samples: int) -> None:
+        tick = self.due_tick + samples * self.period
+        self.due_era += tick >> TICK_BITS
+        self.due_tick = tick & TICK_MASK

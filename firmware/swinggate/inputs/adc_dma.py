@@ -1,0 +1,170 @@
+"""The RP2040's ADC running freely, with DMA filling a ring, so that a pause of the loop delays no conversion.
+
+The ADC's clock and the microsecond counter come from one crystal, so a sample's time follows from its number.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, POINTS, TICK, WIDTH
+from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.inputs.adc import Adc, scale_rows
+from swinggate.integers import SMALL, words
+from swinggate.shim import const, micropython, ptr8, ptr32
+
+FIRST_PIN = const(26)
+CONTROL = 0x4004C000
+FIFO_CONTROL = 0x4004C008
+FIFO = 0x4004C00C
+DIVIDER = 0x4004C010
+ENABLE = const(1)
+START_MANY = const(8)
+CHANNEL_SHIFT = const(12)
+ROUND_ROBIN_SHIFT = const(16)
+_FIFO_DEPTH = const(8)
+_REQUEST_EACH_SAMPLE = const(1 << 24 | 8 | 1)
+_ADC_REQUEST = const(36)
+_SETUP_US = const(300)  # from reading the clock to being ready to start
+
+# The kernel's state. Distances in the ring are in bytes.
+_RING_AT = const(0)  # where the aligned ring starts in its buffer
+_RING_MASK = const(1)
+_READING = const(2)  # from one reading's conversions to the next's
+_ROUND = const(3)  # from one summed conversion of a pin to the next
+_PLACES = const(4)  # for each point, its first conversion within a reading
+
+
+@micropython.viper
+def _stamp(rows: ptr32, count: int, period: int, era: int, tick: int, now_era: int, now_tick: int) -> None:
+    at = rows[FILLED]
+    width = rows[WIDTH]
+    while count:
+        rows[at + ERA] = era
+        rows[at + TICK] = tick
+        rows[at + ARRIVED_ERA] = now_era
+        rows[at + ARRIVED_TICK] = now_tick
+        tick += period
+        if tick > TICK_MASK:
+            tick &= TICK_MASK
+            era += 1
+        at += width
+        count -= 1
+    rows[FILLED] = at
+
+
+@micropython.viper
+def _sum(rows: ptr32, ring: ptr8, state: ptr32, first: int, taken: int) -> None:
+    """Fills in the points of the rows from `first` on, from the conversions after the `taken` earlier ones."""
+    width = rows[WIDTH]
+    filled = rows[FILLED]
+    start = state[_RING_AT]
+    mask = state[_RING_MASK]
+    reading = state[_READING]
+    step = state[_ROUND]
+    point = 0
+    while POINTS + 2 * point < width:
+        source = 2 * taken + state[_PLACES + point]
+        at = first + POINTS + 2 * point
+        while at < filled:
+            total = 0
+            stop = source + reading
+            while source < stop:
+                byte = start + (source & mask)
+                total += (ring[byte] & 255) + ((ring[byte + 1] & 15) << 8)
+                source += step
+            rows[at] = total
+            rows[at + 1] = 0
+            at += width
+        point += 1
+
+
+class DmaAdc(Adc):
+    lap = 1 << 28  # conversions, after which a second channel starts the first again
+
+    def stream(self, divider: int, rounds: int, ring_bits: int) -> None:
+        """A period has `rounds` of all the pins, of which `oversample` are summed. The divider is in 256ths."""
+        self.divider = divider
+        self.conversions = rounds * len(self.pins)
+        self.ring_bits = ring_bits
+        self.buffer = bytearray(2 << ring_bits)  # twice the ring, which must be aligned to its size
+        self.safe = 3 << ring_bits - 3  # conversions that can wait, well clear of those being written
+        self.state = state = words(_PLACES + len(self.pins))
+        state[_RING_MASK] = (1 << ring_bits) - 1
+        state[_READING] = 2 * self.conversions
+        state[_ROUND] = 2 * self.conversions // self.oversample
+        self.order = sorted(pin[0] - FIRST_PIN for pin in self.pins)
+        for point, pin in enumerate(self.pins):
+            state[_PLACES + point] = 2 * self.order.index(pin[0] - FIRST_PIN)
+        self.channels: list[Any] = []
+        self.taken = 0
+
+    def start(self) -> None:
+        super().start()
+        self._halt()
+        hardware, clock, memory = self.hardware, self.clock, self.hardware.machine.mem32
+        for _ in range(2):
+            self.channels.append(hardware.rp2.DMA())
+        dma, restarter = self.channels
+        self.dma = dma
+        dma.write = self.buffer
+        self.state[_RING_AT] = -dma.write & self.state[_RING_MASK]
+        memory[FIFO_CONTROL] = _REQUEST_EACH_SAMPLE
+        memory[DIVIDER] = self.divider - 256
+        # Its one transfer changes nothing. Being chained to, a channel reloads its count and goes on where it was.
+        control = restarter.pack_ctrl(inc_read=False, inc_write=False, chain_to=dma.channel)
+        restarter.config(read=self.state, write=self.state, count=1, ctrl=control)
+        control = dma.pack_ctrl(
+            size=1,
+            inc_read=False,
+            ring_sel=True,
+            ring_size=self.ring_bits,
+            treq_sel=_ADC_REQUEST,
+            chain_to=restarter.channel,
+        )
+        dma.config(read=FIFO, write=dma.write + self.state[_RING_AT], count=self.lap, ctrl=control, trigger=True)
+        self.taken = 0
+        control = ENABLE | self.order[0] << CHANNEL_SHIFT | sum(1 << ROUND_ROBIN_SHIFT + each for each in self.order)
+        memory[CONTROL] = control
+        clock.read()
+        self.schedule(clock.era, clock.tick + _SETUP_US // clock.tick_us + 2)
+        wait = elapsed(self.due_era, self.due_tick, clock.era, clock.tick) * clock.tick_us - clock.spare_us
+        hardware.sleep_us(max(0, wait - ((clock.ticks_us() - clock.counter) & SMALL)))
+        memory[CONTROL] = control | START_MANY
+
+    def stop(self, era: int, tick: int) -> None:
+        self._halt()
+
+    def _halt(self) -> None:
+        """A soft reset leaves the ADC running, so starting begins with this too."""
+        memory = self.hardware.machine.mem32
+        memory[CONTROL] = ENABLE
+        self.hardware.sleep_us(5)  # for the conversion under way
+        while self.channels:
+            self.channels.pop().close()
+        memory[FIFO_CONTROL] = 0
+        for _ in range(_FIFO_DEPTH):
+            memory[FIFO]
+
+    def poll(self) -> None:
+        rows, conversions, last = self.block.rows, self.conversions, self.lap - 1
+        waiting = (-self.dma.count - self.taken) & last
+        count = waiting // conversions
+        if not count or rows[FILLED] == rows[END]:
+            return
+        if waiting > self.safe:
+            count -= self.safe // 4 // conversions  # enough that the loop catches up, and gaps are few
+            self.miss(count)
+        else:
+            first, clock = rows[FILLED], self.clock
+            room = (rows[END] - first) // rows[WIDTH]
+            if count > room:
+                count = room
+            clock.read()  # or a reading could arrive before its own time
+            _stamp(rows, count, self.period, self.due_era, self.due_tick, clock.era, clock.tick)
+            _sum(rows, self.buffer, self.state, first, self.taken)
+            if self.scales:
+                scale_rows(rows, self.scales, first, len(self.scales))
+            self.skip(count)
+            self.processed = (self.processed - SMALL - 1 + count) & SMALL
+        self.taken = (self.taken + count * conversions) & last

@@ -1,0 +1,153 @@
+from fractions import Fraction
+from math import ceil, floor
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from swinggate.inputs.adc import FRACTION_BITS
+from swinggate.integers import SMALL
+from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
+from swinggate_host.adapters.adc_rates import check_rate, plan_stream, uses_dma
+from swinggate_host.adapters.base import Input, Number, Period, Point, Positive
+from swinggate_host.plan.builder import Builder
+from swinggate_host.plan.code import HARDWARE, Call, Words
+from swinggate_host.plan.model import Asset
+from swinggate_host.units import format_number, power_of_ten_within
+
+COUNTS = 4096
+USUAL_REFERENCE = Fraction(33, 10)
+LOOP_BROKEN, LOOP_FULL, LOOP_FAULT = Fraction(36, 10), 20, 21  # mA; NAMUR NE 43 sets the first and last
+HURRIED_PERIOD = Fraction(1, 1000)
+Pair = Annotated[list[Number], Field(min_length=2, max_length=2)]
+
+
+class AdcPoint(Point):
+    pin: int
+    """Its GPIO number."""
+    volts: bool = False
+    """Read it in volts. The default is 12-bit counts, from 0 to 4095."""
+    shunt: Positive | None = None
+    """The ohms of a 4-20 mA loop's resistor. It is then read in mA, and is bad under 3.6 or over 21."""
+    calibration: Annotated[list[Pair], Field(min_length=2, max_length=2)] | None = None
+    """Two readings, each with the value that it stands for, such as `[[4, 0], [20, 10]]` for 0 to 10 on a loop."""
+    attenuation: Literal["0dB", "2.5dB", "6dB", "11dB"] | None = None
+    """An ESP32's input range. The default is the widest, `11dB`."""
+
+
+class Adc(Input):
+    """Analog pins, sampled together at a fixed period."""
+
+    type: Literal["adc"]
+    period: Period
+    """The time between readings. An RP2040 reads by DMA when this is under 10ms."""
+    points: dict[str, AdcPoint]
+    """Its points, by name."""
+    oversample: Literal[1, 2, 4, 8, 16, 32, 64] = 1
+    """How many conversions are averaged for each sample."""
+    reference: Positive | None = None
+    """The volts at a Pico's ADC_VREF pin. The default is 3.3."""
+
+    def periods(self) -> list[Fraction]:
+        return [self.period]
+
+    def plan(self, builder: Builder) -> None:
+        period = builder.ticks(self.period, "period")
+        if self.reference and builder.board.adc_volts:
+            raise builder.error("reference", f"the {builder.board.title} has its own, calibrated one. Remove this.")
+        by_dma = uses_dma(builder, self.period) and bool(self.points)
+        stream = plan_stream(self.period, len(self.points), self.oversample) if by_dma else None
+        asset = builder.add_asset(self.asset_name, self.period, stream.rows if stream else None)
+        asset.hurried = self.period <= HURRIED_PERIOD
+        pins, scales = [], []
+        for name, point in self.points.items():
+            builder.pins.claim_adc(builder.where(f"points.{name}.pin"), point.pin)
+            channel = _Channel(builder, self, name)
+            pins.append((point.pin, channel.attenuation, channel.in_millivolts))
+            scales += channel.add_to(asset)
+        self.finish_asset(builder, asset, None)
+        builder.pins.claim_converter(builder.where("period"), alone=by_dma)
+        target = "swinggate.inputs.adc_dma.DmaAdc" if stream else "swinggate.inputs.adc.Adc"
+        call = Call(target, HARDWARE, asset, period, self.oversample, pins, Words(scales))
+        planned = builder.add_adapter(call, produces=[asset], counters=["missed"], heap=4 * len(scales))
+        if stream:
+            planned.setup.append(("stream", (stream.divider, stream.rounds, stream.ring_bits)))
+            planned.heap += 2 << stream.ring_bits
+        if not builder.target.replay:
+            check_rate(builder, asset, self.period, self.oversample, stream)
+
+
+class _Channel:
+    """One pin, from the sum of its conversions, through its reading in counts, volts or mA, to its value."""
+
+    def __init__(self, builder: Builder, adc: Adc, name: str) -> None:
+        self.builder, self.name, self.key = builder, name, f"points.{name}"
+        self.point = point = adc.points[name]
+        ranges = builder.board.adc_volts
+        if point.attenuation and not ranges:
+            raise builder.error(f"{self.key}.attenuation", f"the {builder.board.title} has none. Remove it.")
+        if point.volts and point.shunt:
+            raise builder.error(f"{self.key}.volts", "a pin with a `shunt` is read in mA. Remove one of the two.")
+        self.is_counts = not point.volts and not point.shunt
+        self.in_millivolts = bool(ranges) and not self.is_counts
+        attenuation = point.attenuation or "11dB"
+        self.attenuation = f"ATTN_{attenuation.upper().replace('.', '_')}" if ranges else ""
+        self.largest_sum = (COUNTS - 1) * adc.oversample
+        volts = (Fraction(1, 1000) if ranges else (adc.reference or USUAL_REFERENCE) / COUNTS) / adc.oversample
+        # The sums that the converter can be trusted for.
+        self.least, self.most = 0, self.largest_sum - 1
+        if self.in_millivolts:
+            self.least, self.most = (round(limit / volts) for limit in ranges[attenuation])
+        self.step = Fraction(1, adc.oversample) if self.is_counts else volts
+        if point.shunt:
+            self.step = 1000 * volts / point.shunt
+
+    def add_to(self, asset: Asset) -> list[int]:
+        """Adds the signal, and returns its scale for the firmware, unless a sum is already its stored value."""
+        builder, point = self.builder, self.point
+        gain, offset = self._line()
+        is_raw = self.is_counts and not point.calibration
+        resolution = point.resolution or builder.resolution_of(
+            f"{asset.name}.{self.name}", gain if is_raw else power_of_ten_within(abs(gain))
+        )
+        if is_raw and not point.resolution:
+            resolution = max(resolution, gain)
+        gain, offset = gain / resolution, offset / resolution
+        unit = point.unit or ("" if point.calibration else "mA" if point.shunt else "V" if point.volts else "")
+        rounded = bool(gain % 1 or offset % 1)
+        signal = point.add_to(builder, asset, self.name, resolution=resolution, unit=unit, rounded=rounded)
+        ends = offset, offset + gain * self.largest_sum
+        signal.low, signal.high = floor(min(ends)), ceil(max(ends))
+        if max(-signal.low, signal.high) > SMALL // 2:
+            problem = f"its range is too wide for steps of {format_number(resolution)}"
+            raise builder.error(self.key, f"{problem}. Set a coarser `resolution`.")
+        if is_raw and gain == 1:
+            return []
+        one = 1 << FRACTION_BITS
+        whole, fraction = divmod(round(gain * one * one), one * one)
+        rounding = divmod(round((offset + Fraction(1, 2)) * one), one)
+        return [signal.at, whole, *divmod(fraction, one), *rounding, *self._limits(is_raw)]
+
+    def _line(self) -> tuple[Fraction, Fraction]:
+        if not self.point.calibration:
+            return self.step, Fraction(0)
+        (first, at_first), (second, at_second) = self.point.calibration
+        if first == second or at_first == at_second:
+            raise self.builder.error(f"{self.key}.calibration", "give two different readings with different values.")
+        slope = (at_second - at_first) / (second - first)
+        return slope * self.step, at_first - slope * first
+
+    def _limits(self, is_raw: bool) -> list[int]:
+        """The least and the greatest good sum, each with the flags for those beyond it."""
+        if is_raw:
+            return [0, 0, self.largest_sum, 0]
+        if not self.point.shunt:
+            return [self.least, UNDER_RANGE, self.most, OVER_RANGE]
+        broken, full = LOOP_BROKEN / self.step, LOOP_FULL / self.step
+        if broken <= self.least or full > self.most:
+            ohms = self.point.shunt
+            fitting = f"{floor(ohms * self.least / broken) + 1} to {floor(ohms * self.most / full)} ohms"
+            problem = f"across {format_number(ohms)} ohms, 3.6 to 20 mA is not within this pin's range"
+            raise self.builder.error(f"{self.key}.shunt", f"{problem}. Use {fitting}.")
+        # An ESP32 still rises a little past its linear range. An RP2 at its limit could be seeing any current.
+        ceiling = self.most * LOOP_FAULT // LOOP_FULL if self.in_millivolts else self.most
+        return [ceil(broken), BAD | UNDER_RANGE, min(floor(LOOP_FAULT / self.step), ceiling), BAD | OVER_RANGE]

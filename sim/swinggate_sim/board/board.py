@@ -1,0 +1,134 @@
+"""A board that its caller steps. Given the same calls, it does the same."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from swinggate.gateway import Gateway
+from swinggate_sim.board.analog import AdcFeed, generated
+from swinggate_sim.board.console import Console
+from swinggate_sim.board.interpreter import Interpreter
+from swinggate_sim.board.layout import ACTIVE
+from swinggate_sim.board.machine import POWER_ON, SOFT_RESET, WATCHDOG, Machine, Reset
+from swinggate_sim.board.profiles import RP2, Profile
+from swinggate_sim.board.uart import UartFeed
+from swinggate_sim.loading import load_plan
+
+USUAL_PASS = 0.004  # seconds
+
+
+class SimulatedBoard:
+    """`source` and `plugins` are a plan's. `seconds` is true time since the board was made, across all its boots.
+
+    `uart` is one feed for every UART, or feeds by number. `drift_ppm` makes the board's crystal fast, or slow.
+    `first_ticks_us` is the microsecond counter at each boot; it wraps at TICKS_PERIOD. `seed` sets the unique id and
+    the random source. With a `clock`, such as `time.monotonic`, `step` keeps the board's time up with it.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        plugins: Mapping[str, Path] | None = None,
+        *,
+        profile: Profile = RP2,
+        adc: AdcFeed = generated,
+        uart: UartFeed | dict[int, UartFeed] = b"",
+        seed: int | str = 0,
+        drift_ppm: float = 0,
+        first_ticks_us: int = 0,
+        pass_seconds: float = USUAL_PASS,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        self.plan = load_plan(source, plugins or {})
+        self.profile, self.adc, self.uart = profile, adc, uart
+        self.first_ticks_us, self.pass_seconds = first_ticks_us, pass_seconds
+        self.urandom: Callable[[int], bytes] = Random(seed).randbytes
+        self.unique_id = self.urandom(profile.id_size)
+        self.files = {ACTIVE: "simulated"}
+        self.console = Console(profile, self.stall)
+        self.boots = 0
+        self.booted_at = 0.0  # in `seconds`
+        self._nanoseconds = self._boot_nanoseconds = 0
+        self._rate = 1 + drift_ppm / 1e6
+        self._clock, self._origin = clock, clock() if clock else 0.0
+        self._restart(POWER_ON)
+        self.step(0)
+
+    @property
+    def seconds(self) -> float:
+        return self._nanoseconds / 1e9
+
+    @property
+    def gateway(self) -> Gateway:
+        """The running one, which each boot replaces."""
+        gateway: Gateway | None = self._supervisor.gateway
+        if gateway is None:
+            raise RuntimeError("the gateway has not started: step the board, and see what it prints")
+        return gateway
+
+    def step(self, seconds: float | None = None) -> None:
+        """Lets `seconds` go by, or else `pass_seconds`, and runs one pass. With a clock, it runs all that are due."""
+        if self._clock and seconds is None:
+            self.run(self._clock() - self._origin - self.seconds)
+            return
+        self.stall(self.pass_seconds if seconds is None else seconds)
+        try:
+            self._pass()
+        except Reset:
+            self._restart(WATCHDOG if self.profile.platform == "rp2" else SOFT_RESET)
+
+    def run(self, seconds: float) -> None:
+        """Runs passes, `pass_seconds` apart, for this long."""
+        end = self._nanoseconds + round(seconds * 1e9)
+        while self._nanoseconds < end:
+            self.step(min(self.pass_seconds, (end - self._nanoseconds) / 1e9))
+
+    def stall(self, seconds: float) -> None:
+        """Time goes by with no pass. If it is long enough, the next `step` finds that the watchdog has fired."""
+        self._nanoseconds += round(seconds * 1e9)
+
+    def send(self, sent: bytes) -> None:
+        self.console.arrive(sent)
+
+    def receive(self) -> bytes:
+        received = bytes(self.console.outbound)
+        self.console.outbound.clear()
+        return received
+
+    def cut_power(self, seconds: float = 0) -> None:
+        """Only files survive. The board starts again after this long."""
+        self.stall(seconds)
+        self._restart(POWER_ON)
+        self.step(0)
+
+    def microseconds(self) -> int:
+        """Since this boot, by the board's own crystal."""
+        return int((self._nanoseconds - self._boot_nanoseconds) * self._rate) // 1000
+
+    def seconds_at(self, microseconds: int) -> float:
+        return self.booted_at + microseconds / 1e6 / self._rate
+
+    def sleep_us(self, microseconds: int) -> None:
+        self.stall(microseconds / 1e6 / self._rate)
+
+    def _restart(self, cause: int) -> None:
+        self.boots += 1
+        self._boot_nanoseconds, self.booted_at = self._nanoseconds, self.seconds
+        self.at_repl = False  # no REPL is simulated, but the firmware's way back from it is
+        self.console.restart()
+        self.machine = Machine(self, cause)
+        self._supervisor: Any = Interpreter(self).run_main()
+        self._is_new = True
+
+    def _pass(self) -> None:
+        if self.machine.watchdog_has_fired():
+            self._restart(WATCHDOG)
+        if self.at_repl:
+            self.console.inbound.clear()
+            self.machine.timer.run_if_due()
+        else:
+            if self._is_new:  # a gateway's ticks count from its first pass, and so does `booted_at`
+                self._is_new = False
+                self._boot_nanoseconds, self.booted_at = self._nanoseconds, self.seconds
+            self.at_repl = not self._supervisor.advance(False)

@@ -1,0 +1,17 @@
+"""Where `main.py` looks for the firmware."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+RELEASES = "/swinggate_releases"
+ACTIVE = f"{RELEASES}/active"
+
+
+def source_of(module: str) -> str:
+    spec = find_spec(module)
+    assert spec and spec.origin
+    return Path(spec.origin).read_text(encoding="utf-8")
+
+
+def main_source() -> str:
+    return source_of("swinggate_boot.main")

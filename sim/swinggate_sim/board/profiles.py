@@ -1,0 +1,33 @@
+"""The ways in which the two families of chip differ."""
+
+from dataclasses import dataclass
+
+TICKS_PERIOD = 1 << 30
+
+
+@dataclass(frozen=True)
+class Profile:
+    platform: str
+    epoch: int  # seconds from 1970 to where `time.time()` counts from
+    id_size: int
+    input_ring: int  # bytes of stdin
+    has_usb: bool  # USB holds a sender back, either way. A UART drops what there is no room for.
+    longest_watchdog_ms: int
+    boot_noise: bytes
+
+
+RP2 = Profile("rp2", 0, 8, 511, True, 8388, b"")
+ESP32 = Profile(
+    "esp32",
+    946_684_800,
+    6,
+    259,
+    False,
+    2**30,
+    b"\xf8\x00\xfe\x1c\x00ets Jul 29 2019 12:21:46\r\n\r\nrst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)\r\n"
+    b"mode:DIO, clock div:2\r\nload:0x3fff0030,len:4892\r\nentry 0x400805b0\r\n",
+)
+
+
+def profile_of(chip: str) -> Profile:
+    return ESP32 if chip.startswith("esp32") else RP2

@@ -1,0 +1,61 @@
+"""A UART, with bytes that take their time on the line and a receive buffer that overflows unseen."""
+
+from collections.abc import Callable
+
+UartFeed = Callable[[float, bytes], bytes] | bytes
+"""Bytes to send once each boot, or a device: given the `seconds` and what the board wrote, it returns what it sends."""
+
+BITS_A_BYTE = 10
+
+
+class Uart:
+    def __init__(self, feed: UartFeed, seconds: Callable[[], float], **settings: object) -> None:
+        self.device = feed if callable(feed) else None
+        self.on_the_line = bytearray(b"" if callable(feed) else feed)
+        self.seconds = seconds
+        self.received = bytearray()
+        self.written = bytearray()  # and not yet given to the device
+        self.dropped = 0
+        self.baudrate, self.rxbuf = 115200, 256
+        self.line_at = self.sent_at = seconds()
+        self.init(**settings)
+
+    def init(self, **settings: object) -> None:
+        vars(self).update({key: settings[key] for key in ("baudrate", "rxbuf") if key in settings})
+
+    def deinit(self) -> None:
+        self.received.clear()
+
+    def any(self) -> int:
+        now = self.seconds()
+        if self.on_the_line:
+            arrived = self.on_the_line[: int((now - self.line_at) * self.baudrate / BITS_A_BYTE)]
+            del self.on_the_line[: len(arrived)]
+            self.line_at += len(arrived) * BITS_A_BYTE / self.baudrate
+            room = self.rxbuf - len(self.received)
+            self.received += arrived[:room]
+            self.dropped += len(arrived[room:])
+        if not self.on_the_line:
+            self.line_at = now
+        if self.device:
+            written = bytes(self.written) if self.txdone() else b""
+            del self.written[: len(written)]
+            self.on_the_line += self.device(now, written)
+        return len(self.received)
+
+    def readinto(self, buffer: bytearray | memoryview, most: int | None = None) -> int | None:
+        count = min(self.any(), len(buffer) if most is None else most)
+        buffer[:count] = self.received[:count]
+        del self.received[:count]
+        return count or None
+
+    def write(self, buffer: bytes | bytearray, *span: int) -> int:
+        """As MicroPython's: `write(buffer)`, `write(buffer, count)` or `write(buffer, at, count)`."""
+        at, count = (0, *span)[-2:] if span else (0, len(buffer))
+        if self.device:
+            self.written += buffer[at : at + count]
+        self.sent_at = max(self.sent_at, self.seconds()) + count * BITS_A_BYTE / self.baudrate
+        return count
+
+    def txdone(self) -> bool:
+        return self.seconds() >= self.sent_at
