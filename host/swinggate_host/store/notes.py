@@ -1,0 +1,89 @@
+"""Health reports and the board's log: what arrives whether or not there is data, and so must be bounded."""
+
+import json
+from dataclasses import asdict, dataclass
+from sqlite3 import Connection
+from typing import Self
+
+from swinggate_host.description import Description
+from swinggate_host.wire.frames import AdapterHealth, Health
+
+RECENT_HEALTHS = 360  # all of these are kept, and of older ones, every 360th
+OLD_HEALTHS = 720
+MOST_LOG_LINES = 2000
+LONGEST_LOG_LINE = 500
+
+
+@dataclass(frozen=True)
+class AdapterStatus(AdapterHealth):
+    name: str
+    role: str
+    type: str
+
+
+@dataclass(frozen=True)
+class Status:
+    """A health report, with names. Counters run from the boot."""
+
+    time_us: int
+    uptime: float  # seconds
+    reset_cause: int
+    free_heap: int
+    longest_pass_us: int
+    queue_size: int
+    queue_used: int
+    dropped_frames: int
+    rejected_commands: int
+    rejected_frames: int  # by the collector, since it opened the port
+    widened: int  # the deviations are this many times their configured size
+    adapters: list[AdapterStatus]
+
+    @classmethod
+    def of(cls, health: Health, description: Description, time_us: int, rejected_frames: int) -> Self:
+        return cls(
+            time_us,
+            float(health.ticks * description.tick),
+            health.reset_cause,
+            health.free_heap,
+            health.longest_pass_us,
+            health.queue_size,
+            health.queue_used,
+            health.dropped_frames,
+            health.rejected_commands,
+            rejected_frames,
+            1 << min(health.level, 7),
+            [
+                AdapterStatus(**vars(adapter), name=info.name, role=info.role, type=info.type)
+                for info, adapter in zip(description.adapters, health.adapters, strict=True)
+            ],
+        )
+
+
+def add_status(connection: Connection, gateway: str, boot: int, status: Status) -> None:
+    last = connection.execute("SELECT max(number) FROM healths WHERE gateway = ?", (gateway,)).fetchone()[0]
+    number = 0 if last is None else last + 1
+    *numbers, adapters = asdict(status).values()
+    row = (gateway, number, boot, *numbers, json.dumps(adapters, separators=(",", ":")))
+    connection.execute(f"INSERT INTO healths VALUES ({', '.join('?' * len(row))})", row)
+    aged = number - RECENT_HEALTHS
+    if aged % RECENT_HEALTHS == 0:
+        aged -= RECENT_HEALTHS * OLD_HEALTHS
+    connection.execute("DELETE FROM healths WHERE gateway = ? AND number = ?", (gateway, aged))
+
+
+def read_statuses(connection: Connection, gateway: str, most: int) -> list[Status]:
+    """The latest so many, oldest first."""
+    rows = connection.execute("SELECT * FROM healths WHERE gateway = ? ORDER BY number DESC LIMIT ?", (gateway, most))
+    return [
+        Status(*numbers, [AdapterStatus(**each) for each in json.loads(adapters)])  # type: ignore[call-arg, arg-type]
+        for _, _, _, *numbers, adapters in reversed(rows.fetchall())
+    ]
+
+
+def add_log(connection: Connection, source: str, time_us: int, text: str) -> None:
+    last = connection.execute("SELECT max(number) FROM log_lines WHERE source = ?", (source,)).fetchone()[0] or 0
+    lines = [line.rstrip()[:LONGEST_LOG_LINE] for line in text.splitlines() if line.strip()][-MOST_LOG_LINES:]
+    rows = [(source, number, time_us, line) for number, line in enumerate(lines, last + 1)]
+    connection.executemany("INSERT INTO log_lines VALUES (?, ?, ?, ?)", rows)
+    oldest = last + len(lines) - MOST_LOG_LINES
+    connection.execute("DELETE FROM log_lines WHERE source = ? AND number <= ?", (source, oldest))

@@ -1,0 +1,240 @@
+"""Reads a store, while a collector writes to it or not."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from swinggate_host.description import Channel, Description
+from swinggate_host.store import database
+from swinggate_host.store.notes import Status, read_statuses
+from swinggate_sim.errors import UserError, suggest
+
+if TYPE_CHECKING:
+    import polars as pl
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+Names = Collection[str] | None  # None for all
+
+
+@dataclass(frozen=True)
+class Gateway:
+    """As of its latest boot."""
+
+    name: str
+    board: str
+    plan: str
+    unique_id: str
+    boots: int
+    collected: bool  # or else from a capture
+    port: str | None
+    heard: datetime | None
+    accuracy: float | None  # seconds, of its latest times; None if it has had no clock sync
+
+
+@dataclass(frozen=True)
+class Signal:
+    """As its latest boot described it. An inventory is one signal of kind "report"."""
+
+    gateway: str
+    name: str
+    asset: str
+    point: str
+    kind: str
+    unit: str
+    step: bool
+    wrap: float | None
+    door: str | None
+    deviation: float | None
+    channel: Channel  # all the rest
+    entries: list[str] = field(default_factory=list)  # a report's signals, such as inventory.Total
+
+
+@dataclass(frozen=True)
+class Loss:
+    gateway: str
+    signal: str
+    reason: str
+    points: int | None  # where they were counted
+    start: datetime
+    end: datetime | None  # None until the signal has a good value again
+
+
+@dataclass(frozen=True)
+class LogLine:
+    time: datetime
+    text: str
+
+
+def as_time(microseconds: int) -> datetime:
+    return EPOCH + timedelta(microseconds=microseconds)
+
+
+def _as_microseconds(time: datetime | None) -> int | None:
+    return None if time is None else (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
+
+
+def _as_float(decimal: str | None) -> float | None:
+    return None if decimal is None else float(Fraction(decimal))
+
+
+def open_store(path: Path) -> Store:
+    return Store(Path(path))
+
+
+class Store:
+    """Read-only. Each call sees the store as it was at one moment. Close it, or use it in a `with`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.connection = database.connect_to_read(path)
+        self._readers = 0
+        try:
+            version = database.format_of(self.connection, path)
+            if not version:
+                raise UserError(f"{path} is empty, and not yet a Swinggate store. Fill it with `swinggate collect`.")
+            if version < database.FORMAT:
+                raise UserError(f"{path} has an older format. Run `swinggate collect` on it once to update it.")
+            self.id: str = self.query("SELECT id FROM identity")[0][0]  # a cursor holds only for the same id
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._readers = -1
+        self.connection.close()
+
+    @contextmanager
+    def at_one_moment(self) -> Iterator[None]:
+        """All that is read inside it agrees, whatever a collector adds meanwhile."""
+        with database.explained(self.path):
+            if not self._readers:
+                self.connection.execute("BEGIN")
+            self._readers += 1
+            try:
+                yield
+            finally:
+                self._readers -= 1
+                if not self._readers:
+                    self.connection.rollback()
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        with database.explained(self.path):
+            return self.connection.execute(sql, parameters).fetchall()
+
+    def gateways(self) -> list[Gateway]:
+        rows = self.query(
+            """
+            SELECT description, unique_id, boots, collected, port, heard_us,
+                (SELECT error_us / 1e6 FROM clock WHERE boot = id ORDER BY from_us DESC LIMIT 1)
+            FROM boots JOIN (SELECT max(id) AS id, count(DISTINCT boot) AS boots FROM boots GROUP BY gateway) USING (id)
+            ORDER BY gateway
+            """
+        )
+        found = []
+        for description, unique_id, boots, collected, port, heard_us, accuracy in rows:
+            about, heard = Description.from_json(description), None if heard_us is None else as_time(heard_us)
+            board = (about.gateway, about.board, about.plan, unique_id.hex())
+            found.append(Gateway(*board, boots, bool(collected), port, heard, accuracy))
+        return found
+
+    def signals(self, gateways: Names = None) -> list[Signal]:
+        found: dict[tuple[str, str], Signal] = {}
+        with self.at_one_moment():
+            for gateway in self._chosen(gateways):
+                plans = self.query(
+                    "SELECT description FROM boots WHERE gateway = ? GROUP BY 1 ORDER BY max(id)", gateway
+                )
+                channels = {each.name: each for (plan,) in plans for each in Description.from_json(plan).channels}
+                for name, each in channels.items():
+                    names = (gateway, name, each.asset, each.point, each.kind, each.unit)
+                    wrap, deviation = _as_float(each.wrap), _as_float(each.deviation)
+                    found[gateway, name] = Signal(*names, each.step, wrap, each.door, deviation, each)
+            for gateway, name, entry in self.query(
+                "SELECT gateway, c.name, asset || '.' || g.name FROM categories g JOIN channels c ON c.id = channel"
+                " JOIN boots b ON b.id = c.boot GROUP BY 1, 2, 3 ORDER BY min(g.kind != 1), min(g.kind), min(key)"
+            ):
+                if (gateway, name) in found:
+                    found[gateway, name].entries.append(entry)
+        return list(found.values())
+
+    def tables(
+        self,
+        gateways: Names = None,
+        signals: Names = None,
+        start: datetime | None = None,
+        end: datetime | None = None,
+        neighbours: bool = False,
+        live: bool = False,
+    ) -> Iterator[pl.DataFrame]:
+        """Rows from `start` up to but not at `end`, with the columns of `tables.STORE_SCHEMA`, gap markers included.
+
+        Each signal's rows are in the order produced. `signals` are exact names; a report's name takes all its entries.
+        `neighbours` adds each signal's row on either side of the range, and `live` what the snapshots hold.
+        """
+        from swinggate_host.store.tables import TableReader
+
+        chosen = self._chosen(gateways)
+        if signals is not None:
+            known = [name for signal in self.signals(chosen) for name in (signal.name, *signal.entries)]
+            self._refuse_unknown("signal", signals, known)
+
+        def read() -> Iterator[pl.DataFrame]:
+            with self.at_one_moment():
+                reader = TableReader(self.connection, chosen, signals)
+                yield from reader.between(_as_microseconds(start), _as_microseconds(end), neighbours, live)
+
+        return read()
+
+    def tables_after(self, cursor: int = 0, limit: int = 10_000) -> tuple[pl.DataFrame, int]:
+        """About `limit` final rows past the cursor (a report is never split), and the cursor to give next.
+
+        Start at 0. The cursor comes back unchanged when there is nothing new.
+        """
+        from swinggate_host.store.tables import TableReader
+
+        with self.at_one_moment():
+            return TableReader(self.connection).after(cursor, limit)
+
+    def last_cursor(self) -> int:
+        return int(self.query("SELECT max(0, coalesce(max(id), 0)) FROM kept")[0][0])
+
+    def health(self, gateway: str, most: int = -1) -> list[Status]:
+        """Its reports, or the latest so many, oldest first."""
+        self._chosen([gateway])
+        with self.at_one_moment():
+            return read_statuses(self.connection, gateway, most)
+
+    def losses(self, gateway: str) -> list[Loss]:
+        self._chosen([gateway])
+        rows = self.query(
+            "SELECT signal, reason, points, start_us, end_us FROM losses WHERE gateway = ? ORDER BY id", gateway
+        )
+        return [
+            Loss(gateway, signal, reason, points, as_time(start), None if end is None else as_time(end))
+            for signal, reason, points, start, end in rows
+        ]
+
+    def log(self, gateway: str) -> list[LogLine]:
+        rows = self.query("SELECT time_us, text FROM log_lines WHERE source = ? ORDER BY number", gateway)
+        return [LogLine(as_time(time_us), text) for time_us, text in rows]
+
+    def _chosen(self, gateways: Names) -> list[str]:
+        known = [name for (name,) in self.query("SELECT DISTINCT gateway FROM boots ORDER BY 1")]
+        self._refuse_unknown("gateway", gateways or (), known)
+        return [name for name in known if gateways is None or name in gateways]
+
+    def _refuse_unknown(self, what: str, names: Collection[str], known: list[str]) -> None:
+        for name in sorted(set(names) - set(known)):
+            raise UserError(f"{self.path} has no {what} {name!r}. {suggest(name, known)}")
