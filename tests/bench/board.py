@@ -62,7 +62,7 @@ def ours(columns: list[tuple[list[str], str]], block_rows: int, door: str = "str
     count = min(len(values) for values, _ in columns) // block_rows * block_rows
     width = POINTS + 2 * len(columns) + 2
     rows = np.zeros((count, width), np.int32)
-    rows[:, 1] = rows[:, 3] = 1000 * np.arange(count)  # a sample a second, in ticks of 1 ms
+    rows[:, 1] = rows[:, 3] = np.arange(count)
     points = deviations = ""
     for number, (written, deviation) in enumerate(columns):
         values = np.array(written[:count], float)
@@ -71,7 +71,7 @@ def ours(columns: list[tuple[list[str], str]], block_rows: int, door: str = "str
         rows[:, POINTS + 2 * number] = np.rint(values / float(step))
         points += f"points.p{number} = {{resolution = {format_number(step)}, exact = {str(exact).lower()}}}\n"
         deviations += f"deviation.p{number} = {deviation}\n"
-    toml = f'[[input]]\ntype = "external"\nperiod = "1s"\n{points}[[action]]\ntype = "door"\ndoor = "{door}"\n{deviations}'
+    toml = f'[[input]]\ntype = "external"\nperiod = "1ms"\n{points}[[action]]\ntype = "door"\ndoor = "{door}"\n{deviations}'
     plan = make_plan(gateway_of(toml), Target(replay=True, block_rows=block_rows, origin_ns=0))
     end = HEADER + block_rows * width
     header = np.array([HEADER, HEADER, width, end, end], np.int32).tobytes()

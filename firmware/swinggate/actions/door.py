@@ -3,7 +3,7 @@
 From the last kept point, the anchor, each sample allows a range of slopes: those that pass within the tolerance of
 it. The door is what all of these ranges share, held as two fractions, low/low_run and high/high_run. A sample whose
 own slope lies in the door could end the line. The latest such is the best; it is kept when the door shuts or
-LOOKAHEAD more samples have passed, and the samples after it, which wait in a ring, are scanned again from there.
+LOOKAHEAD more samples have passed, and the samples after it, which were held, are scanned again from there.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from swinggate.adapter import Adapter
 from swinggate.block import ERA, FIRST, STOP, TICK, WIDTH
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.integers import SMALL, copy_words, multiply_divide, words
-from swinggate.points import CHANNEL, FLAGS, LEVEL_SHIFT, LIMIT, POINT_ERA, POINT_TICK, RECORD, USED, VALUE
+from swinggate.points import FLAGS, LEVEL_SHIFT, LIMIT, POINT_ERA, POINT_TICK, RECORD, USED, VALUE
 from swinggate.quality import ABSENT, BAD, STOPPED, SUSPECT_TIME
 from swinggate.shim import const, micropython, ptr32
 
@@ -23,14 +23,13 @@ if TYPE_CHECKING:
 
 STRICT = const(0)
 FITTED = const(1)
-CLASSIC = const(2)
-STEP = const(3)
+CLASSIC = const(2)  # each is one bit
+STEP = const(4)
 
 LEVELS = const(5)  # the deviation can be doubled up to four times
 LARGEST_TOLERANCE = const(1 << 23)
-RING = const(32)  # samples
-LOOKAHEAD = const(24)
-_RING_MASK = const(2 * RING - 1)
+LOOKAHEAD = const(20)  # samples
+HELD = const(40)
 
 # The state is the counters, then a column for each point. A column starts with its settings, in this order:
 _POINT = const(0)  # its place in a row
@@ -42,61 +41,61 @@ _MINIMUM = const(5)
 _MAXIMUM = const(6)
 _SWING = const(7)  # half the largest rise of one line
 _HURRIED = const(8)  # end a line rather than use wide arithmetic
-_CARRIED = const(9)  # how many other points go with each kept one
 # What the level sets.
-_TOLERANCE = const(10)
-_GRID = const(11)
-_LEVEL = const(12)
-# The newest sample. Its clock is a time that wraps at SMALL, which no line outlasts.
-_RUN_FLAGS = const(13)  # -1 before the first sample
-_ERA = const(14)
-_TICK = const(15)
-_CLOCK = const(16)
-_NEWEST = const(17)
-_HEAD = const(18)
+_TOLERANCE = const(9)
+_GRID = const(10)
+_LEVEL = const(11)
+# The newest sample. Its clock is a time modulo 2**30, which no line outlasts.
+_RUN_FLAGS = const(12)  # -1 before the first sample
+_ERA = const(13)
+_TICK = const(14)
+_CLOCK = const(15)
 # The anchor. A fitted one is `_INDEX` grid steps, which is `_OFFSET` from its sample's value.
-_ANCHOR_CLOCK = const(19)
-_ANCHOR = const(20)
-_OFFSET = const(21)
-_INDEX = const(22)
-# The door, and the best sample in it, with the least and most grid steps from the anchor that it may take.
-_LOW = const(23)
-_LOW_RUN = const(24)
-_HIGH = const(25)
-_HIGH_RUN = const(26)
+_ANCHOR_CLOCK = const(16)
+_ANCHOR = const(17)
+_OFFSET = const(18)
+_INDEX = const(19)
+# The door, and for a fitted best, its grid steps from the anchor.
+_LOW = const(20)
+_LOW_RUN = const(21)
+_HIGH = const(22)
+_HIGH_RUN = const(23)
+_BEST_STEPS = const(24)
+# Every bit that a value has had. With those, products fit 32 bits for runs up to the horizon (0 if not yet known).
+_MAGNITUDE = const(25)
+_HORIZON = const(26)
+# Places among the held samples, counted from the column. There is no best while it is 0.
 _BEST = const(27)
-_LEAST = const(28)
-_MOST = const(29)
-# Products fit 32 bits while half the rise is within the reach and the run is within the horizon.
-_REACH = const(30)
-_HORIZON = const(31)
-# The ring of (clock, value); then (place, channel) for each carried point; then their ring of (value, flags).
-_RING = const(32)
-_CARRY = const(_RING + 2 * RING)
+_NEWEST = const(28)
+_HEAD = const(29)
+_HELD = const(30)  # each is its clock, its value, then a value and flags for each carried point
 
 _EXEMPT = const(0)  # counters
 _TIME_STEPS = const(1)
 _STRIDE = const(2)  # words in a column
-_ROOM = const(3)  # words of points that one column may emit in a call
-_COLUMNS = const(4)
+_SAMPLE = const(3)  # words in a held sample
+_ROOM = const(4)  # words of points that one column may emit in a call
+_CARRY = const(5)  # where (place, channel) of each carried point is, after the columns
+_COLUMNS = const(6)
 
 
 @micropython.viper
 def _swing(state: ptr32, rows: ptr32, out: ptr32, column: int, end: int, flushing: int) -> int:
-    """Runs columns up to `end` over the rows, or flushes them. Returns the first for which `out` lacked room."""
+    """Runs columns up to `end` over the rows, or flushes them. Returns the first for which `out` lacked room.
+
+    It is one function because a call costs as much as a sample. So does a handful of comparisons, so the two inner
+    loops test sign bits instead: `(a - b) >> 31` is true when a < b, and one `|` joins such tests.
+    """
     width = rows[WIDTH]
     stop = rows[STOP]
+    sample = state[_SAMPLE]
     while column < end and out[USED] + state[_ROOM] <= out[LIMIT]:
         point = state[column + _POINT]
         mode = state[column + _MODE]
         scale = state[column + _SCALE]
         tolerance = state[column + _TOLERANCE]
-        maximum = state[column + _MAXIMUM]
-        carried = state[column + _CARRIED]
-        era = state[column + _ERA]
         tick = state[column + _TICK]
         clock = state[column + _CLOCK]
-        head = state[column + _HEAD]
         anchor_clock = state[column + _ANCHOR_CLOCK]
         anchor = state[column + _ANCHOR]
         offset = state[column + _OFFSET]
@@ -104,30 +103,25 @@ def _swing(state: ptr32, rows: ptr32, out: ptr32, column: int, end: int, flushin
         low_run = state[column + _LOW_RUN]
         high = state[column + _HIGH]
         high_run = state[column + _HIGH_RUN]
-        best = state[column + _BEST]
-        reach = state[column + _REACH]
-        horizon = state[column + _HORIZON]
-        usual = state[column + _RUN_FLAGS]
-        if usual & BAD:
-            usual = -1
+        best = state[column + _BEST] + column
+        head = state[column + _HEAD] + column
         # The classic door ignores a sample inside the minimum interval as it comes, and shuts on a tie.
         minimum = state[column + _MINIMUM]
         ignored = 0
-        tie = 0
-        if mode == CLASSIC:
+        tie = mode >> 1 & 1
+        if tie:
             ignored = minimum
             minimum = 0
-            tie = 1
-        ring = column + _RING
         scan = head
         draining = flushing
         at = rows[FIRST]
         if flushing:
             at = stop
+        quick = 0
         mark = 0
 
         while True:
-            keep = -1
+            keep = 0
             if scan == head:
                 if draining:
                     # The newest sample must be kept, and so must whatever the tolerance needs before it.
@@ -135,25 +129,30 @@ def _swing(state: ptr32, rows: ptr32, out: ptr32, column: int, end: int, flushin
                         draining = 0
                         continue
                     keep = best
-                    if best < 0 or tie:
-                        keep = state[column + _NEWEST]
+                    if best == column or tie:
+                        keep = state[column + _NEWEST] + column
                         if ((clock - anchor_clock) & SMALL) <= minimum or keep == head:
                             state[_EXEMPT] = (state[_EXEMPT] - 1) & SMALL
-                elif at >= stop:
+                elif at == stop:
                     break
                 else:
-                    # Take the next sample into the ring.
+                    # Judge the next row. It is ordinary, or ends a run or a line, or is ignored.
                     flags = rows[at + point + 1]
+                    era = rows[at + ERA]
                     step = rows[at + TICK] - tick
-                    if rows[at] != era:
-                        step = int(elapsed(rows[at + ERA], rows[at + TICK], era, tick))
+                    if era ^ state[column + _ERA]:
+                        step = int(elapsed(era, rows[at + TICK], state[column + _ERA], tick))
                     run = ((clock - anchor_clock) & SMALL) + step
-                    newest = head
-                    if flags != usual or step <= 0 or run >= maximum or run <= ignored:
-                        if flags & ABSENT or (flags & BAD and flags == state[column + _RUN_FLAGS]):
-                            at += width
+                    due = state[column + _MAXIMUM] - run
+                    changed = flags ^ state[column + _RUN_FLAGS]
+                    last = stop
+                    held = 1
+                    if changed | flags & BAD | ignored | (step - 1 | due - 1) >> 31:
+                        last = at + width
+                        if flags & ABSENT or (flags & BAD and changed == 0):
+                            at = last
                             continue
-                        if flags != usual or step <= 0 or run >= SMALL:
+                        if changed or step <= 0 or run >= SMALL:
                             if clock != anchor_clock:
                                 draining = 1
                                 continue
@@ -161,141 +160,166 @@ def _swing(state: ptr32, rows: ptr32, out: ptr32, column: int, end: int, flushin
                                 mark = SUSPECT_TIME
                                 state[_TIME_STEPS] = (state[_TIME_STEPS] + 1) & SMALL
                             state[column + _RUN_FLAGS] = flags
-                            usual = flags
-                            if flags & BAD:
-                                usual = -1
-                            keep = head
+                            keep = 1
                         elif run <= ignored:
                             state[_EXEMPT] = (state[_EXEMPT] + 1) & SMALL
-                        elif tie:
-                            keep = head
-                        else:
+                            held = 0
+                        elif due <= 0:
+                            keep = tie
                             draining = 1
-                            head = (head + 2) & _RING_MASK
-                    else:
-                        head = (head + 2) & _RING_MASK
-                    state[column + _NEWEST] = newest
-                    era = rows[at]
-                    tick = rows[at + TICK]
-                    clock = (clock + step) & SMALL
-                    state[ring + newest] = clock
-                    state[ring + newest + 1] = rows[at + point]
-                    if carried:
-                        other = column + _CARRY
-                        held = other + (2 + newest) * carried
-                        while other < column + _CARRY + 2 * carried:
-                            state[held] = rows[at + state[other]]
-                            state[held + 1] = rows[at + state[other] + 1]
-                            other += 2
-                            held += 2
-                    at += width
-                    if scan == head and keep < 0:
-                        continue
 
-            if keep < 0:
-                # Hold the next waiting sample against the door.
-                here = scan
-                run = (state[ring + here] - anchor_clock) & SMALL
-                value = state[ring + here + 1]
-                scan = (here + 2) & _RING_MASK
-                if run <= minimum:
-                    state[_EXEMPT] = (state[_EXEMPT] + 1) & SMALL
-                    continue
-                size = (value >> 1) - (anchor >> 1)
-                if size < 0:
-                    size = 0 - size
-                shut = 0
-                wide = 0
-                if size > reach or run > horizon:
-                    if size > state[column + _SWING]:
-                        shut = 1
-                    elif mode == STEP:
-                        rise = (value - anchor) * scale
-                        if rise <= tolerance and 0 - rise <= tolerance:
+                    # Make room, by moving down the samples from the best on.
+                    room = state[_STRIDE] + column - head
+                    if room <= 0 or best == column:
+                        scan = column + _HELD
+                        if best != column:
+                            other = best
+                            best = scan
+                            while other ^ head:
+                                state[scan] = state[other]
+                                scan += 1
+                                other += 1
+                        head = scan
+                        room = state[_STRIDE] + column - head
+
+                    # Hold this row, and the ordinary ones after it.
+                    room += head
+                    tick = rows[at + TICK]
+                    shift = ((clock + step) & SMALL) - tick
+                    due += tick - 1
+                    magnitude = state[column + _MAGNITUDE]
+                    while True:
+                        value = rows[at + point]
+                        magnitude = value >> 31 ^ value | magnitude
+                        state[head] = tick + shift
+                        state[head + 1] = value
+                        if sample ^ 2:
+                            other = 2
+                            while other < sample:
+                                state[head + other] = rows[at + state[state[_CARRY] + other - 2]]
+                                state[head + other + 1] = rows[at + state[state[_CARRY] + other - 2] + 1]
+                                other += 2
+                        head += sample
+                        at += width
+                        if (last - at - 1 | room - head - 1) >> 31:
+                            break
+                        step = rows[at + TICK]
+                        if (step - tick - 1 | due - step) >> 31 | rows[at] ^ era | rows[at + point + 1] ^ flags:
+                            break
+                        tick = step
+                    clock = (tick + shift) & SMALL
+                    state[column + _ERA] = era
+                    state[column + _NEWEST] = head - sample - column
+                    if keep:
+                        keep = head - sample
+                    elif held == 0:
+                        head = scan
+
+                    if magnitude ^ state[column + _MAGNITUDE] or state[column + _HORIZON] == 0:
+                        state[column + _MAGNITUDE] = magnitude
+                        state[column + _HORIZON] = -1
+                        if minimum == 0 and mode != STEP and magnitude < state[column + _SWING]:
+                            state[column + _HORIZON] = (1 << 27) // ((magnitude + 1) * scale + tolerance) * 2 - 1
+                    quick = (((clock - anchor_clock) & SMALL) - state[column + _HORIZON]) >> 31 & 1
+
+            if keep == 0:
+                # Hold each waiting sample against the door, until it shuts.
+                narrow = 1
+                if quick:
+                    low_edge = tolerance * low_run + tie - 1
+                    high_edge = tolerance * high_run + tie - 1
+                while scan ^ head:
+                    run = (state[scan] - anchor_clock) & SMALL
+                    if quick ^ 1:
+                        if run <= minimum:
+                            state[_EXEMPT] = (state[_EXEMPT] + 1) & SMALL
+                            scan += sample
                             continue
-                        shut = 1
-                    else:
-                        reach = size + size + 8
-                        if reach > state[column + _SWING]:
-                            reach = state[column + _SWING]
-                        size = (reach + reach + 1) * scale + tolerance + tolerance
-                        if high > size or 0 - high > size or low > size or 0 - low > size:
-                            size = (high ^ (high >> 31)) + (low ^ (low >> 31)) + 2
-                        horizon = TICK_MASK // size
-                        if run > horizon:
-                            wide = 1
-                            if best >= 0:
-                                shut = state[column + _HURRIED]
-                if shut == 0:
-                    # How far the sample is inside each edge of the door, times that edge's weight.
-                    rise = (value - anchor - offset) * scale
-                    low_weight = low_run
-                    high_weight = high_run
-                    if wide == 0:
+                        size = (state[scan + 1] >> 1) - (anchor >> 1)
+                        if size > state[column + _SWING] or 0 - size > state[column + _SWING]:
+                            break
+                        rise = (state[scan + 1] - anchor - offset) * scale
+                        size = (rise >> 31 ^ rise) - (rise >> 31)
+                        if mode == STEP:
+                            if size > tolerance:
+                                break
+                            scan += sample
+                            continue
+                        narrow = 1
+                        size += (low >> 31 ^ low) + (high >> 31 ^ high) + tolerance + 2
+                        if low_run and run > TICK_MASK // size:
+                            if state[column + _HURRIED]:
+                                break
+                            narrow = 0
+                            over = rise - int(multiply_divide(low, run, (low_run - 1) * (1 - tie), low_run))
+                            under = int(multiply_divide(high, run, (high_run - 1) * tie, high_run)) - rise
+                            low_edge = tolerance + tie - 1
+                            high_edge = low_edge
+                        else:
+                            low_edge = tolerance * low_run + tie - 1
+                            high_edge = tolerance * high_run + tie - 1
+                    if narrow:
+                        # How far the sample is inside each edge of the door, times that edge's run.
+                        rise = (state[scan + 1] - anchor - offset) * scale
                         over = rise * low_run - low * run
                         under = high * run - rise * high_run
-                    elif low_run:
-                        over = rise - int(multiply_divide(low, run, (low_run - 1) * (1 - tie), low_run))
-                        under = int(multiply_divide(high, run, (high_run - 1) * tie, high_run)) - rise
-                        low_weight = 1
-                        high_weight = 1
+                    if (over | under) >> 31 | mode:
+                        if (over + low_edge + 1 - tie - tie | under + high_edge + 1 - tie - tie) >> 31:
+                            break
+                        if tie:
+                            best = scan
+                        elif mode:
+                            # Try the grid values on either side of the sample, first the one nearer the anchor.
+                            low_weight = low_run
+                            high_weight = high_run
+                            if narrow == 0:
+                                low_weight = 1
+                                high_weight = 1
+                            grid = state[column + _GRID] * scale
+                            outward = rise >> 31 | 1
+                            steps = (rise * outward) // grid * outward
+                            tries = 2
+                            while tries:
+                                move = steps * grid - rise
+                                tries -= 1
+                                if (tolerance - move | tolerance + move) >> 31 == 0:
+                                    if (move * low_weight + over | under - move * high_weight) >> 31 == 0:
+                                        best = scan
+                                        state[column + _BEST_STEPS] = steps
+                                        break
+                                steps += outward
+                        if (sample * LOOKAHEAD + best - scan - 1) >> 31:
+                            break
                     else:
-                        over = 1
-                        under = 1
-                    low_slack = tolerance * low_weight
-                    high_slack = tolerance * high_weight
-                    if over + low_slack < tie or under + high_slack < tie:
-                        shut = 1
-                if shut == 0:
-                    if mode == FITTED:
-                        # Try the grid values on either side of the sample.
-                        grid = state[column + _GRID] * scale
-                        least = rise // grid
-                        most = least + 1
-                        move = rise - least * grid
-                        if move > tolerance or over < move * low_weight or under + move * high_weight < 0:
-                            least = most
-                        move = grid - move
-                        if move > tolerance or under < move * high_weight or over + move * low_weight < 0:
-                            most -= 1
-                        if least <= most:
-                            best = here
-                            state[column + _LEAST] = least
-                            state[column + _MOST] = most
-                    elif (over | under) >= 0 or tie:
-                        best = here
-                    if over - low_slack >= tie:
+                        best = scan
+                    if (low_edge - over) >> 31:
                         low = rise - tolerance
                         low_run = run
-                    if under - high_slack >= tie:
+                        if quick:
+                            low_edge = tolerance * run + tie - 1
+                    if (high_edge - under) >> 31:
                         high = rise + tolerance
                         high_run = run
-                    if ((here - best) & _RING_MASK) < 2 * LOOKAHEAD:
-                        continue
+                        if quick:
+                            high_edge = tolerance * run + tie - 1
+                    scan += sample
+                if scan == head:
+                    continue
                 keep = best
-                if best < 0:
-                    keep = here
+                if best == column:
+                    keep = scan
 
             # Keep a sample: it becomes the anchor, and the door opens wide.
-            value = state[ring + keep + 1]
-            scan = (keep + 2) & _RING_MASK
+            value = state[keep + 1]
+            scan = keep + sample
             if keep == head:
                 head = scan
             sent = value
-            if mode == FITTED:
+            if mode & FITTED:
                 grid = state[column + _GRID]
                 if keep == best:
-                    rise = value - anchor - offset
-                    least = state[column + _LEAST]
-                    offset = least * grid - rise
-                    if state[column + _MOST] > least:
-                        toward = value
-                        if scan != head:
-                            toward = state[ring + scan + 1]
-                        if (toward >> 1) - (value >> 1) > (offset + offset + grid) >> 2:
-                            least += 1
-                            offset += grid
-                    sent = state[column + _INDEX] + least
+                    offset = state[column + _BEST_STEPS] * grid - (value - anchor - offset)
+                    sent = state[column + _BEST_STEPS] + state[column + _INDEX]
                 else:
                     # The nearest grid value. Viper's floor division overflows on the most negative numbers.
                     sign = value >> 31
@@ -309,8 +333,8 @@ def _swing(state: ptr32, rows: ptr32, out: ptr32, column: int, end: int, flushin
                         offset += grid
                 state[column + _INDEX] = sent
             anchor = value
-            anchor_clock = state[ring + keep]
-            best = -1
+            anchor_clock = state[keep] & SMALL
+            best = column
             low = -1
             low_run = 0
             high = 1
@@ -320,29 +344,26 @@ def _swing(state: ptr32, rows: ptr32, out: ptr32, column: int, end: int, flushin
             run = tick - ((clock - anchor_clock) & SMALL)
             channel = state[column + _CHANNEL]
             flags = state[column + _RUN_FLAGS] | mark | state[column + _LEVEL]
-            other = 0
+            other = 2
             while True:
-                if (flags & ABSENT) == 0:
-                    out[used + CHANNEL] = channel
-                    out[used + POINT_ERA] = era + (run >> TICK_BITS)
+                if flags & ABSENT ^ ABSENT:
+                    out[used] = channel
+                    out[used + POINT_ERA] = (run >> TICK_BITS) + state[column + _ERA]
                     out[used + POINT_TICK] = run & TICK_MASK
                     out[used + VALUE] = sent
                     out[used + FLAGS] = flags
                     used += RECORD
-                if other == carried:
+                if other == sample:
                     break
-                held = column + _CARRY + (2 + keep) * carried + 2 * other
-                channel = state[column + _CARRY + 2 * other + 1]
-                sent = state[held]
-                flags = state[held + 1] | mark
-                other += 1
+                channel = state[state[_CARRY] + other - 1]
+                sent = state[keep + other]
+                flags = state[keep + other + 1] | mark
+                other += 2
             out[USED] = used
             mark = 0
 
-        state[column + _ERA] = era
         state[column + _TICK] = tick
         state[column + _CLOCK] = clock
-        state[column + _HEAD] = head
         state[column + _ANCHOR_CLOCK] = anchor_clock
         state[column + _ANCHOR] = anchor
         state[column + _OFFSET] = offset
@@ -350,9 +371,8 @@ def _swing(state: ptr32, rows: ptr32, out: ptr32, column: int, end: int, flushin
         state[column + _LOW_RUN] = low_run
         state[column + _HIGH] = high
         state[column + _HIGH_RUN] = high_run
-        state[column + _BEST] = best
-        state[column + _REACH] = reach
-        state[column + _HORIZON] = horizon
+        state[column + _BEST] = best - column
+        state[column + _HEAD] = head - column
         column += state[_STRIDE]
     return column
 
@@ -364,11 +384,11 @@ def grid_for(tolerance: int, scale: int) -> int:
 
 def points_emitted(rows: int, carried: int) -> int:
     """The most that one column emits in a call: each sample is kept once at most."""
-    return (rows + RING) * (1 + carried)
+    return (rows + LOOKAHEAD + 2) * (1 + carried)
 
 
 def column_words(carried: int) -> int:
-    return _CARRY + 2 * carried * (1 + RING)
+    return _HELD + 2 * (1 + carried) * HELD
 
 
 class Door(Adapter):
@@ -377,48 +397,52 @@ class Door(Adapter):
         super().__init__(2)
         self.rows = block.rows
         self.stride = stride = column_words(len(carry) // 2)
-        self.counters = self.state = state = words(_COLUMNS + stride * len(columns))
-        self.scratch = words(_COLUMNS + stride)
+        self.end = _COLUMNS + stride * len(columns)
+        self.counters = self.state = state = words(self.end + len(carry))
+        self.scratch = words(_COLUMNS + stride + len(carry))
         state[_STRIDE] = stride
+        state[_SAMPLE] = 2 + len(carry)
         state[_ROOM] = points_emitted(capacity, len(carry) // 2) * RECORD
+        state[_CARRY] = self.end
+        for at, word in enumerate(carry):
+            state[self.end + at] = word
         for index, settings in enumerate(columns):
             column = _COLUMNS + index * stride
             for at, word in enumerate(settings):
                 state[column + at] = word
-            for at, word in enumerate(carry):
-                state[column + _CARRY + at] = word
-            state[column + _RUN_FLAGS] = state[column + _BEST] = -1
+            state[column + _RUN_FLAGS] = -1
         self._set_level(0)
 
-    def process(self, block: Block) -> None:
-        self._run(0)
+    def process(self, block: Block | None) -> None:
+        """Without a block, it flushes."""
+        router = self.router
+        column = _COLUMNS
+        while column < self.end:
+            column = _swing(self.state, self.rows, router.points.records, column, self.end, block is None)
+            router.send()
 
     def flush(self) -> None:
-        self._run(1)
-
-    def _run(self, flushing: int) -> None:
-        state, router = self.state, self.router
-        column, end = _COLUMNS, len(state)
-        while column < end:
-            column = _swing(state, self.rows, router.points.records, column, end, flushing)
-            router.send()
+        self.process(None)
 
     def stop(self, era: int, tick: int) -> None:
         state, points = self.state, self.router.points
-        for column in range(_COLUMNS, len(state), self.stride):
+        for column in range(_COLUMNS, self.end, self.stride):
             state[column + _RUN_FLAGS] = -1
             points.add(state[column + _CHANNEL], era, tick, 0, BAD | STOPPED)
-            for other in range(state[column + _CARRIED]):
-                points.add(state[column + _CARRY + 2 * other + 1], era, tick, 0, BAD | STOPPED)
+            for carried in range(self.end + 1, len(state), 2):
+                points.add(state[carried], era, tick, 0, BAD | STOPPED)
             self.router.send()
 
     def preview(self, part: int) -> bool:
+        state, scratch = self.state, self.scratch
         column = _COLUMNS + part * self.stride
-        if column >= len(self.state):
+        if column >= self.end:
             return False
-        copy_words(self.scratch, 0, self.state, 0, _COLUMNS)
-        copy_words(self.scratch, _COLUMNS, self.state, column, self.stride)
-        _swing(self.scratch, self.rows, self.router.points.records, _COLUMNS, _COLUMNS + 1, 1)
+        copy_words(scratch, 0, state, 0, _COLUMNS)
+        copy_words(scratch, _COLUMNS, state, column, self.stride)
+        scratch[_CARRY] = _COLUMNS + self.stride
+        copy_words(scratch, scratch[_CARRY], state, self.end, len(state) - self.end)
+        _swing(scratch, self.rows, self.router.points.records, _COLUMNS, _COLUMNS + 1, 1)
         return True
 
     def widen(self, level: int) -> None:
@@ -428,12 +452,12 @@ class Door(Adapter):
 
     def _set_level(self, level: int) -> None:
         state = self.state
-        for column in range(_COLUMNS, len(state), self.stride):
+        for column in range(_COLUMNS, self.end, self.stride):
             grid = state[column + _GRID]
             state[column + _TOLERANCE] = tolerance = state[column + _BASE_TOLERANCE] << level
             state[column + _GRID] = grid_for(tolerance, state[column + _SCALE])
             state[column + _LEVEL] = level << LEVEL_SHIFT
-            state[column + _REACH] = -1
+            state[column + _HORIZON] = 0
             if state[column + _MODE] == FITTED and state[column + _GRID] != grid and state[column + _RUN_FLAGS] >= 0:
                 # The anchor is on the old grid, so the next sample must become one: no flags equal these.
                 state[column + _RUN_FLAGS] |= ABSENT

@@ -7,34 +7,31 @@ but the signals' running counts.
 
 from __future__ import annotations
 
-from swinggate.clock import TICK_MASK, elapsed
+from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.integers import SMALL, words
 from swinggate.outputs.protocol import (
-    AGE_BITS,
-    EVEN_ODDS,
-    EVENT_MODEL,
-    FRAME_MODELS,
+    ADAPT_SHIFT,
+    BACK,
+    ESCAPE,
+    EVEN,
+    EVENT_MODELS,
+    EVENTS,
     JITTER_MODEL,
-    LATER_EVENT_MODEL,
-    LENGTH_ODDS,
+    LEVEL,
+    LOW_BITS,
+    MEAN,
     MODEL,
     MOST_RECORDS,
-    NEXT_BACK,
-    NEXT_FLAGS,
-    NEXT_POINT,
-    NEXT_RESTATE,
-    NEXT_SWITCH,
+    NEW_FLAGS,
     ODDS_BITS,
-    OLDEST,
-    PERIODS_MODEL,
-    RISE_MODEL,
+    ONWARD,
+    PERIODS_MODELS,
+    RESTATE,
+    RISE_MODELS,
     SIGNAL_MODELS,
-    SWITCH_MODEL,
-    TURN_MODEL,
+    SWITCH,
 )
 from swinggate.points import (
-    CHANNEL,
-    ENTRY,
     ENTRY_KEY,
     ENTRY_KIND,
     FLAGS,
@@ -59,13 +56,11 @@ _CURRENT = const(6)  # the signal of the last point, or 0
 _BASE_ERA = const(7)
 _BASE_TICK = const(8)
 _SIGNALS = const(9)
-_MODELS = const(10)
-# how fast odds of each age move,
-_RATES = const(_MODELS + FRAME_MODELS)
-# the numbers of one record, each as (model or 0, low bits, number),
-_FIELDS = const(_RATES + OLDEST + 1)
+_SWITCH_MODEL = const(10)
+# the numbers that follow an event, each after its model, or after 0 to go plain,
+_FIELDS = const(_SWITCH_MODEL + MODEL)
 # where each channel's signal is, or 0 if this output does not take it, and then the signals.
-_CHANNELS = const(_FIELDS + 3 * 12)
+_CHANNELS = const(_FIELDS + 10)
 
 _NUMBER = const(0)
 _PERIOD = const(1)
@@ -77,43 +72,47 @@ _TICK = const(6)
 _VALUE = const(7)
 _FLAGS = const(8)
 _FALLING = const(9)
-_USUAL_PERIODS = const(10)
-_USUAL_JITTER = const(11)
-_USUAL_RISE = const(12)
-_OWN_MODELS = const(13)
-SIGNAL_WORDS = const(_OWN_MODELS + SIGNAL_MODELS)
+_LAST_EVENT = const(10)  # where its odds for the next are
+_MODELS = const(11)
+SIGNAL_WORDS = const(_MODELS + SIGNAL_MODELS)
+_AFTER_OTHER = const(_MODELS + EVENT_MODELS + SWITCH * EVENTS)
 
-_DONE = const(0)
-_LONGER = const(1)
-_SECOND_BIT = const(2)
-_PLAIN_BITS = const(3)
-_PLAIN_LENGTH = const(4)
-_FINISH = const(5)
+_FAR = const(27)  # a longer step in time or value, in bits, is restated
 
 
 @micropython.viper
 def _encode(state: ptr32, records: ptr32, frame: ptr8, at: int, stop: int) -> int:
-    """Codes the records from `at`, and returns the first that it left. With `at` negative, ends the payload."""
+    """Codes the records from `at`, and returns the first that it left. With `at` negative, ends the payload.
+
+    Each turn of the loop codes one event and its numbers. A record takes several turns if more than its time and
+    value has changed.
+    """
     low = state[_LOW]
     span = state[_RANGE]
     length = state[LENGTH]
-    while at < stop:
-        # Turn a record into numbers.
+    while at ^ stop:
+        odds = 0  # where the event's odds start; 0 for no event
+        event = 0
         field = _FIELDS
+        fields_end = _FIELDS + 4
         if at < 0:
-            state[field] = -1
-            field += 3
-        elif records[at + CHANNEL] == ENTRY:
+            # One more byte, followed by the zeros that a decoder assumes, lies within the range.
+            low += (1 << 22) - 1
+            span = 1 << 21
+            fields_end = field
+            at = stop
+        elif records[at] >> 31:  # an ENTRY
             key = records[at + ENTRY_KEY]
-            state[field] = 0
-            state[field + 2] = (records[at + ENTRY_KIND] << 1) | ((key >> 31) & 1)
-            state[field + 3] = 0
-            state[field + 5] = key ^ (key >> 31)
-            state[field + 6] = 0
-            state[field + 8] = records[at + VALUE]
-            field += 9
+            state[_FIELDS] = 0
+            state[_FIELDS + 1] = records[at + ENTRY_KIND] << 1 | key >> 31 & 1
+            state[_FIELDS + 2] = 0
+            state[_FIELDS + 3] = key >> 31 ^ key
+            state[_FIELDS + 4] = 0
+            state[_FIELDS + 5] = records[at + VALUE]
+            fields_end = _FIELDS + 6
+            at += RECORD
         else:
-            signal = state[_CHANNELS + records[at + CHANNEL]]
+            signal = state[records[at] + _CHANNELS]
             flags = records[at + FLAGS]
             value = records[at + VALUE]
             if signal == 0:
@@ -121,223 +120,187 @@ def _encode(state: ptr32, records: ptr32, frame: ptr8, at: int, stop: int) -> in
                     at += value * RECORD
                 at += RECORD
                 continue
-            if length >= state[SIZE] or state[RECORD_COUNT] == MOST_RECORDS:
+            if (state[SIZE] - length - 1 | MOST_RECORDS - 1 - state[RECORD_COUNT]) >> 31:
                 break
+            current = state[_CURRENT]
+            if current:
+                odds = state[current + _LAST_EVENT]
+                state[current + _LAST_EVENT] = current + _AFTER_OTHER
             era = records[at + POINT_ERA]
             tick = records[at + POINT_TICK]
-            event = _MODELS + EVENT_MODEL
-            current = state[_CURRENT]
-            if signal != current:
-                step = state[signal + _NUMBER]
-                if current:
-                    state[field] = event
-                    state[field + 1] = 0
-                    state[field + 2] = NEXT_SWITCH
-                    field += 3
-                    step -= state[current + _NUMBER] + 1
-                    if step < 0:
-                        step += state[_SIGNALS]
-                state[field] = _MODELS + SWITCH_MODEL
-                state[field + 1] = 0
-                state[field + 2] = step
-                field += 3
-                state[_CURRENT] = signal
-                event = _MODELS + LATER_EVENT_MODEL
             step = tick - state[signal + _TICK]
-            if era != state[signal + _ERA]:
+            if state[signal + _ERA] ^ era:
                 step = int(elapsed(era, tick, state[signal + _ERA], state[signal + _TICK]))
+            period = state[signal + _PERIOD]
             if flags & BAD:
                 value = state[signal + _VALUE]
             rise = (value >> 1) - (state[signal + _VALUE] >> 1)
-            restate = 0
-            if state[signal + _SEEN] != state[_STAMP]:
-                state[signal + _SEEN] = state[_STAMP]
-                state[signal + _COUNT_BEFORE] = state[signal + _COUNT]
-                index = signal + _FALLING
-                while index < signal + _OWN_MODELS:
-                    state[index] = 0
-                    index += 1
-                while index < signal + SIGNAL_WORDS:
-                    state[index] = EVEN_ODDS
-                    index += 1
-                state[field] = 0
-                state[field + 2] = state[signal + _COUNT]
-                field += 3
-                restate = 1
-            elif flags & REPORT or step >= SMALL or step <= 0 - TICK_MASK or ((rise ^ (rise >> 31)) >> 28):
-                state[field] = event
-                state[field + 1] = 0
-                state[field + 2] = NEXT_RESTATE
-                field += 3
-                restate = 1
+            unseen = state[signal + _SEEN] ^ state[_STAMP]
+            restate = (rise >> 31 ^ rise | step >> 31 ^ step | period) >> _FAR | flags & REPORT | unseen
 
-            if restate:
-                step = era - state[_BASE_ERA]
-                state[field] = 0
-                state[field + 2] = (step << 1) ^ (step >> 31)
-                state[field + 3] = 0
-                state[field + 5] = tick ^ state[_BASE_TICK]
-                state[field + 6] = 0
-                state[field + 8] = (flags << 1) | ((value >> 31) & 1)
-                state[field + 9] = 0
-                state[field + 11] = value ^ (value >> 31)
-                field += 12
-                state[_BASE_ERA] = era
-                state[_BASE_TICK] = tick
-                state[signal + _FLAGS] = flags
-            else:
-                period = state[signal + _PERIOD]
-                if flags != state[signal + _FLAGS]:
+            if (step - 1) >> 31 | restate | signal ^ current | state[signal + _FLAGS] ^ flags:
+                fields_end = _FIELDS + 2
+                state[_FIELDS] = 0
+                if signal != current:
+                    event = SWITCH
+                    step = state[signal + _NUMBER]
+                    if current:
+                        step -= state[current + _NUMBER] + 1
+                        if step < 0:
+                            step += state[_SIGNALS]
+                    state[_FIELDS] = _SWITCH_MODEL
+                    state[_FIELDS + 1] = step
+                    state[_CURRENT] = signal
+                    state[signal + _LAST_EVENT] = signal + _AFTER_OTHER
+                elif restate:
+                    event = RESTATE
+                    field = _FIELDS + 2
+                    if unseen:
+                        # Its first point in a frame needs no event, and brings its count.
+                        odds = 0
+                        field = _FIELDS
+                        state[_FIELDS + 1] = state[signal + _COUNT]
+                        state[signal + _COUNT_BEFORE] = state[signal + _COUNT]
+                        state[signal + _SEEN] = state[_STAMP]
+                        state[signal + _FALLING] = 0
+                        index = signal + _MODELS
+                        while signal + SIGNAL_WORDS ^ index:
+                            state[index] = 0
+                            state[index + 1] = 0
+                            index += 2
+                    step = era - state[_BASE_ERA]
+                    state[_FIELDS + 2] = 0
+                    state[_FIELDS + 3] = step << 1 ^ step >> 31
+                    state[_FIELDS + 4] = 0
+                    state[_FIELDS + 5] = tick ^ state[_BASE_TICK]
+                    state[_FIELDS + 6] = 0
+                    state[_FIELDS + 7] = flags << 1 | value >> 31 & 1
+                    state[_FIELDS + 8] = 0
+                    state[_FIELDS + 9] = value >> 31 ^ value
+                    fields_end = _FIELDS + 10
+                    state[_BASE_ERA] = era
+                    state[_BASE_TICK] = tick
                     state[signal + _FLAGS] = flags
-                    state[field] = event
-                    state[field + 1] = 0
-                    state[field + 2] = NEXT_FLAGS
-                    state[field + 3] = 0
-                    state[field + 5] = flags
-                    field += 6
-                    event = _MODELS + LATER_EVENT_MODEL
-                state[field] = event
-                state[field + 1] = 0
-                if step <= 0:
-                    state[field + 2] = NEXT_BACK
-                    state[field + 3] = 0
-                    state[field + 5] = 0 - step
-                    field += 6
+                elif step > 0:
+                    event = NEW_FLAGS
+                    state[_FIELDS + 1] = flags
+                    state[signal + _FLAGS] = flags
                 else:
-                    state[field + 2] = NEXT_POINT
-                    field += 3
-                    if period > 1:
-                        jitter = step
-                        step = 1
-                        if jitter > period:
-                            step = (jitter + (period >> 1)) // period
-                        jitter -= step * period
-                        state[field] = signal + _OWN_MODELS + JITTER_MODEL
-                        state[field + 1] = signal + _USUAL_JITTER
-                        state[field + 2] = (jitter << 1) ^ (jitter >> 31)
-                        field += 3
-                    state[field] = signal + _OWN_MODELS + PERIODS_MODEL
-                    state[field + 1] = signal + _USUAL_PERIODS
-                    state[field + 2] = step - 1
-                    field += 3
-                if (flags & BAD) == 0:
-                    index = signal + _OWN_MODELS
-                    if step > 1:
-                        index += MODEL
-                    rise = value - state[signal + _VALUE]
-                    state[field] = index + TURN_MODEL
-                    state[field + 1] = 0
-                    if rise:
-                        falling = (rise >> 31) & 1
-                        state[field + 2] = falling ^ state[signal + _FALLING] ^ 1
-                        state[signal + _FALLING] = falling
-                        if falling:
-                            rise = 0 - rise
-                        state[field + 3] = index + RISE_MODEL
-                        state[field + 4] = signal + _USUAL_RISE
-                        state[field + 5] = rise - 1
-                        field += 6
-                    else:
-                        state[field + 2] = 2
-                        field += 3
-            state[signal + _ERA] = era
-            state[signal + _TICK] = tick
-            state[signal + _VALUE] = value
-            state[signal + _COUNT] = (state[signal + _COUNT] + 1) & SMALL
-            state[RECORD_COUNT] += 1
-        at += RECORD
-
-        # Code the numbers: how many bits each has, then those bits.
-        index = _FIELDS
-        while index < field:
-            model = state[index]
-            number = state[index + 2]
-            bits = 0
-            odds_at = model
-            if model > 0:
-                usual = state[index + 1]
-                if usual:
-                    # The low bits of a number of the usual size are noise, and go plain.
-                    mean = state[usual]
-                    while mean >> (bits + 4):
-                        bits += 1
-                    if number >> 24:
-                        state[usual] = mean + (1 << 25) - (mean >> 2)
-                    else:
-                        state[usual] = mean + number + number - (mean >> 2)
-                number += 1 << bits
-                phase = _LONGER
-            elif model == 0:
-                phase = _PLAIN_LENGTH
+                    # Set the signal's time back to one period before this point.
+                    event = BACK
+                    state[_FIELDS + 1] = 0 - step
+                    state[signal + _ERA] = ((tick - period) >> TICK_BITS) + era
+                    state[signal + _TICK] = (tick - period) & TICK_MASK
+                taken = int(event == RESTATE)
             else:
-                phase = _FINISH
-            index += 3
-            while phase:
-                if phase <= _SECOND_BIT:
-                    odds = state[odds_at]
-                    chance = odds >> AGE_BITS
-                    age = odds & ((1 << AGE_BITS) - 1)
-                    bound = (span >> ODDS_BITS) * chance
-                    if phase == _LONGER:
-                        bit = number >> (bits + 1)
-                    else:
-                        bits -= 1
-                        bit = (number >> bits) & 1
-                    if bit:
-                        low += bound
-                        span -= bound
-                        chance -= (chance * state[_RATES + age]) >> 16
-                    else:
-                        span = bound
-                        chance += (((1 << ODDS_BITS) - chance) * state[_RATES + age]) >> 16
-                    if age < OLDEST:
-                        age += 1
-                    state[odds_at] = (chance << AGE_BITS) | age
-                    if phase == _LONGER and bit:
-                        bits += 1
-                        if odds_at < model + LENGTH_ODDS - 1:
-                            odds_at += 1
-                    elif bits == 0:
-                        phase = _DONE
-                    else:
-                        phase += 1
-                        odds_at += LENGTH_ODDS
-                        if odds_at >= model + MODEL:
-                            odds_at = model + MODEL - 1
-                elif phase == _PLAIN_BITS:
+                taken = 1
+                event = LEVEL
+                field = _FIELDS + 2
+                if period ^ 1:
+                    field = _FIELDS
+                    jitter = step
+                    step = 1
+                    if jitter > period:
+                        step = ((period >> 1) + jitter) // period
+                    jitter -= step * period
+                    state[_FIELDS] = signal + (_MODELS + JITTER_MODEL)
+                    state[_FIELDS + 1] = jitter << 1 ^ jitter >> 31
+                rise = value - state[signal + _VALUE]
+                if rise:
+                    falling = rise >> 31
+                    event = (state[signal + _FALLING] ^ falling) & 1 ^ ONWARD
+                    state[signal + _FALLING] = falling
+                    state[_FIELDS + 4] = ((1 - step) >> 31 & MODEL) + signal + (_MODELS + RISE_MODELS)
+                    state[_FIELDS + 5] = (rise ^ falling) - falling - 1
+                    fields_end = _FIELDS + 6
+                state[_FIELDS + 2] = event * MODEL + signal + (_MODELS + PERIODS_MODELS)
+                state[_FIELDS + 3] = step - 1
+                state[signal + _LAST_EVENT] = event * EVENTS + signal + (_MODELS + EVENT_MODELS)
+            if taken:
+                state[signal + _ERA] = era
+                state[signal + _TICK] = tick
+                state[signal + _VALUE] = value
+                state[signal + _COUNT] = (state[signal + _COUNT] + 1) & SMALL
+                state[RECORD_COUNT] += 1
+                at += RECORD
+
+        # Code the event, then each number: ones from `odds` up to `last` and a zero there, then `bits` plain bits.
+        last = 0
+        if odds:
+            last = odds + event
+        bits = 0
+        number = 0
+        while True:
+            while ((span >> 22) - 1) >> 31:
+                if low >> 30:
+                    index = length - 1
+                    while frame[index] & 255 == 255:
+                        frame[index] = 0
+                        index -= 1
+                    frame[index] = (frame[index] & 255) + 1
+                frame[length] = low >> 22 & 255
+                length += 1
+                low = (low & (1 << 22) - 1) << 8
+                span <<= 8
+            if odds:
+                chance = state[odds] + EVEN
+                bound = (span >> ODDS_BITS) * chance
+                if odds ^ last:
+                    low += bound
+                    span -= bound
+                    state[odds] = chance - (chance >> ADAPT_SHIFT) - EVEN
+                    odds += 1
+                    continue
+                span = bound
+                state[odds] = ((2 * EVEN - chance) >> ADAPT_SHIFT) + chance - EVEN
+                odds = 0
+                if bits:
+                    continue
+            elif bits:
+                count = bits
+                if (12 - bits) >> 31:
+                    count = 12
+                bits -= count
+                span >>= count
+                low += (number >> bits & (1 << count) - 1) * span
+                continue
+            if field ^ fields_end:
+                odds = state[field]
+                number = state[field + 1]
+                if odds:
+                    bits = state[odds + LOW_BITS]
+                    last = number >> bits
+                    mean = state[odds + MEAN]
+                    mean = mean - (mean >> 2) + number
                     count = bits
-                    if count > 12:
-                        count = 12
+                    if (last - ESCAPE) >> 31:
+                        field += 2
                     else:
-                        phase = _DONE
-                    bits -= count
-                    span >>= count
-                    low += ((number >> bits) & ((1 << count) - 1)) * span
-                elif phase == _PLAIN_LENGTH:
+                        # Too large for the model: say so, and come back to it as a plain number.
+                        state[field] = 0
+                        last = ESCAPE
+                        mean = number + number
+                        bits = 0
+                    last += odds
+                    state[odds + MEAN] = mean
+                    if (mean >> count + 2) ^ 1 and (mean >> 3 | count):
+                        count = 0
+                        while mean >> count + 3:
+                            count += 1
+                        state[odds + LOW_BITS] = count
+                elif span >> 22:
+                    # A plain number is its length, then its bits after the first.
+                    field += 2
+                    if number >> 16:
+                        bits = 16
                     while number >> bits:
                         bits += 1
                     span >>= 5
                     low += bits * span
-                    bits -= 1
-                    phase = _DONE
-                    if bits > 0:
-                        phase = _PLAIN_BITS
-                else:
-                    # One more byte, followed by the zeros that a decoder assumes, lies within the range.
-                    low += (1 << 22) - 1
-                    span = 1 << 21
-                    phase = _DONE
-                while (span >> 22) == 0:
-                    if low >> 30:
-                        back = length - 1
-                        while (frame[back] & 255) == 255:
-                            frame[back] = 0
-                            back -= 1
-                        frame[back] = (frame[back] & 255) + 1
-                    frame[length] = (low >> 22) & 255
-                    length += 1
-                    low = (low & ((1 << 22) - 1)) << 8
-                    span <<= 8
+                    if bits:
+                        bits -= 1
+            elif span >> 22:
+                break
     state[_LOW] = low
     state[_RANGE] = span
     state[LENGTH] = length
@@ -354,15 +317,15 @@ def _reset(state: ptr32) -> None:
     state[_CURRENT] = 0
     state[_BASE_ERA] = 0
     state[_BASE_TICK] = 0
-    at = _MODELS
-    while at < _RATES:
-        state[at] = EVEN_ODDS
+    at = _SWITCH_MODEL
+    while at < _FIELDS:
+        state[at] = 0
         at += 1
 
 
 def overshoot(entries: int) -> int:
     """The most bytes that one point takes, or one report of so many entries."""
-    return 128 + 11 * entries
+    return 96 + 11 * entries
 
 
 class Encoder:
@@ -373,8 +336,6 @@ class Encoder:
         self.frame = bytearray(size + overshoot(entries))
         state[SIZE] = size
         state[_SIGNALS] = len(taken)
-        for age in range(OLDEST + 1):
-            state[_RATES + age] = (1 << 16) // (age + 3)
         for number, (channel, period) in enumerate(taken):
             state[_CHANNELS + channel] = signal
             state[signal + _NUMBER] = number

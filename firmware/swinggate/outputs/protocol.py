@@ -26,28 +26,30 @@ STOP_ADAPTER = const(6)
 FLUSH = const(7)
 EVERY_ADAPTER = const(0xFFFF)
 
-# What comes next in a data frame.
-NEXT_POINT = const(0)
-NEXT_SWITCH = const(1)
-NEXT_FLAGS = const(2)
-NEXT_BACK = const(3)
-NEXT_RESTATE = const(4)
+# What comes next in a data frame: a point that turns, goes on or stays level, or something about the point after.
+TURN = const(0)
+ONWARD = const(1)
+LEVEL = const(2)
+SWITCH = const(3)
+NEW_FLAGS = const(4)
+BACK = const(5)
+RESTATE = const(6)
+EVENTS = const(7)
 
-# A model is the odds for one kind of number: whether it has yet another bit, then its second-highest bit.
-LENGTH_ODDS = const(8)
-MODEL = const(LENGTH_ODDS + 4)
-ODDS_BITS = const(14)  # of the chance of a 0; below them is the age
-AGE_BITS = const(6)
-OLDEST = const(47)
-EVEN_ODDS = const(1 << (ODDS_BITS - 1 + AGE_BITS))
+# Odds are the chance of a 0, in 1/4096, less a half, so that a new model is all zeros.
+ODDS_BITS = const(12)
+EVEN = const(1 << (ODDS_BITS - 1))
+ADAPT_SHIFT = const(4)
 
-# The models of a frame, and of each signal in it.
-EVENT_MODEL = const(0)
-LATER_EVENT_MODEL = const(MODEL)
-SWITCH_MODEL = const(2 * MODEL)
-FRAME_MODELS = const(3 * MODEL)
-PERIODS_MODEL = const(0)
-JITTER_MODEL = const(MODEL)
-TURN_MODEL = const(2 * MODEL)  # and one more
-RISE_MODEL = const(4 * MODEL)  # and one more
-SIGNAL_MODELS = const(6 * MODEL)
+# A number's model: odds for each step of its high part, then its mean, times four, and the bits of its low part.
+ESCAPE = const(9)
+MEAN = const(ESCAPE + 1)
+LOW_BITS = const(ESCAPE + 2)
+MODEL = const(ESCAPE + 3)
+
+# The models that each signal has in a frame.
+EVENT_MODELS = const(0)  # after each kind of point, and after anything else
+PERIODS_MODELS = const(4 * EVENTS)  # for each kind of point
+RISE_MODELS = const(PERIODS_MODELS + 3 * MODEL)  # after one period, and after more
+JITTER_MODEL = const(RISE_MODELS + 2 * MODEL)
+SIGNAL_MODELS = const(JITTER_MODEL + MODEL)

@@ -61,7 +61,7 @@ class Door(Selecting):
                     problem = f"{signal.name!r} already goes through {other.maker.name!r}"
                     raise builder.error("signals", f"{problem}. Select each signal in one door only.")
         offers = [builder.offer(signal, door=self.door) for signal in signals]
-        columns = [self._column(builder, offer, len(carried)) for offer in offers]
+        columns = [self._column(builder, offer) for offer in offers]
         offers += [builder.offer(signal, door="carried") for signal in carried]
         carry = [word for offer in offers[len(signals) :] for word in (offer.signals[0].at, offer.number)]
         planned = builder.add_adapter(
@@ -93,7 +93,7 @@ class Door(Selecting):
         builder.wishes[signal.name] = suitable_resolution(deviation, self.door)
         return deviation
 
-    def _column(self, builder: Builder, offer: Offer, carried: int) -> list[int]:
+    def _column(self, builder: Builder, offer: Offer) -> list[int]:
         signal, channel = offer.signals[0], offer.channel
         deviation = self._deviation(builder, signal)
         steps = deviation / signal.resolution
@@ -119,4 +119,4 @@ class Door(Selecting):
         channel.deviation, channel.min_interval = format_number(deviation), minimum
         if mode == door.FITTED:
             channel.grids = [door.grid_for(tolerance << level, scale) for level in range(door.LEVELS)]
-        return [signal.at, offer.number, mode, scale, tolerance, minimum, maximum, swing, signal.asset.hurried, carried]
+        return [signal.at, offer.number, mode, scale, tolerance, minimum, maximum, swing, signal.asset.hurried]

@@ -4,27 +4,27 @@ from array import array
 
 from swinggate.clock import TICK_BITS
 from swinggate.integers import SMALL
-from swinggate.outputs import protocol
 from swinggate.outputs.protocol import (
-    AGE_BITS,
-    EVEN_ODDS,
-    EVENT_MODEL,
-    FRAME_MODELS,
+    ADAPT_SHIFT,
+    BACK,
+    ESCAPE,
+    EVEN,
+    EVENT_MODELS,
+    EVENTS,
     JITTER_MODEL,
-    LATER_EVENT_MODEL,
-    LENGTH_ODDS,
+    LEVEL,
+    LOW_BITS,
+    MEAN,
     MODEL,
-    NEXT_BACK,
-    NEXT_FLAGS,
-    NEXT_RESTATE,
-    NEXT_SWITCH,
+    MOST_RECORDS,
+    NEW_FLAGS,
     ODDS_BITS,
-    OLDEST,
-    PERIODS_MODEL,
-    RISE_MODEL,
+    PERIODS_MODELS,
+    RESTATE,
+    RISE_MODELS,
     SIGNAL_MODELS,
-    SWITCH_MODEL,
-    TURN_MODEL,
+    SWITCH,
+    TURN,
 )
 from swinggate.points import REPORT
 from swinggate.quality import BAD
@@ -42,10 +42,10 @@ RESTART = 1 << 25
 PERIOD, ENTRIES, EXPECTED, LAST_TICKS, KNOWN = range(5)
 NEVER = -(2**62)
 
-_CODE, _RANGE, _AT, _BROKEN, _MODELS = range(5)
-_SIGNALS = _MODELS + FRAME_MODELS
-_SEEN, _VALUE, _FLAGS, _FALLING, _USUAL_PERIODS, _USUAL_JITTER, _USUAL_RISE, _OWN_MODELS = range(8)
-_SIGNAL = _OWN_MODELS + SIGNAL_MODELS
+_CODE, _RANGE, _AT, _BROKEN, _SWITCH_MODEL = range(5)
+_SIGNALS = _SWITCH_MODEL + MODEL
+_SEEN, _VALUE, _FLAGS, _FALLING, _MODELS = range(5)
+_SIGNAL = _MODELS + SIGNAL_MODELS
 
 
 @micropython.viper
@@ -59,23 +59,25 @@ def _refill(state: ptr32, payload: bytes) -> None:
 
 
 @micropython.viper
-def _bit(state: ptr32, payload: bytes, at: int) -> int:
-    chance, age = state[at] >> AGE_BITS, state[at] & ((1 << AGE_BITS) - 1)
-    bound = (state[_RANGE] >> ODDS_BITS) * chance
-    rate = (1 << 16) // (age + 3)
-    bit = 0
-    if state[_CODE] < bound:
-        state[_RANGE] = bound
-        chance += ((1 << ODDS_BITS) - chance) * rate >> 16
-    else:
-        bit = 1
-        state[_CODE] -= bound
-        state[_RANGE] -= bound
-        chance -= chance * rate >> 16
-    state[at] = chance << AGE_BITS | (age + 1 if age < OLDEST else age)
-    if state[_RANGE] >> 22 == 0:
-        _refill(state, payload)
-    return bit
+def _ones(state: ptr32, payload: bytes, odds: int, most: int) -> int:
+    """Counts the ones before a zero."""
+    for count in range(most + 1):
+        chance = state[odds + count] + EVEN
+        bound = (state[_RANGE] >> ODDS_BITS) * chance
+        is_zero = state[_CODE] < bound
+        if is_zero:
+            state[_RANGE] = bound
+            state[odds + count] += (2 * EVEN - chance) >> ADAPT_SHIFT
+        else:
+            state[_CODE] -= bound
+            state[_RANGE] -= bound
+            state[odds + count] -= chance >> ADAPT_SHIFT
+        if state[_RANGE] >> 22 == 0:
+            _refill(state, payload)
+        if is_zero:
+            return count
+    state[_BROKEN] = 1
+    return 0
 
 
 @micropython.viper
@@ -101,25 +103,23 @@ def _plain(state: ptr32, payload: bytes) -> int:
 
 
 @micropython.viper
-def _number(state: ptr32, payload: bytes, model: int, usual: int) -> int:
-    low_bits = 0
-    if usual:
-        while state[usual] >> (low_bits + 4):
-            low_bits += 1
-    bits, at = low_bits, model
-    while _bit(state, payload, at):
+def _number(state: ptr32, payload: bytes, model: int) -> int:
+    number = _ones(state, payload, model, ESCAPE)
+    if number == ESCAPE:
+        number = _plain(state, payload)
+        mean = 2 * number
+    else:
+        if state[model + LOW_BITS]:
+            number = _plain_bits(state, payload, number, state[model + LOW_BITS])
+        mean = state[model + MEAN] - (state[model + MEAN] >> 2) + number
+    if number >> 30:
+        state[_BROKEN] = 1
+        return 0
+    bits = 0
+    while mean >> (bits + 3):
         bits += 1
-        at = min(at + 1, model + LENGTH_ODDS - 1)
-        if bits > 30:
-            state[_BROKEN] = 1
-            return 0
-    number = 1
-    if bits:
-        number = 2 | _bit(state, payload, min(at + LENGTH_ODDS, model + MODEL - 1))
-        number = _plain_bits(state, payload, number, bits - 1)
-    number -= 1 << low_bits
-    if usual:
-        state[usual] += 2 * min(number, 1 << 24) - (state[usual] >> 2)
+    state[model + MEAN] = mean
+    state[model + LOW_BITS] = bits
     return number
 
 
@@ -148,28 +148,31 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
         state[_CODE] = state[_CODE] << 8 | (payload[at] if at < len(payload) else 0)
     state[_CODE] >>= 2
     state[_AT] = 4
-    for at in range(_MODELS, _SIGNALS):
-        state[at] = EVEN_ODDS
     channel = -1
-    base_era = base_tick = used = 0
-    for _ in range(records):
-        event = NEXT_SWITCH if channel < 0 else _number(state, payload, _MODELS + EVENT_MODEL, 0)
-        switched = event == NEXT_SWITCH
-        if switched:
-            channel = (channel + 1 + _number(state, payload, _MODELS + SWITCH_MODEL, 0)) % channels
-        signal, facts = _SIGNALS + channel * _SIGNAL, channel * KNOWN
+    signal = facts = base_era = base_tick = used = back = 0
+    event = SWITCH
+    while records:
         lost = 0
-        if not state[signal + _SEEN]:
-            state[signal + _SEEN] = 1
-            for at in range(signal + _OWN_MODELS, signal + _SIGNAL):
-                state[at] = EVEN_ODDS
-            lost = (_plain(state, payload) - known[facts + EXPECTED]) & SMALL
-            event = NEXT_RESTATE
-        elif switched:
-            event = _number(state, payload, _MODELS + LATER_EVENT_MODEL, 0)
+        if channel >= 0:
+            event = _ones(state, payload, signal + _MODELS + EVENT_MODELS + min(event, SWITCH) * EVENTS, RESTATE)
+        if event == SWITCH:
+            channel = (channel + 1 + _number(state, payload, _SWITCH_MODEL)) % channels
+            signal, facts = _SIGNALS + channel * _SIGNAL, channel * KNOWN
+            if not state[signal + _SEEN]:
+                state[signal + _SEEN] = 1
+                lost = (_plain(state, payload) - known[facts + EXPECTED]) & SMALL
+                event = RESTATE
+        elif event == NEW_FLAGS:
+            state[signal + _FLAGS] = _plain(state, payload)
+        elif event == BACK:
+            back = _plain(state, payload) + known[facts + PERIOD]
+        if state[_BROKEN] or state[_AT] > len(payload) + 4:
+            return -1
+        if SWITCH <= event < RESTATE:
+            continue
 
-        ticks = last = known[facts + LAST_TICKS]
-        if event == NEXT_RESTATE:
+        last = known[facts + LAST_TICKS]
+        if event == RESTATE:
             base_era += _signed(_plain(state, payload))
             base_tick ^= _plain(state, payload)
             ticks = (base_era << TICK_BITS) + base_tick
@@ -177,25 +180,19 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
             state[signal + _VALUE] = _plain(state, payload) ^ -(flags & 1)
             state[signal + _FLAGS] = flags >> 1
         else:
-            if event == NEXT_FLAGS:
-                state[signal + _FLAGS] = _plain(state, payload)
-                event = _number(state, payload, _MODELS + LATER_EVENT_MODEL, 0)
-            models = signal + _OWN_MODELS
-            periods = 0
-            if event == NEXT_BACK:
-                ticks -= _plain(state, payload)
-            else:
-                if known[facts + PERIOD] > 1:
-                    ticks += _signed(_number(state, payload, models + JITTER_MODEL, signal + _USUAL_JITTER))
-                periods = 1 + _number(state, payload, models + PERIODS_MODEL, signal + _USUAL_PERIODS)
-                ticks += periods * known[facts + PERIOD]
-            if not state[signal + _FLAGS] & BAD:
-                models += MODEL if periods > 1 else 0
-                turn = _number(state, payload, models + TURN_MODEL, 0)
-                if turn < 2:
-                    state[signal + _FALLING] ^= turn ^ 1
-                    rise = 1 + _number(state, payload, models + RISE_MODEL, signal + _USUAL_RISE)
-                    state[signal + _VALUE] += -rise if state[signal + _FALLING] else rise
+            models = signal + _MODELS
+            ticks = last - back
+            if known[facts + PERIOD] > 1:
+                ticks += _signed(_number(state, payload, models + JITTER_MODEL))
+            periods = 1 + _number(state, payload, models + PERIODS_MODELS + event * MODEL)
+            ticks += periods * known[facts + PERIOD]
+            if event != LEVEL:
+                if event == TURN:
+                    state[signal + _FALLING] ^= 1
+                rise = 1 + _number(state, payload, models + RISE_MODELS + (MODEL if periods > 1 else 0))
+                state[signal + _VALUE] += -rise if state[signal + _FALLING] else rise
+        back = 0
+        records -= 1
 
         serial, value, flags = known[facts + EXPECTED], state[signal + _VALUE], state[signal + _FLAGS]
         if lost:
@@ -221,7 +218,7 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
 def decode_payload(payload: bytes, records: int, known: ptr32) -> ptr32:
     """The frame's rows, with a LOST marker wherever a count has jumped. Updates `known`, or raises ValueError."""
     channels = len(known) // KNOWN
-    if records > protocol.MOST_RECORDS or not channels:
+    if records > MOST_RECORDS or not channels:
         raise ValueError("a frame has too many records")
     state = array("q", bytes(8 * (_SIGNALS + channels * _SIGNAL)))
     entries = len(payload) if any(known[ENTRIES::KNOWN]) else 0  # each takes nearly two bytes
