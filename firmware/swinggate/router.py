@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from swinggate import call_room
 from swinggate.adapter import LONGEST_NOTE
 from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FILLED, FIRST, HEADER, POINTS, STOP, WIDTH
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
@@ -66,6 +67,7 @@ class Router:
     def start(self) -> None:
         for adapter in self.adapters:
             self.start_adapter(adapter)
+        call_room.clear()
 
     def route(self) -> None:
         """Delivers all that the inputs' blocks hold, and empties them."""
