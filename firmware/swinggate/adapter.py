@@ -24,6 +24,8 @@ class Adapter:
     note: bytes | bytearray = b""  # shown by `status`, up to `note_length`: the last rejected line, say
     note_length = 0
     error = b""
+    reached = 0  # one that takes rows singly notes each here, so that a failure spares those before and long after
+    tried_era = tried_tick = 0  # when it last failed
 
     def __init__(self, counters: int = 0) -> None:
         self.running = False

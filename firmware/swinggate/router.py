@@ -60,12 +60,13 @@ class Router:
         self.order = order
         self.retry = retry  # ticks between attempts to restart
         self.era = self.now = 0
-        self.retried_era = self.retried_tick = 0
+        self.retried_era = self.retried_tick = 0  # the time of `start`, from which its failures are retried
         for adapter in adapters:
             adapter.router = self
 
     def start(self) -> None:
         for adapter in self.adapters:
+            adapter.tried_era, adapter.tried_tick = self.retried_era, self.retried_tick
             self.start_adapter(adapter)
         call_room.clear()
 
@@ -117,8 +118,7 @@ class Router:
         rows[FIRST] = block.cursor
         rows[STOP] = block.cursor = stop
         for adapter in block.filters:
-            if not self._process(adapter, block):
-                _spoil(adapter, block)
+            self._process(adapter, block)
         for adapter in block.actions:
             self._process(adapter, block)
 
@@ -131,20 +131,37 @@ class Router:
         for adapter in block.actions:
             self._process(adapter, block)
 
-    def _process(self, adapter: Adapter, block: Block) -> bool:
+    def _process(self, adapter: Adapter, block: Block) -> None:
         rows = block.rows
-        count = (rows[STOP] - rows[FIRST]) // rows[WIDTH]
-        if not count:
-            return True
-        if adapter.running:
-            try:
-                adapter.process(block)
-                adapter.processed = (adapter.processed - SMALL - 1 + count) & SMALL
-                return True
-            except Exception as error:
-                self.fail(adapter, error, rows[rows[FIRST] + ARRIVED_ERA], rows[rows[FIRST] + ARRIVED_TICK])
-        adapter.skipped = _add_wrapping(adapter.skipped, count)
-        return False
+        first = rows[FIRST]
+        while count := (rows[STOP] - rows[FIRST]) // rows[WIDTH]:
+            if adapter.running:
+                try:
+                    adapter.process(block)
+                    adapter.processed = (adapter.processed - SMALL - 1 + count) & SMALL
+                    break
+                except Exception as error:
+                    self._fail_within(adapter, block, error)
+            elif not self._retry(adapter, rows[rows[FIRST] + ARRIVED_ERA], rows[rows[FIRST] + ARRIVED_TICK]):
+                _skip(adapter, block)
+        rows[FIRST] = first
+
+    def _fail_within(self, adapter: Adapter, block: Block, error: Exception) -> None:
+        rows, reached = block.rows, adapter.reached
+        adapter.reached = 0
+        if reached:
+            adapter.processed = _add_wrapping(adapter.processed, (reached - rows[FIRST]) // rows[WIDTH])
+            rows[FIRST] = reached
+        self.fail(adapter, error, rows[rows[FIRST] + ARRIVED_ERA], rows[rows[FIRST] + ARRIVED_TICK])
+        while not reached and rows[FIRST] < rows[STOP]:
+            _skip(adapter, block)  # it may have seen any of these
+
+    def _retry(self, adapter: Adapter, era: int, tick: int) -> bool:
+        """Starts a failed adapter if it has waited long enough, and says whether it runs."""
+        if adapter.retrying and elapsed(era, tick, adapter.tried_era, adapter.tried_tick) >= self.retry:
+            adapter.tried_era, adapter.tried_tick = era, tick
+            self.start_adapter(adapter)
+        return adapter.running
 
     def send(self) -> None:
         """Gives every output the waiting points."""
@@ -170,17 +187,14 @@ class Router:
 
     def _tick_adapters(self, era: int, tick: int) -> None:
         self.era, self.now = era, tick
-        retry = elapsed(era, tick, self.retried_era, self.retried_tick) >= self.retry
-        if retry:
-            self.retried_era, self.retried_tick = era, tick
         for adapter in self.adapters:
             if adapter.running:
                 try:
                     adapter.tick(era, tick)
                 except Exception as error:
                     self.fail(adapter, error, era, tick)
-            elif retry and adapter.retrying:
-                self.start_adapter(adapter)
+            else:
+                self._retry(adapter, era, tick)
 
     def flush(self) -> None:
         """Makes every adapter emit what it holds back."""
@@ -233,6 +247,7 @@ class Router:
         self.send()
         self.stop_adapter(adapter, era, tick)
         adapter.retrying = True
+        adapter.tried_era, adapter.tried_tick = era, tick
 
 
 def _blame(adapter: Adapter, error: Exception) -> None:
@@ -240,12 +255,13 @@ def _blame(adapter: Adapter, error: Exception) -> None:
     adapter.error = repr(error).encode()[:LONGEST_NOTE]
 
 
-def _spoil(adapter: Adapter, block: Block) -> None:
-    """A value that missed its filter would pass for a true one, so it is made bad."""
+def _skip(adapter: Adapter, block: Block) -> None:
+    """Passes over the first row. A value that missed its filter would pass for a true one, so it is made bad."""
     rows = block.rows
-    for target, point in adapter.rewrites:
-        at = rows[FIRST]
-        while target is block and at < rows[STOP]:
-            if not rows[at + POINTS + 1] & NO_READING:
+    at = rows[FIRST]
+    rows[FIRST] = at + rows[WIDTH]
+    adapter.skipped = _add_wrapping(adapter.skipped, 1)
+    if not rows[at + POINTS + 1] & NO_READING:
+        for target, point in adapter.rewrites:
+            if target is block:
                 rows[at + point + 1] = BAD
-            at += rows[WIDTH]

@@ -38,6 +38,7 @@ class Entry:
     name: str
     key: str  # where it stands in the file
     settings: AdapterSettings
+    implied: bool = False  # the link of a file that names no output
 
 
 @dataclass
@@ -74,6 +75,8 @@ def parse_gateway(content: dict[str, Any], path: Path | None = None) -> GatewayF
             raise UserError(f"{role}: start each {role} with [[{role}]], in double brackets.")
         for position, table in enumerate(tables, 1):
             entries += _entries(role, table, position, {entry.name for entry in entries})
+    if "output" not in content:
+        entries[-1].implied = True
     if not any(entry.role == "input" for entry in entries):
         raise UserError("input: there is none. Add an [[input]] table.")
     return GatewayFile(header, entries, path)
@@ -86,7 +89,7 @@ def _entries(role: Role, table: dict[str, Any], position: int, taken: set[str]) 
         problem = "missing" if type_name is None else f"there is no {role} {type_name!r}"
         raise UserError(f"{key}.type: {problem}. {suggest(str(type_name), TYPES[role])}")
     name = str(table.get("name", type_name))
-    if name in taken:
+    while name in taken:
         if "name" in table:
             raise UserError(f"{key}.name: another adapter has this name. Give each its own.")
         name = f"{name}{position}"
@@ -97,6 +100,8 @@ def _entries(role: Role, table: dict[str, Any], position: int, taken: set[str]) 
     entries = []
     for number, child in enumerate(children, 1):
         child_key = f"{key}.each[{number}]"
+        if "each" in child:
+            raise UserError(f"{child_key}.each: a child cannot be a collection. List every child in the outer `each`.")
         settings = table | {"name": f"{name}{number}", "each": []} | child
         entries.append(Entry(role, name, child_key, validate(model, settings, child_key)))
     return entries

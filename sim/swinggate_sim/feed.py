@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swinggate import quality
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, HEADER, TICK, WIDTH, Block
+from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, HEADER, POINTS, TICK, WIDTH, Block
 from swinggate.clock import TICK_BITS, TICK_MASK
 from swinggate.labels import Labels
 from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, Batch, Cells
@@ -86,6 +86,8 @@ class Feed:
         rows[:, ERA], rows[:, TICK] = times >> TICK_BITS, times & TICK_MASK
         rows[:, ARRIVED_ERA], rows[:, ARRIVED_TICK] = self.arrivals >> TICK_BITS, self.arrivals & TICK_MASK
         rows[:, -2] = np.arange(len(rows), dtype=np.int32)
+        for at in range(POINTS + 2 * len(self.points), rows.shape[1] - 2, 2):
+            rows[:, at + 1] = quality.ABSENT  # a filter's own point
         for point, cells in zip(self.points, batch.cells, strict=True):
             flags = _FLAGS_OF_STATE.take(cells.state)
             values = self._labels(point.labels, cells) if point.labels else self._numbers(point, cells)

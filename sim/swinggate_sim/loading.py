@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Mapping
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from swinggate_sim.errors import UserError
@@ -23,12 +23,10 @@ def load_plan(source: str, plugins: Mapping[str, Path], compiled: bool = False) 
 
 
 def load_plugin(name: str, path: Path) -> Any:
-    spec = spec_from_file_location(name, path)
-    if spec is None or spec.loader is None:
-        raise UserError(f"{path} is not a Python file. A plug-in's name ends in .py.")
-    module = sys.modules[name] = module_from_spec(spec)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
     try:
-        spec.loader.exec_module(module)
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
         raise UserError(f"the plug-in {path} fails as it loads: {error!r}. Mend it.") from None
     return module

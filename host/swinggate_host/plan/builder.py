@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from swinggate.block import POINTS
-from swinggate.clock import TICK_MASK
+from swinggate.clock import TICK_BITS, TICK_MASK
 from swinggate_host.description import Channel
 from swinggate_host.plan.code import Call, Name
 from swinggate_host.plan.model import HIGHEST, LOWEST, Asset, Offer, Planned, Role, Signal, Stream, Table
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 DEFAULT_RESOLUTION = Fraction(1, 1000)
 LARGEST_BLOCK = 64
+MOST_ERAS = 1 << 20  # in a duration
 BATCH = Fraction(1, 20)  # seconds that a reading may wait in its block
 
 
@@ -32,6 +33,7 @@ class Target:
     replay: bool = False
     block_rows: int | None = None
     origin_ns: int | None = None
+    hosted: bool = False  # a user's program pushes readings and takes the points
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Builder:
     plugins: dict[str, Path] = field(default_factory=dict)  # module name to file
     warnings: list[str] = field(default_factory=list)
     wishes: dict[str, Fraction] = field(default_factory=dict)  # doors' resolutions, for the next planning pass
+    needs: dict[str, Fraction] = field(default_factory=dict)  # resolutions that outrank those wishes
     finishers: list[Callable[[str], None]] = field(default_factory=list)  # get the plan's digest, once all is planned
     points_capacity: int = 1
 
@@ -103,6 +106,12 @@ class Builder:
             raise self.error(key, f"the longest is {limit} with this tick. Shorten it, or set a coarser `tick`.")
         return int(ticks)
 
+    def eras(self, ticks: int, key: str) -> tuple[int, int]:
+        """A duration of any length, as eras and ticks."""
+        if abs(ticks >> TICK_BITS) > MOST_ERAS:
+            raise self.error(key, "it is too long for this tick. Shorten it, or set a coarser `tick`.")
+        return ticks >> TICK_BITS, ticks & TICK_MASK
+
     def add_asset(self, name: str, period: Fraction | None = None, rows: int | None = None) -> Asset:
         """An input's block holds a batch of readings; an action's holds one, unless `rows` says otherwise."""
         if any(asset.name == name for asset in self.assets):
@@ -112,7 +121,7 @@ class Builder:
             batch = min(LARGEST_BLOCK, max(2, int(BATCH / period) + 2)) if period else 8
             rows = self.target.block_rows or rows or batch
         ticks = max(1, round(period / self.tick)) if period else 0
-        asset = Asset(name, Name(f"block_{len(self.assets)}"), self.name, is_input, rows or 1, ticks)
+        asset = Asset(name, Name(f"block_{len(self.assets)}"), self.name, is_input, rows or 1, ticks, key=self.key)
         self.assets.append(asset)
         return asset
 
@@ -151,7 +160,7 @@ class Builder:
 
     def add_table(self, known: Sequence[str] = (), room: int = 0, text_room: int = 0) -> Table:
         """A table of labels, with room for so many more, of so many bytes in all."""
-        table = Table(Name(f"labels_{len(self.tables)}"), len(self.tables), [], room, text_room)
+        table = Table(Name(f"labels_{len(self.tables)}"), len(self.tables), [], room, text_room, self.key)
         for label in known:
             table.index_of(label)
         self.tables.append(table)
@@ -182,6 +191,7 @@ class Builder:
             list(rewrites),
             list(counters),
             heap,
+            key=self.key,
         )
         self.adapters.append(planned)
         return planned

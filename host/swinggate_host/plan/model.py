@@ -24,6 +24,7 @@ class Table:
     known: list[str]
     capacity: int
     text_size: int
+    key: str = ""
 
     def index_of(self, label: str) -> int:
         """Makes a label known, so that generated code can compare a value with it."""
@@ -47,6 +48,7 @@ class Asset:
     signals: list[Signal] = field(default_factory=list)
     columns: dict[str, str | int] = field(default_factory=dict)  # point to recording column
     recorded: list[Signal] = field(default_factory=list)  # copies of an input's points, as before any filter
+    key: str = ""  # of the table that made it
 
 
 @dataclass(eq=False)
@@ -94,6 +96,8 @@ class Planned:
     counters: list[str]
     heap: int
     setup: list[tuple[str, tuple[object, ...]]] = field(default_factory=list)  # methods to call once it is made
+    sends: list[Offer] = field(default_factory=list)  # of an output that has no Stream
+    key: str = ""
 
 
 @dataclass(eq=False)
@@ -116,3 +120,4 @@ class Stream:
     frame_size: int  # 0 for text
     description: Description | None = None
     bytes_per_second: int = 0  # 0 if the port sets no limit
+    line_bytes: dict[Offer, int] = field(default_factory=dict)  # of text, for each point or report

@@ -1,5 +1,6 @@
 """Plans a whole gateway file: each table in turn, then the module that builds the gateway."""
 
+from collections import Counter
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from fractions import Fraction
@@ -14,7 +15,7 @@ from swinggate_host.adapters.base import Input
 from swinggate_host.gateway_file import Entry, GatewayFile, Header
 from swinggate_host.plan.builder import BATCH, DEFAULT_RESOLUTION, Builder, Target
 from swinggate_host.plan.code import HARDWARE, Call, Name, Writer
-from swinggate_host.plan.model import Planned, Role
+from swinggate_host.plan.model import Planned, Role, Signal
 from swinggate_host.plan.selectors import Unmatched
 from swinggate_sim.errors import UserError, suggest
 
@@ -40,13 +41,13 @@ class Plan:
 def make_plan(gateway: GatewayFile, target: Target = ON_A_BOARD) -> Plan:
     try:
         builder = _plan_entries(gateway, target, {})
-        if builder.wishes:
+        if builder.wishes or builder.needs:
             # Only now is it known which door each signal has, and so which resolution suits it.
             shared = {signal.name for each in builder.adapters if _calculates(each) for signal in each.reads}
             wishes = {
                 name: min(wish, DEFAULT_RESOLUTION) if name in shared else wish for name, wish in builder.wishes.items()
             }
-            builder = _plan_entries(gateway, target, wishes)
+            builder = _plan_entries(gateway, target, wishes | builder.needs)
     except UserError as error:
         raise UserError(f"{gateway.path}: {error}" if gateway.path else str(error)) from None
     plugins = b"".join(path.read_bytes() for path in builder.plugins.values())
@@ -80,9 +81,24 @@ def _plan_entries(gateway: GatewayFile, target: Target, resolutions: dict[str, F
         if role == "action":
             _plan_producers(builder, [entry for entry in entries if not entry.settings.plans_last])
             entries = [entry for entry in entries if entry.settings.plans_last]
+        if role == "output" and target.hosted:
+            from swinggate_host.adapters.hosted import Hosted
+
+            entries = [
+                *(entry for entry in entries if not entry.implied),
+                Entry(role, "host", role, Hosted(type="host")),
+            ]
         for entry in entries:
             _plan_entry(builder, entry)
+    _refuse_shared_names(builder)
     return builder
+
+
+def _refuse_shared_names(builder: Builder) -> None:
+    visible = [signal for signal in builder.signals if not signal.hidden]
+    counts = Counter(signal.name for signal in visible)
+    for signal in (signal for signal in reversed(visible) if counts[signal.name] > 1):
+        raise UserError(f"{signal.asset.key}: another signal is also named {signal.name!r}. Rename one.")
 
 
 def _plan_entry(builder: Builder, entry: Entry) -> None:
@@ -133,6 +149,13 @@ def _delivery_order(builder: Builder) -> int:
     return BY_ARRIVAL if joining else BY_BLOCK
 
 
+def _spoilt(adapter: Planned) -> list[Signal]:
+    """What is bad while an adapter is stopped. A filter that names no points decides the fate of whole readings."""
+    if adapter.role == "filter" and not adapter.rewrites:
+        return [signal for asset in adapter.consumes for signal in asset.signals]
+    return adapter.rewrites
+
+
 def _write(header: Header, builder: Builder) -> str:
     writer = Writer()
     lines: list[str] = []
@@ -157,7 +180,7 @@ def _write(header: Header, builder: Builder) -> str:
             for method, arguments in adapter.setup:
                 lines.append(f"    {adapter.variable.text}.{method}{writer.render(arguments)}")
             assign(adapter.variable, tuple(adapter.produces), ".produces")
-            assign(adapter.variable, tuple((signal.asset, signal.at) for signal in adapter.rewrites), ".rewrites")
+            assign(adapter.variable, tuple((signal.asset, signal.at) for signal in _spoilt(adapter)), ".rewrites")
     for asset in builder.assets:
         for role in ("filter", "action"):
             readers = [adapter for adapter in adapters if adapter.role == role and asset in adapter.consumes]

@@ -1,5 +1,6 @@
 """Finds signals by name or glob, by source, and by a condition on their metadata."""
 
+import ast
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -76,7 +77,10 @@ def _by_condition(builder: Builder, signals: list[Signal], condition: str) -> li
     found = []
     for signal in signals:
         try:
-            if EvalWithCompoundTypes(names=blank | metadata(signal), allowed_attrs={}).eval(condition):
+            # Only an expression will do: simpleeval takes `unit = "V"` for true.
+            tree = ast.parse(condition.strip(), mode="eval").body
+            evaluator = EvalWithCompoundTypes(functions={}, names=blank | metadata(signal), allowed_attrs={})
+            if evaluator.eval(condition, tree):
                 found.append(signal)
         except NameNotDefined as error:
             raise _unmatched(builder, "where", error.name, "metadata key", list(blank)) from None

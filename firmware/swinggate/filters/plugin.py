@@ -1,0 +1,50 @@
+"""Runs a user's filter."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from swinggate.block import FIRST, POINTS, STOP, WIDTH, Block
+from swinggate.integers import copy_words
+from swinggate.plugin import Loader, PluginAdapter
+from swinggate.quality import ABSENT, NO_READING
+
+if TYPE_CHECKING:
+    from swinggate.reading import Reading
+
+
+class PluginFilter(PluginAdapter):
+    def __init__(self, loader: Loader, readings: dict[Block, Reading], whole: list[Block]) -> None:
+        """Of the blocks in `whole` it has every point. From the others it can drop only its own points."""
+        super().__init__(loader, 1)
+        self.readings = readings
+        self.whole = whole
+
+    def process(self, block: Block) -> None:
+        rows, reading = block.rows, self.readings[block]
+        kept = at = rows[FIRST]
+        try:
+            while at < rows[STOP]:
+                reading.at = at
+                if self._keeps(block, reading):
+                    if kept < at:
+                        copy_words(rows, kept, rows, at, rows[WIDTH])
+                    kept += rows[WIDTH]
+                at += rows[WIDTH]
+        finally:
+            copy_words(rows, kept, rows, at, rows[STOP] - at)
+            rows[STOP] -= at - kept
+            self.reached = kept
+
+    def _keeps(self, block: Block, reading: Reading) -> bool:
+        if block.rows[reading.at + POINTS + 1] & NO_READING:
+            self.plugin.gap(reading.asset)
+            return True
+        verdict = self.plugin.process(reading)
+        if verdict is None or verdict:
+            return True
+        self.count(0)
+        for target, point in self.rewrites:
+            if target is block:
+                block.rows[reading.at + point + 1] = ABSENT
+        return block not in self.whole

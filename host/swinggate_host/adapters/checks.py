@@ -1,0 +1,89 @@
+"""Quality checks: filters that change flags and leave values alone."""
+
+from fractions import Fraction
+from math import ceil
+from typing import Literal
+
+from swinggate import quality
+from swinggate.clock import TICK_MASK
+from swinggate.filters.flatline import CHECK
+from swinggate_host.adapters.base import Number, Period, Selecting, by_asset
+from swinggate_host.plan.builder import Builder
+from swinggate_host.plan.code import Call, Words
+from swinggate_host.plan.model import HIGHEST, LOWEST, Signal
+from swinggate_host.units import format_number
+
+RANGE_FLAGS = {
+    "bad": (quality.BAD | quality.UNDER_RANGE, quality.BAD | quality.OVER_RANGE),
+    "suspect": (quality.SUSPECT | quality.UNDER_RANGE, quality.SUSPECT | quality.OVER_RANGE),
+    "alarm": (quality.ALARM_LOW, quality.ALARM_HIGH),
+}
+
+
+class _Check(Selecting):
+    def numbers(self, builder: Builder) -> list[list[Signal]]:
+        """The selected numbers of each asset."""
+        signals = [signal for signal in self.select(builder) if signal.kind == "number"]
+        if not signals:
+            raise builder.error("signals", "none of these is a number. Select others.")
+        return list(by_asset(signals).values())
+
+
+class Range(_Check):
+    """Flags values outside a range. The limits themselves pass."""
+
+    type: Literal["range"]
+    min: Number | None = None
+    """The least value that passes."""
+    max: Number | None = None
+    """The greatest value that passes."""
+    flag: Literal["bad", "suspect", "alarm"] = "bad"
+    """`bad` leaves a gap. `suspect` and `alarm` keep the value, with flags that say which limit it passed."""
+
+    def plan(self, builder: Builder) -> None:
+        if self.min is None and self.max is None:
+            raise builder.error("max", "missing. Give `min`, `max` or both.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise builder.error("max", "it is below `min`. Swap them.")
+        for signals in self.numbers(builder):
+            checks = Words([word for signal in signals for word in self._check(builder, signal)])
+            call = Call("swinggate.filters.range.Range", checks, *RANGE_FLAGS[self.flag])
+            builder.add_adapter(
+                call, reads=signals, rewrites=signals, counters=["out of range"], heap=4 * len(checks.values)
+            )
+
+    def _check(self, builder: Builder, signal: Signal) -> tuple[int, int, int]:
+        low = LOWEST if self.min is None else ceil(self.min / signal.resolution) - signal.bias
+        high = HIGHEST if self.max is None else self.max // signal.resolution - signal.bias
+        if low > HIGHEST or high < LOWEST:
+            problem = f"{signal.name!r} cannot reach this range in steps of {format_number(signal.resolution)}"
+            raise builder.error("min" if low > HIGHEST else "max", f"{problem}. Give it a coarser `resolution`.")
+        return signal.at, max(low, LOWEST), min(high, HIGHEST)
+
+
+class Flatline(_Check):
+    """Flags a value that has stopped moving, until it moves again."""
+
+    type: Literal["flatline"]
+    duration: Period
+    """How long a value may stay the same. A gap or a bad value starts the wait again."""
+    tolerance: Number = Fraction(0)
+    """A value within this of the last one that moved has not moved."""
+    flag: Literal["suspect", "bad"] = "suspect"
+    """`suspect` keeps the value, and `bad` leaves a gap. Both add the flag `flatline`."""
+
+    def plan(self, builder: Builder) -> None:
+        if self.tolerance < 0:
+            raise builder.error("tolerance", "it cannot be negative.")
+        ticks = ceil(self.duration / builder.tick)
+        flags = quality.FLATLINE | (quality.BAD if self.flag == "bad" else quality.SUSPECT)
+        for signals in self.numbers(builder):
+            checks = Words([word for signal in signals for word in self._check(builder, signal)])
+            call = Call("swinggate.filters.flatline.Flatline", checks, *builder.eras(ticks, "duration"), flags)
+            builder.add_adapter(call, reads=signals, rewrites=signals, counters=["flat"], heap=4 * len(checks.values))
+
+    def _check(self, builder: Builder, signal: Signal) -> list[int]:
+        steps = self.tolerance // signal.resolution
+        if steps >= TICK_MASK:
+            raise builder.error("tolerance", f"it is too many steps of {signal.name!r}. Lower it.")
+        return [signal.at, steps] + [0] * (CHECK - 2)

@@ -1,0 +1,94 @@
+import json
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from swinggate import quality
+from swinggate.clock import TICK_BITS
+from swinggate.labels import LONGEST_LABEL
+from swinggate.outputs.queue import PREFIX
+from swinggate.outputs.spelling import MOST_DIGITS
+from swinggate_host.adapters.base import Size
+from swinggate_host.adapters.link import plan_capture
+from swinggate_host.adapters.output import SerialOutput
+from swinggate_host.plan.builder import Builder
+from swinggate_host.plan.code import HARDWARE, Call, Name
+from swinggate_host.plan.model import Offer, Stream, Table
+from swinggate_host.units import format_number
+
+FLAG_NAMES = tuple(
+    name.lower().encode()
+    for name, flag in sorted(vars(quality).items(), key=lambda item: item[1] if item[0].isupper() else 0)
+    if name.isupper() and flag.bit_count() == 1
+)
+PUNCTUATION = {"jsonl": 50, "csv": 12}  # bytes of a line beside its fields
+USUAL_FIELDS = 30  # a time, a number and `good`
+MOST_ERAS = 1 << 26
+ESCAPED = 6  # the most bytes that one of a label becomes
+
+
+class TextOutput(SerialOutput):
+    """A line of JSON or CSV for each point, for tools that cannot ack. Times are seconds since the board started."""
+
+    type: Literal["text"]
+    format: Literal["jsonl", "csv"] = "jsonl"
+    """Both have `time`, `signal`, `value` and `quality`."""
+    queue: Annotated[Size, Field(ge=512, le=1 << 24)] = 8 * 1024
+    """The bytes of lines that can wait for the port. When it is full the oldest go, and a line says how many."""
+
+    def plan_child(self, builder: Builder, group: str, offers: list[Offer]) -> None:
+        if builder.target.replay:
+            plan_capture(builder, offers)
+            return
+        port, rate = self.open_port(builder, listens=False)
+        channels = {offer.number: _channel(builder, offer) for offer in offers}
+        time, count = _scale(builder, builder.tick, 1 << TICK_BITS, MOST_ERAS), _scale(builder, Fraction(1))
+        texts = {offer: len(json.dumps(offer.channel.name)) + _label_bytes(_table(builder, offer)) for offer in offers}
+        digits = max(len(scale) for each in channels.values() for scale in (count, *each[3], *each[4:])) // 3
+        # There is room for a notice of dropped lines too, which is sent with the line after it.
+        fields = 2 * (len(time) // 3 + 2) + 3 * (digits + 2) + len(b"|".join(FLAG_NAMES))
+        longest = 2 * PUNCTUATION["jsonl"] + fields + max(texts.values()) + USUAL_FIELDS
+        if self.queue < longest + PREFIX:
+            raise builder.error("queue", f"it must hold a line, which can be {longest + PREFIX} bytes. Enlarge it.")
+        clock = Name(f"{HARDWARE.text}.clock")
+        call = Call("swinggate.outputs.text.Text", port, clock, self.format == "jsonl", self.queue, longest)
+        heap = self.queue + 2 * longest + MOST_DIGITS + 100 * len(offers) + 500
+        output = builder.add_adapter(call, counters=["dropped lines"], heap=heap)
+        output.setup.append(("describe", (channels, time, count, FLAG_NAMES)))
+        line = PUNCTUATION[self.format] + USUAL_FIELDS
+        sizes = {offer: (line + len(offer.channel.name)) * max(1, offer.channel.entries) for offer in offers}
+        builder.streams.append(Stream(output, offers, self.queue, 0, bytes_per_second=rate, line_bytes=sizes))
+
+
+def _table(builder: Builder, offer: Offer) -> Table | None:
+    return None if offer.channel.table is None else builder.tables[offer.channel.table]
+
+
+def _label_bytes(table: Table | None) -> int:
+    return ESCAPED * min(LONGEST_LABEL, table.text_size) if table else 0
+
+
+def _channel(builder: Builder, offer: Offer) -> tuple[bytes, Table | None, int, tuple[bytes, ...], bytes, bytes]:
+    channel, table = offer.channel, _table(builder, offer)
+    scales = tuple(
+        _scale(builder, Fraction(channel.resolution), abs(channel.bias), 1, grid)
+        for grid in channel.grids or [1]
+        if not table and channel.category_kind != "boolean"
+    )
+    total = amount = b""
+    if channel.kind == "report":
+        total = _scale(builder, Fraction(channel.total_resolution))
+        amount = _scale(builder, Fraction(1, 100)) if channel.percentage else total
+    return channel.name.encode(), table, -1 if channel.bias < 0 else 1, scales, total, amount
+
+
+def _scale(builder: Builder, step: Fraction, top_steps: int = 0, most_tops: int = 0, grid: int = 1) -> bytes:
+    """What `spelling.decimal` needs to write `(top * top_steps + word * grid) * step`."""
+    places = len(format_number(step).partition(".")[2])
+    unit = round(step * 10**places)
+    weights = (unit * top_steps, unit * grid << 16, unit * grid)
+    digits = max(places + 1, len(str(weights[0] * most_tops + (weights[2] << 31))))
+    if digits > MOST_DIGITS:
+        raise builder.error("signals", f"steps of {format_number(step)} take too many digits. Round the `resolution`.")
+    return bytes([places, digits, *(weight // 10**digit % 10 for digit in range(digits) for weight in weights)])

@@ -1,0 +1,81 @@
+"""Filters that change when a reading was taken. Timers still run on when it arrived."""
+
+from fractions import Fraction
+from math import ceil
+from typing import Literal
+
+from swinggate.clock import TICK_MASK
+from swinggate_host.adapters.base import AdapterSettings, Offset, Period, Positive, Selecting, Text, by_asset
+from swinggate_host.plan.builder import DEFAULT_RESOLUTION, Builder
+from swinggate_host.plan.code import Call
+from swinggate_host.plan.model import Signal
+from swinggate_host.plan.selectors import find_signal
+from swinggate_host.units import describe_duration, format_number, power_of_ten_within
+
+LONG_ENOUGH = 365 * 86400  # seconds that a clock without a wrap should be able to count
+
+
+class Shift(Selecting):
+    """Moves every reading of the selected assets by a fixed time."""
+
+    type: Literal["shift"]
+    by: Offset
+    """Added to each time. A sensor that reports 2 s late needs `-2s`."""
+
+    def periods(self) -> list[Fraction]:
+        return [abs(self.by)]
+
+    def plan(self, builder: Builder) -> None:
+        shift = builder.eras(builder.ticks(self.by, "by", None), "by")
+        for asset, signals in by_asset(self.select(builder)).items():
+            for left in (signal for signal in asset.signals if signal not in signals and not signal.hidden):
+                problem = f"a reading has one time, so {left.name!r} would move too"
+                raise builder.error("signals", f"{problem}. Select all of {asset.name!r}.")
+            builder.add_adapter(Call("swinggate.filters.shift.Shift", *shift), rewrites=asset.signals)
+
+
+class TimeFromPoint(AdapterSettings):
+    """Times an asset's readings by the sensor's own clock, counting from the first reading's arrival."""
+
+    type: Literal["time"]
+    point: Text
+    """The signal that holds the sensor's clock. Where it is bad or absent, the reading is flagged `bad_time`."""
+    unit: Period
+    """How long one count of that clock is, such as `1ms`."""
+    wrap: Positive | None = None
+    """The count at which the clock returns to 0, such as 65536. Any other step back is a reset."""
+    max_skew: Period = Fraction(10)
+    """A reading whose clock is further than this from its arrival anchors it anew, and is flagged `suspect_time`."""
+
+    def plan(self, builder: Builder) -> None:
+        signal = find_signal(builder, self.point, "point")
+        if signal.kind != "number":
+            raise builder.error("point", f"{signal.name!r} is not a number. Name the point that counts time.")
+        ticks = signal.resolution * self.unit / builder.tick
+        wrap = (self.wrap or 0) / signal.resolution
+        if signal.resolution == DEFAULT_RESOLUTION and not signal.rewritten and not builder.wished_resolutions:
+            # Steps finer than a tick would only fill 32 bits sooner. The next planning pass checks the new ones.
+            useful = power_of_ten_within(min(Fraction(1), builder.tick / self.unit))
+            builder.needs[signal.name] = max(DEFAULT_RESOLUTION, useful)
+        else:
+            self._check_steps(builder, signal, ticks, wrap)
+        skew = builder.ticks(ceil(self.max_skew / builder.tick) * builder.tick, "max_skew")
+        settings = [signal.at, ticks.denominator, ticks.numerator, int(wrap) >> 16, int(wrap) & 0xFFFF, skew]
+        builder.add_adapter(
+            Call("swinggate.filters.sensor_clock.SensorClock", settings),
+            reads=[signal],
+            rewrites=signal.asset.signals,
+            counters=["anchored anew", "without a clock"],
+        )
+
+    def _check_steps(self, builder: Builder, signal: Signal, ticks: Fraction, wrap: Fraction) -> None:
+        step = f"steps of {format_number(signal.resolution)}"
+        if ticks.numerator * ticks.denominator > TICK_MASK:
+            raise builder.error("unit", f"{step} of this unit are too far from the tick. Round it, or set `tick`.")
+        if wrap.denominator != 1 or wrap > 2**32:
+            problem = f"{signal.name!r} cannot count to this in 32 bits and {step}"
+            raise builder.error("wrap", f"{problem}. Set its `resolution` to the clock's own step.")
+        most = (signal.high + signal.bias + 1) * signal.resolution
+        if most < (self.wrap or LONG_ENOUGH / self.unit):
+            lasts = describe_duration(float(most * self.unit))
+            builder.warn("point", f"{signal.name!r} can count for {lasts}. Later readings are flagged `bad_time`.")
