@@ -31,7 +31,7 @@ class Board:
     def wait(self, us):
         self.now_us = (self.now_us - 0x3FFFFFFF - 1 + us) & 0x3FFFFFFF
 
-    def UART(self, number, **options):  # noqa: N802
+    def UART(self, number, **options):
         self.options = options
         return self
 

@@ -56,7 +56,7 @@ IN_STEP = const(0)
 UNSURE = const(1)
 SKIPPING = const(2)  # the rest of a record that is already counted
 
-_RING_SLACK = const(128)  # an ESP32 fills its ring a FIFO at a time, so it can overflow this far short of full
+_FIFO = const(128)  # an ESP32 fills its ring this much at a time, so it can overflow this far short of full
 _OVERRUN_ERROR = const(8)  # in the RP2's receive status register
 
 
@@ -120,7 +120,7 @@ class RecordInput(Adapter):
         """`port` and `options` are for `open_uart`. `intake` is the most bytes to read in a poll."""
         self.port = port
         self.options = options
-        self.brim = options["rxbuf"] - _RING_SLACK
+        self.brim = options["rxbuf"] - _FIFO
         self.status_register = status_register
         # `readinto` takes no offset, so the intake is a view. One byte past it is a parser's, for a sentinel.
         self.buffer = bytearray(self.state[LONGEST] + intake + 1)
@@ -133,7 +133,8 @@ class RecordInput(Adapter):
         self._overran()
         self._forget()
         self._mark(self.hardware.clock.era, self.hardware.clock.tick)
-        self.backlog = self.discarding = False
+        self.backlog = False  # the block filled before the buffer was parsed
+        self.discarding = 0  # bytes
 
     def parse(self) -> None:
         raise NotImplementedError
@@ -159,7 +160,7 @@ class RecordInput(Adapter):
     def _read(self) -> bool:
         waiting = self.uart.any()
         if not waiting:
-            self.discarding = False
+            self.discarding = 0
             return False
         state = self.state
         block = self.block
@@ -169,13 +170,13 @@ class RecordInput(Adapter):
             block.add_gap(clock.era, clock.tick, MISSED)
             self._mark(clock.era, clock.tick)
             self._forget()
-            self.discarding = True
+            self.discarding = waiting + 2 * _FIFO
         # Asking for more than is waiting would block.
         wanted = min(waiting, len(self.intake))
         if self.discarding:
             # The hole is somewhere in or just after what waits, and when any of that came is unknown.
             self.uart.readinto(self.intake, wanted)
-            self.discarding = self.uart.any() > 0
+            self.discarding = max(0, self.discarding - wanted) if self.uart.any() else 0
             return False
         if block.silent and block.rows[FILLED] == HEADER:
             self._after_silence()
@@ -189,7 +190,7 @@ class RecordInput(Adapter):
         """No row may be dated before the gap, and half a record from before it must not join what comes now."""
         state = self.state
         clock = self.hardware.clock
-        self._mark(self.block.heard_era, self.block.heard_tick)
+        self._mark(self.block.heard_era, self.block.heard_tick + self.block.timeout)
         quiet = elapsed(clock.era, clock.tick, state[_READ_ERA], state[_READ_TICK])
         if state[AT] < state[FULL] and quiet > self.block.timeout > 0:
             self._forget()

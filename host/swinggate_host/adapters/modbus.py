@@ -1,0 +1,192 @@
+import struct
+from dataclasses import dataclass, field
+from fractions import Fraction
+from math import ceil
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from swinggate.inputs.modbus import OVERHEAD, REQUEST
+from swinggate_host.adapters.base import Duration, Period, Settings
+from swinggate_host.adapters.packed import Order, PackedPoint, packed_formats
+from swinggate_host.adapters.uart_input import Pin, UartInput
+from swinggate_host.plan.builder import Builder
+from swinggate_host.plan.code import HARDWARE, Call
+from swinggate_host.plan.model import Asset
+from swinggate_host.units import format_duration
+
+DATA_AT = 3  # in a reply
+MOST_REGISTERS = 125  # in a request
+MOST_BITS = 2000
+SHORTEST_PAUSE = Fraction(175, 100_000)  # the standard's, above 19200 baud
+LONGEST_PERIOD = Fraction(86400)
+LONGEST_WAIT = Fraction(10)
+NOISE_ROOM = 16  # bytes
+RING = 512
+
+
+class ModbusPoint(PackedPoint):
+    function: Literal[1, 2, 3, 4] = 3
+    """1 reads a coil, 2 a discrete input, 3 a holding register and 4 an input register."""
+    address: Annotated[int, Field(ge=0, le=0xFFFF)]
+    """As on the wire, from 0. A manual's 40001 is function 3, address 0; its 30010 is function 4, address 9."""
+    type: Literal["u16", "i16", "u32", "i32", "f32"] = "u16"
+    """Unsigned, signed or float, and its size in bits. 32 bits take two registers."""
+    word_order: Order | None = None
+    """The default is the slave's."""
+
+    @property
+    def count(self) -> int:
+        return self.size // 2
+
+
+class Slave(Settings):
+    id: Annotated[int, Field(ge=1, le=255)]
+    """Its address on the bus."""
+    period: Period | None = None
+    """How often it is polled. The default is the input's."""
+    word_order: Order = "big"
+    """`big` has the more significant half of a 32-bit value in the first register."""
+    max_gap: Annotated[int, Field(ge=0, le=MOST_REGISTERS)] = 0
+    """How many unused addresses a request may span, to save another. Many devices refuse to read those."""
+    max_count: Annotated[int, Field(ge=2, le=MOST_REGISTERS)] = MOST_REGISTERS
+    """The most registers that it serves in one request."""
+    points: dict[str, ModbusPoint]
+    """Its points, by name."""
+
+
+@dataclass
+class Request:
+    function: int
+    first: int
+    count: int = 0
+    formats: list[list[int]] = field(default_factory=list)
+
+    @property
+    def reply_length(self) -> int:
+        return OVERHEAD + (2 * self.count if self.function > 2 else ceil(self.count / 8))
+
+    def frame(self, slave: int) -> bytes:
+        body = struct.pack(">BBHH", slave, self.function, self.first, self.count)
+        crc = 0xFFFF
+        for byte in body:
+            crc ^= byte
+            for _ in range(8):
+                crc = crc >> 1 ^ (0xA001 if crc & 1 else 0)
+        return body + crc.to_bytes(2, "little")
+
+
+class Modbus(UartInput):
+    """A Modbus RTU master that only reads. Each slave is an asset."""
+
+    type: Literal["modbus"]
+    tx: Pin
+    """The GPIO that sends."""
+    direction: Pin | None = None
+    """The GPIO on an RS-485 transceiver's DE and /RE: high while sending. One that turns by itself needs none."""
+    period: Period = Fraction(1)
+    """How often each slave is polled."""
+    reply_timeout: Period = Fraction(1, 5)
+    """How long a slave may take to start its reply."""
+    pause: Duration = Fraction(0)
+    """The quiet before each request, for slow devices. It is never less than the standard's 3.5 characters."""
+    slaves: dict[str, Slave]
+    """The devices, by the name of the asset that each makes."""
+
+    def plan(self, builder: Builder) -> None:
+        if not self.slaves:
+            raise builder.error("slaves", "there are none. Add at least one.")
+        if self.data_bits != 8:
+            raise builder.error("data_bits", "Modbus RTU has 8. Remove this key.")
+        for key in ("reply_timeout", "pause"):
+            if getattr(self, key) > LONGEST_WAIT:
+                raise builder.error(key, f"the longest is {format_duration(LONGEST_WAIT)}. Shorten it.")
+        pause = _timer(max(self.pause, SHORTEST_PAUSE, Fraction(7, 2) * self.byte_time))
+        timeout = _timer(self.reply_timeout + REQUEST * self.byte_time)
+        assets, slaves, lengths = [], [], []
+        load = Fraction(0)
+        for name, slave in self.slaves.items():
+            period = self._period(builder, name, slave)
+            asset = builder.add_asset(name, period)
+            requests = _plan_requests(builder, asset, slave)
+            rows = [
+                (
+                    each.frame(slave.id),
+                    each.reply_length,
+                    _timer(each.reply_length * self.byte_time),
+                    packed_formats(each.formats),
+                )
+                for each in requests
+            ]
+            assets.append(asset)
+            slaves.append(Call("swinggate.inputs.modbus.Slave", asset, int(1000 * period), rows))
+            lengths += [each.reply_length for each in requests]
+            load += sum((REQUEST + each.reply_length + 7) * self.byte_time + self.pause for each in requests) / period
+        if load > 1:
+            problem = f"these polls need {ceil(100 * load)}% of the line's time"
+            raise builder.error("period", f"{problem}. Lengthen it, or raise `baud`.")
+        # A poll that fails leaves its own gap. This timeout is for a line too noisy to send on.
+        slowest_round = 2 * len(lengths) * (Fraction(timeout + pause, 1000) + max(lengths) * self.byte_time)
+        for asset, slave in zip(assets, self.slaves.values(), strict=True):
+            self.finish_asset(builder, asset, 3 * (slave.period or self.period) + slowest_round)
+        room = REQUEST + max(lengths) + NOISE_ROOM
+        planned = builder.add_adapter(
+            Call("swinggate.inputs.modbus.Modbus", HARDWARE, slaves, pause, timeout, room),
+            produces=assets,
+            counters=["rejected", "timeouts", "exceptions", "missed polls"],
+            heap=RING + 2 * room + 900 + 150 * len(lengths) + sum(150 + 72 * len(asset.signals) for asset in assets),
+        )
+        port = self.claim_port(builder)
+        if self.direction is not None:
+            builder.pins.claim_pin(builder.where("direction"), self.direction, output=True)
+        planned.setup.append(("connect", (port, self.port_options(RING), self.direction)))
+
+    def _period(self, builder: Builder, name: str, slave: Slave) -> Fraction:
+        period = slave.period or self.period
+        if period > LONGEST_PERIOD or (1000 * period).denominator != 1:
+            key = f"slaves.{name}.period" if slave.period else "period"
+            raise builder.error(key, "it must be whole milliseconds, and 24h at most.")
+        return period
+
+
+def _timer(seconds: Fraction) -> int:
+    """Milliseconds on the board's clock that last at least this long."""
+    return ceil(1000 * seconds) + 1
+
+
+def _plan_requests(builder: Builder, asset: Asset, slave: Slave) -> list[Request]:
+    """Adds the slave's points, in the file's order, and groups them into as few requests as it allows."""
+    table = f"slaves.{asset.name}.points"
+    if not slave.points:
+        raise builder.error(table, "there are none. Add at least one.")
+    requests: list[Request] = []
+    request_of = {}
+    for name, point in sorted(slave.points.items(), key=lambda item: (item[1].function, item[1].address)):
+        stop = point.address + point.count
+        if stop > 0x10000:
+            raise builder.error(f"{table}.{name}.address", "its second register is past the last. Lower it.")
+        last = requests[-1] if requests else None
+        if not (
+            last
+            and last.function == point.function
+            and point.address <= last.first + last.count + slave.max_gap
+            and stop - last.first <= (slave.max_count if point.function > 2 else MOST_BITS)
+        ):
+            requests.append(last := Request(point.function, point.address))
+        last.count = max(last.count, stop - last.first)
+        request_of[name] = last
+    for name, point in slave.points.items():
+        request, key = request_of[name], f"{table}.{name}"
+        index = point.address - request.first
+        if point.function > 2:
+            words = sorted(
+                range(index, index + point.count), reverse=(point.word_order or slave.word_order) == "little"
+            )
+            places = [DATA_AT + 2 * word + byte for word in words for byte in (0, 1)]
+            request.formats.append(point.add_packed(builder, asset, name, key, places))
+        else:
+            for unused in point.model_fields_set & {"type", "bit", "invalid", "word_order"}:
+                raise builder.error(f"{key}.{unused}", f"function {point.function} reads one bit. Remove this key.")
+            bit = point.model_copy(update={"type": "u8", "bit": index % 8})
+            request.formats.append(bit.add_packed(builder, asset, name, key, [DATA_AT + index // 8]))
+    return requests
