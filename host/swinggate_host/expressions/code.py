@@ -1,0 +1,266 @@
+"""Writes the integer statements that work on one row, and tracks the range of every variable."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from math import isqrt
+
+from swinggate.exact import MOST_BITS
+from swinggate.integers import SMALL
+from swinggate.quality import BAD, CALCULATION_ERROR
+from swinggate_host.expressions.syntax import Refusal
+from swinggate_host.plan.model import HIGHEST, LOWEST
+
+FAILED = BAD | CALCULATION_ERROR
+ALWAYS, NEVER = "1", "0"  # conditions, which are otherwise any Python test
+MOST_VARIABLES = 400
+HALF_WORD = 2**15 - 1
+
+
+@dataclass(frozen=True)
+class Int:
+    """A variable or a literal."""
+
+    text: str
+    low: int
+    high: int
+    loaded: bool = False  # a point, as it is stored
+    unsigned: bool = False  # an unsigned register, whose usual values are stored just above -2**31
+
+    @property
+    def size(self) -> int:
+        return max(-self.low, self.high)
+
+    def equals(self, value: int) -> bool:
+        return self.low == self.high == value
+
+
+Terms = Sequence[tuple[int, Int]]
+
+
+def fits(low: int, high: int) -> bool:
+    return low >= LOWEST and high <= HIGHEST
+
+
+def product_range(a: Int, b: Int) -> tuple[int, int]:
+    corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+    return max(0, min(corners)) if a == b else min(corners), max(corners)
+
+
+def partial_sums(terms: Terms, constant: int) -> list[tuple[int, int]]:
+    """The range of each thing that `Code.total` works out on its way. The last is the total's."""
+    low = high = 0
+    ranges = [(constant, constant)]
+    for factor, term in terms:
+        ends = factor * term.low, factor * term.high
+        low, high = low + min(ends), high + max(ends)
+        ranges += [(0, abs(factor)), (abs(factor) * term.low, abs(factor) * term.high), (low, high)]
+    return [*ranges, (low + constant, high + constant)]
+
+
+def negation(condition: str) -> str:
+    return {ALWAYS: NEVER, NEVER: ALWAYS}.get(condition, f"not ({condition})")
+
+
+class Code:
+    """For integers of any size, in a function that works on the row `at` and returns."""
+
+    is_viper = False
+    next_row = ("return",)
+
+    def __init__(self, target_at: int) -> None:
+        self.target_at = target_at
+        self.lines: list[str] = []
+        self.imports: set[str] = set()
+        self.variables = 0
+
+    def emit(self, *lines: str) -> None:
+        self.lines += lines
+
+    @contextmanager
+    def aside(self, lines: list[str] | None = None) -> Iterator[list[str]]:
+        """Collects lines for a branch."""
+        outer, self.lines = self.lines, [] if lines is None else lines
+        yield self.lines
+        self.lines = outer
+
+    def branch(self, condition: str, then: Sequence[str], otherwise: Sequence[str] = ()) -> None:
+        if condition in (ALWAYS, NEVER):
+            self.emit(*(then if condition == ALWAYS else otherwise))
+            return
+        self.emit(f"if {condition}:", *(f"    {line}" for line in then or ["pass"]))
+        if otherwise:
+            self.emit("else:", *(f"    {line}" for line in otherwise))
+
+    def fail_if(self, condition: str, flags: int = FAILED) -> None:
+        self.branch(condition, [f"rows[at + {self.target_at + 1}] = {flags}", *self.next_row])
+
+    def variable(self, low: int, high: int) -> Int:
+        self.variables += 1
+        if self.variables > MOST_VARIABLES:
+            raise Refusal("it takes too many steps for a board. Compute parts of it as points of their own.")
+        if max(-low, high).bit_length() > 2 * MOST_BITS:
+            raise Refusal(f"its numbers could pass {2 * MOST_BITS} bits. Use smaller powers.")
+        return Int(f"n{self.variables}", low, high)
+
+    def assign(self, source: str, low: int, high: int) -> Int:
+        result = self.variable(low, high)
+        self.emit(f"{result.text} = {source}")
+        return result
+
+    def literal(self, value: int) -> Int:
+        return Int(str(value) if value >= 0 else f"({value})", value, value)
+
+    def at_least(self, value: Int, bound: int) -> str:
+        if bound <= value.low or bound > value.high:
+            return ALWAYS if bound <= value.low else NEVER
+        return f"{value.text} >= {self.literal(bound).text}"
+
+    def at_most(self, value: Int, bound: int) -> str:
+        if bound >= value.high or bound < value.low:
+            return ALWAYS if bound >= value.high else NEVER
+        return f"{value.text} <= {self.literal(bound).text}"
+
+    def equal(self, value: Int, other: int) -> str:
+        if value.equals(other) or not value.low <= other <= value.high:
+            return ALWAYS if value.equals(other) else NEVER
+        return f"{value.text} == {self.literal(other).text}"
+
+    def total(self, terms: Terms, constant: int = 0) -> Int:
+        if not terms:
+            return self.literal(constant)
+        if len(terms) == 1 and terms[0][0] == 1 and not constant:
+            return terms[0][1]
+        source = "0"
+        for factor, term in terms:
+            source += " + " if factor > 0 else " - "
+            source += term.text if abs(factor) == 1 else f"{term.text} * {self.literal(abs(factor)).text}"
+        source += f" + {self.literal(constant).text}" if constant else ""
+        return self.assign(source.removeprefix("0 + "), *partial_sums(terms, constant)[-1])
+
+    def quotient(self, a: Int, b: Int, bias: Int, divisor: Int) -> Int:
+        """(a * b + bias) // divisor, where 0 <= bias < divisor."""
+        if b.equals(1) and divisor.equals(1):
+            return a
+        return self.assign(_quotient_source(a, b, bias, divisor), *_quotient_range(a, b, bias, divisor))
+
+    def product(self, a: Int, b: Int) -> Int:
+        return self.quotient(a, b, self.literal(0), self.literal(1))
+
+    def square_root(self, value: Int) -> Int:
+        """Rounded down, of a value that is not negative."""
+        self.imports.add("from swinggate.exact import whole_root")
+        return self.assign(f"whole_root({value.text})", 0, isqrt(max(0, value.high)))
+
+    def call(self, function: str, arguments: Sequence[Int], ranges: Sequence[tuple[int, int]]) -> list[Int]:
+        """Calls a function of `swinggate.exact`. Each gives None where it has no result."""
+        self.imports.add(f"from swinggate.exact import {function}")
+        self.emit(f"result = {function}({', '.join(argument.text for argument in arguments)})")
+        self.fail_if("result is None")
+        results = [self.variable(*each) for each in ranges]
+        self.emit(f"{', '.join(result.text for result in results)} = result")
+        return results
+
+
+class ViperCode(Code):
+    """For 32 bits, inside a loop over the rows. Where a row needs more, the loop returns it for `Code` to do."""
+
+    is_viper = True
+    next_row = ("at += width", "continue")
+    gives_up = False  # on some rows
+
+    def literal(self, value: int) -> Int:
+        if not fits(value, value):
+            return self._give_up()
+        return super().literal(value) if abs(value) <= SMALL else Int(f"int({value})", value, value)
+
+    def narrow(self, value: Int, low: int, high: int) -> Int:
+        if value.low > high or value.high < low:
+            return self._give_up()
+        outside = [test for test in (self.at_most(value, low - 1), self.at_least(value, high + 1)) if test != NEVER]
+        if outside:
+            self.gives_up = True
+            self.branch(" or ".join(outside), ["return at"])
+        return replace(value, low=max(low, value.low), high=min(high, value.high))
+
+    def unbiased(self, value: Int) -> Int:
+        """An unsigned register's own value."""
+        value = self.narrow(value, LOWEST, -1)
+        return self.assign(f"{value.text} + {SMALL} + {SMALL} + 2", value.low - LOWEST, value.high - LOWEST)
+
+    def total(self, terms: Terms, constant: int = 0) -> Int:
+        if all(fits(*each) for each in partial_sums(terms, constant)):
+            return super().total(terms, constant)
+        room = HIGHEST - abs(constant)
+        if room < sum(abs(factor) for factor, _ in terms):
+            return self._give_up()
+        # Small terms take the room that they need, and the others share the rest.
+        narrowed = []
+        for index, (factor, term) in enumerate(sorted(terms, key=lambda pair: abs(pair[0]) * pair[1].size)):
+            limit = min(SMALL - 1, room // (len(terms) - index) // abs(factor))
+            if not limit:
+                return self._give_up()
+            narrowed.append((factor, self.narrow(term, -limit, limit)))
+            room -= abs(factor) * narrowed[-1][1].size
+        return super().total(narrowed, constant)
+
+    def quotient(self, a: Int, b: Int, bias: Int, divisor: Int) -> Int:
+        if a.size < b.size:
+            a, b = b, a
+        low, high = product_range(a, b)
+        # MicroPython takes the divisor from a negative number before it divides.
+        if fits(low - (0 if _is_shift(divisor) else divisor.high), high + bias.high):
+            return super().quotient(a, b, bias, divisor)
+        a, b = (self.narrow(each, 1 - SMALL, SMALL - 1) for each in (a, b))
+        divisor = self.narrow(divisor, 1, SMALL - 1)
+        bias = replace(bias, low=0, high=min(bias.high, divisor.high - 1))
+        low, high = _quotient_range(a, b, bias, divisor)
+        if low >= SMALL or high <= -SMALL:
+            return self._give_up()
+        limit = SMALL // max(1, b.size) if b.low == b.high or b.size <= HALF_WORD else HALF_WORD
+        if a.size <= limit and a.size * b.size <= SMALL:
+            return super().quotient(a, b, bias, divisor)
+        result = self.variable(max(low, -SMALL), min(high, SMALL))
+        narrow = f"{a.text} >= {-limit} and {a.text} <= {limit}"
+        if limit * b.size > SMALL:
+            narrow += f" and {b.text} >= {-HALF_WORD} and {b.text} <= {HALF_WORD}"
+        self.imports.add("from swinggate.integers import multiply_divide")
+        with self.aside() as wide:
+            call = f"{result.text} = int(multiply_divide({{}}, {{}}, {bias.text}, {divisor.text}))"
+            flipped = call.format(f"0 - {a.text}", f"0 - {b.text}")
+            self.branch(self.at_least(b, 0), [call.format(a.text, b.text)], [flipped])
+            self.narrow(result, 1 - SMALL, SMALL - 1)
+        self.branch(narrow, [f"{result.text} = {_quotient_source(a, b, bias, divisor)}"], wide)
+        return result
+
+    def square_root(self, value: Int) -> Int:
+        self.imports.add("from swinggate.roots import small_root")
+        value = self.narrow(value, 0, SMALL - 1)
+        return self.assign(f"int(small_root({value.text}))", 0, isqrt(value.high))
+
+    def call(self, function: str, arguments: Sequence[Int], ranges: Sequence[tuple[int, int]]) -> list[Int]:
+        return [self._give_up() for _ in ranges]
+
+    def _give_up(self) -> Int:
+        """The statements after this are never run, so any value will do."""
+        self.gives_up = True
+        self.emit("return at")
+        return Int("1", 1, 1)
+
+
+def _is_shift(divisor: Int) -> bool:
+    return divisor.low == divisor.high and divisor.low.bit_count() == 1
+
+
+def _quotient_source(a: Int, b: Int, bias: Int, divisor: Int) -> str:
+    source = a.text if b.equals(1) else f"{a.text} * {b.text}"
+    source += "" if bias.equals(0) else f" + {bias.text}"
+    if _is_shift(divisor):
+        return source if divisor.equals(1) else f"({source}) >> {divisor.low.bit_length() - 1}"
+    return f"({source}) // {divisor.text}"
+
+
+def _quotient_range(a: Int, b: Int, bias: Int, divisor: Int) -> tuple[int, int]:
+    low, high = product_range(a, b)
+    ends = divisor.low, divisor.high
+    return min(low // end for end in ends), max((high + min(bias.high, end - 1)) // end for end in ends)
