@@ -27,6 +27,8 @@ _A_WEEK_MS = const(7 * 86400 * 1000)
 
 
 class Board(Hardware):
+    settled_heap = 0
+
     def __init__(self) -> None:
         self.machine = machine
         self.unique_id = machine.unique_id()
@@ -40,7 +42,13 @@ class Board(Hardware):
             self.console = PacedConsole(self)
 
     def free_heap(self) -> int:
-        return gc.mem_free()  # type: ignore[attr-defined, no-any-return]
+        """Counting stalls a Pico for 8 ms, so the count from boot stands unless a plug-in could have changed it."""
+        return self.settled_heap or gc.mem_free()  # type: ignore[attr-defined]
+
+    def settle(self, gateway: Gateway) -> None:
+        gc.collect()
+        if all(type(adapter).__module__.startswith("swinggate.") for adapter in gateway.router.adapters):
+            self.settled_heap = self.free_heap()
 
     def _new_boot_id(self) -> int:
         """A random step on from the last, so that it differs even if the random source repeats itself."""
@@ -92,7 +100,7 @@ class Supervisor:
         self.console = board.console
         gateway: Gateway = plan.build(board)
         board.record_boot()
-        gc.collect()
+        board.settle(gateway)
         gateway.clock.read()
         gateway.router.start()
         self.gateway = gateway

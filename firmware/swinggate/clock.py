@@ -51,14 +51,15 @@ class Clock:
         counter = self.ticks_us()
         passed = (counter - self.counter) & SMALL
         self.counter = counter
-        while passed > 0:
-            step = passed if passed < 1 << 28 else 1 << 28
+        while passed:
+            step = passed if passed < 1 << 28 else 1 << 28  # so that the sums stay small ints
             passed -= step
-            spare = self.spare_us + step
-            self.spare_us = spare % self.tick_us
-            tick = self.tick + spare // self.tick_us
-            self.era += tick >> TICK_BITS
-            self.tick = tick & TICK_MASK
+            spare, tick_us = self.spare_us + step, self.tick_us
+            self.spare_us = spare % tick_us
+            self.tick = tick = self.tick + spare // tick_us
+            if tick > TICK_MASK:
+                self.era += 1
+                self.tick = tick & TICK_MASK
             spare = self.spare_ms_us + step
             self.spare_ms_us = spare % 1000
             self.ms = (self.ms + spare // 1000) & TICK_MASK

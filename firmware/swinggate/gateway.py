@@ -65,6 +65,7 @@ class Gateway:
         router = self.router
         clock.read()
         began = clock.counter
+        era, tick = clock.era, clock.tick  # an adapter may read the clock again, after an input has been polled
         for adapter in self.polled:
             if adapter.running:
                 try:
@@ -79,7 +80,7 @@ class Gateway:
         if (clock.ms - self.routed_ms) & TICK_MASK >= self.batch_ms:
             self.routed_ms = clock.ms
             router.route()
-            router.tick(clock.era, clock.tick)
+            router.tick(era, tick)
         elif filled:
             router.route()
         took = (clock.ticks_us() - began) & SMALL

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, POINTS, TICK, WIDTH
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, FILLED, POINTS, TICK, WIDTH
+from swinggate.clock import TICK_MASK, elapsed
 from swinggate.inputs.adc import Adc, scale_rows
 from swinggate.integers import SMALL, words
 from swinggate.shim import const, micropython, ptr8, ptr32
@@ -27,20 +27,19 @@ _REQUEST_EACH_SAMPLE = const(1 << 24 | 8 | 1)
 _ADC_REQUEST = const(36)
 _SETUP_US = const(300)  # from reading the clock to being ready to start
 
-# The kernel's state. Distances in the ring are in bytes.
+# The kernels' state. Distances in the ring are in bytes.
 _RING_AT = const(0)  # where the aligned ring starts in its buffer
 _RING_MASK = const(1)
 _READING = const(2)  # from one reading's conversions to the next's
 _ROUND = const(3)  # from one summed conversion of a pin to the next
-_PLACES = const(4)  # for each point, its first conversion within a reading
+_STATE = const(4)
 
 
 @micropython.viper
-def _stamp(rows: ptr32, count: int, period: int, era: int, tick: int, now_era: int, now_tick: int) -> None:
-    at = rows[FILLED]
+def _stamp(rows: ptr32, at: int, tick: int, era: int, stop: int, period: int, now_era: int, now_tick: int) -> None:
     width = rows[WIDTH]
-    while count:
-        rows[at + ERA] = era
+    while at < stop:
+        rows[at] = era
         rows[at + TICK] = tick
         rows[at + ARRIVED_ERA] = now_era
         rows[at + ARRIVED_TICK] = now_tick
@@ -49,34 +48,30 @@ def _stamp(rows: ptr32, count: int, period: int, era: int, tick: int, now_era: i
             tick &= TICK_MASK
             era += 1
         at += width
-        count -= 1
-    rows[FILLED] = at
 
 
 @micropython.viper
-def _sum(rows: ptr32, ring: ptr8, state: ptr32, first: int, taken: int) -> None:
-    """Fills in the points of the rows from `first` on, from the conversions after the `taken` earlier ones."""
+def _sum(rows: ptr32, at: int, byte: int, ring: ptr8, state: ptr32) -> None:
+    """Fills in one point, from its place `at` to the last row, with the conversions from the ring's `byte` on."""
     width = rows[WIDTH]
     filled = rows[FILLED]
-    start = state[_RING_AT]
-    mask = state[_RING_MASK]
-    reading = state[_READING]
+    size = state[_RING_MASK] + 1
+    end = state[_RING_AT] + size
+    byte = state[_RING_AT] + (byte & state[_RING_MASK])
     step = state[_ROUND]
-    point = 0
-    while POINTS + 2 * point < width:
-        source = 2 * taken + state[_PLACES + point]
-        at = first + POINTS + 2 * point
-        while at < filled:
-            total = 0
-            stop = source + reading
-            while source < stop:
-                byte = start + (source & mask)
-                total += (ring[byte] & 255) + ((ring[byte + 1] & 15) << 8)
-                source += step
-            rows[at] = total
-            rows[at + 1] = 0
-            at += width
-        point += 1
+    reading = state[_READING]
+    while at < filled:
+        total = 0
+        left = reading
+        while left:
+            total += (ring[byte] & 255) + ((ring[byte + 1] & 15) << 8)
+            byte += step
+            if byte >= end:
+                byte -= size
+            left -= step
+        rows[at] = total
+        rows[at + 1] = 0
+        at += width
 
 
 class DmaAdc(Adc):
@@ -89,13 +84,13 @@ class DmaAdc(Adc):
         self.ring_bits = ring_bits
         self.buffer = bytearray(2 << ring_bits)  # twice the ring, which must be aligned to its size
         self.safe = 3 << ring_bits - 3  # conversions that can wait, well clear of those being written
-        self.state = state = words(_PLACES + len(self.pins))
+        self.state = state = words(_STATE)
         state[_RING_MASK] = (1 << ring_bits) - 1
         state[_READING] = 2 * self.conversions
         state[_ROUND] = 2 * self.conversions // self.oversample
         self.order = sorted(pin[0] - FIRST_PIN for pin in self.pins)
-        for point, pin in enumerate(self.pins):
-            state[_PLACES + point] = 2 * self.order.index(pin[0] - FIRST_PIN)
+        # Each point's place in a row, and its first conversion's in a reading.
+        self.places = [(POINTS + 2 * at, self.order.index(pin[0] - FIRST_PIN)) for at, pin in enumerate(self.pins)]
         self.channels: list[Any] = []
         self.taken = 0
 
@@ -156,15 +151,18 @@ class DmaAdc(Adc):
             count -= self.safe // 4 // conversions  # enough that the loop catches up, and gaps are few
             self.miss(count)
         else:
-            first, clock = rows[FILLED], self.clock
-            room = (rows[END] - first) // rows[WIDTH]
-            if count > room:
-                count = room
-            clock.read()  # or a reading could arrive before its own time
-            _stamp(rows, count, self.period, self.due_era, self.due_tick, clock.era, clock.tick)
-            _sum(rows, self.buffer, self.state, first, self.taken)
-            if self.scales:
-                scale_rows(rows, self.scales, first, len(self.scales))
-            self.skip(count)
-            self.processed = (self.processed - SMALL - 1 + count) & SMALL
+            count = min(count, (rows[END] - rows[FILLED]) // rows[WIDTH])
+            self._take(rows, count)
         self.taken = (self.taken + count * conversions) & last
+
+    def _take(self, rows: ptr32, count: int) -> None:
+        first, clock = rows[FILLED], self.clock
+        rows[FILLED] = stop = first + count * rows[WIDTH]
+        clock.read()  # or a reading could arrive before its own time
+        _stamp(rows, first, self.due_tick, self.due_era, stop, self.period, clock.era, clock.tick)
+        for place, conversion in self.places:
+            _sum(rows, first + place, 2 * (self.taken + conversion), self.buffer, self.state)
+        if self.scales:
+            scale_rows(rows, self.scales, first, len(self.scales))
+        self.skip(count)
+        self.processed = (self.processed - SMALL - 1 + count) & SMALL

@@ -12,7 +12,9 @@ MICROSECOND = Fraction(1, 10**6)
 DMA_BELOW = Fraction(1, 100)
 ADC_CLOCK = 48_000_000
 LARGEST_DIVIDER = 65536
-MOST_STREAMED = 256  # samples in a block, which is routed in one pass
+# A block is routed in one pass. A board that keeps up does that in less time than the block spans.
+BLOCK_SPAN = Fraction(1, 200)
+BLOCK_SAMPLES = (64, 384)
 RING_TIME = Fraction(1, 10)
 RING_BITS = range(10, 14)  # of its size in bytes
 
@@ -43,7 +45,8 @@ def plan_stream(period: Fraction, pins: int, oversample: int) -> Stream:
         rounds *= 2  # the ADC cannot run so slowly, so it makes conversions to spare
     wanted = 2 * pins * rounds * RING_TIME / period
     ring_bits = next((bits for bits in RING_BITS if 1 << bits >= wanted), RING_BITS[-1])
-    rows = min(MOST_STREAMED // pins, int(BATCH / period) + 2)
+    least, most = (samples // pins for samples in BLOCK_SAMPLES)
+    rows = min(max(least, int(BLOCK_SPAN / period)), most, int(BATCH / period) + 2)
     return Stream(rounds, int(256 * period * ADC_CLOCK / (pins * rounds)), ring_bits, rows)
 
 
