@@ -2,6 +2,8 @@
 
 from swinggate.gateway import Hardware
 
+STATUS_REGISTER = 0x40034004
+
 
 class Pin:
     OUT = 1
@@ -20,6 +22,7 @@ class Board:
 
     def __init__(self):
         self.now_us = 0
+        self.mem32 = {STATUS_REGISTER: 0}
         self.stream = b""
         self.arrived = self.taken = 0
         self.hardware = Hardware(self.ticks_us, 1)

@@ -129,8 +129,9 @@ class RecordInput(Adapter):
     def start(self) -> None:
         number, baud, tx, rx = self.port
         self.uart = open_uart(self.hardware, number, baud, tx, rx, **self.options)
-        self.registers = getattr(self.hardware.machine, "mem32", None) if self.status_register else None
-        self._overran()
+        self.registers = self.hardware.machine.mem32 if self.status_register else None
+        if self._overran() and self._overran():
+            self.registers = None  # a flag that will not clear, as on an emulator, tells nothing
         self._forget()
         self._mark(self.hardware.clock.era, self.hardware.clock.tick)
         self.backlog = False  # the block filled before the buffer was parsed

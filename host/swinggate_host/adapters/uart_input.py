@@ -72,7 +72,7 @@ class RecordInput(UartInput):
     def add_asset(self, builder: Builder, points: int, least_rows: int = 4) -> Asset:
         interval = self.period or 4 * points * self.byte_time
         affordable = MOST_BLOCK_BYTES // (16 + 8 * points)
-        rows = clamp(min(BATCH / interval + 2, affordable), (least_rows, MOST_ROWS))
+        rows = clamp(min(BATCH // interval + 2, affordable), (least_rows, MOST_ROWS))
         return builder.add_asset(self.asset_name, self.period, rows)
 
     def add_reader(
