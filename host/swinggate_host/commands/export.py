@@ -1,0 +1,103 @@
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from swinggate_host.commands.flag_types import period
+from swinggate_host.export.request import METHODS, Request, parse_time
+from swinggate_host.files import refuse_overwrite
+from swinggate_host.terminal import print_table, warn
+from swinggate_sim.errors import UserError
+
+if TYPE_CHECKING:
+    from swinggate_host.export.selection import Selection
+
+ROWS_A_WRITE = 100_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("db", type=Path, metavar="DB", help="a store, from `collect`, `simulate` or `decode`")
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help=".csv, .jsonl, .parquet or .sqlite")
+    add("--gateway", action="append", metavar="NAME", help="a name or glob; repeats (default: all)")
+    add("--signal", action="append", metavar="NAME", help="a name or glob; repeats (default: all)")
+    add("--start", "--from", metavar="TIME", help="the first time, such as 2026-03-01T08:00; UTC unless it has a zone")
+    add("--end", "--to", metavar="TIME", help="the time to stop before")
+    add("--every", type=period, metavar="T", help="resample to this step, such as 1m")
+    add("--method", choices=METHODS, help="of resampling (default: interpolate); the mean is weighted by time")
+    add("--wide", action="store_true", help="a row for each time, and a column for each signal")
+    add("--label", metavar="SIGNAL", help="with --wide: make this the last column, and keep only rows that have it")
+    add("--balance", action="store_true", help="with --label: as many rows of each label as the rarest has")
+    add("--seed", type=int, default=0, metavar="N", help="for --balance's random choice (default: 0)")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from swinggate_host.export.selection import Selection
+    from swinggate_host.store import open_store
+    from swinggate_host.writers import check_output
+
+    output: Path = arguments.output
+    times = parse_time(arguments.start), parse_time(arguments.end)
+    shape = arguments.every, arguments.method, arguments.wide, arguments.label, arguments.balance, arguments.seed
+    request = Request(arguments.gateway, arguments.signal, *times, *shape)
+    check_output(output)
+    refuse_overwrite([output], [arguments.db])
+    _refuse_to_replace_a_database(output)
+    with open_store(arguments.db) as store, store.at_one_moment():
+        selection = Selection(store, request)
+        if selection.left_out:
+            warn(f"inventory reports such as {selection.left_out[0]!r} are left out with --every or --label.")
+        rows = (_write_wide if request.wide else _write_long)(output, selection)
+    if not rows:
+        warn("no rows match. Check --start, --end and --every; a time without a zone is UTC.")
+    print(f"{rows:,} rows written to {output}")
+
+
+def _refuse_to_replace_a_database(path: Path) -> None:
+    """Only an earlier export may be replaced: any other database, such as a store, may be the only copy."""
+    import sqlite3
+    from contextlib import closing
+
+    from swinggate_host.store import database
+    from swinggate_host.writers import STORE
+
+    if path.suffix.lower() != STORE or not path.is_file():
+        return
+    with closing(database.connect(path, "immutable=1")) as connection:
+        try:
+            names = {name for (name,) in connection.execute("SELECT tbl_name FROM sqlite_master")}
+        except sqlite3.DatabaseError:
+            names = None
+    if names not in (set(), {"data"}) or database.beside(path, "wal").exists():
+        raise UserError(f"{path} holds other data than an export, which this would destroy. Choose another name.")
+
+
+def _write_long(path: Path, selection: "Selection") -> int:
+    import polars as pl
+
+    from swinggate_host.writers import write_points
+
+    sizes = []
+
+    def tables() -> Iterator[pl.DataFrame]:
+        for table in selection.long_tables():
+            sizes.append(len(table))
+            if len(selection.gateways) > 1:
+                table = table.with_columns(
+                    **{name: pl.col("gateway") + "/" + pl.col(name) for name in ("signal", "asset")}
+                )
+            yield table
+
+    write_points(path, tables())
+    return sum(sizes)
+
+
+def _write_wide(path: Path, selection: "Selection") -> int:
+    from swinggate_host.writers import write_rows
+
+    table = selection.wide_table()
+    write_rows(path, [table.clear(), *table.iter_slices(ROWS_A_WRITE)])
+    if selection.label:
+        counts = table.get_columns()[-1].alias("label").value_counts().sort("label")
+        print_table(["label", "rows"], [(label, f"{rows:,}") for label, rows in counts.rows()], "lr")
+    return len(table)

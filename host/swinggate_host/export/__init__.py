@@ -1,0 +1,1 @@
+"""A store's points, resampled or as wide rows."""

@@ -1,0 +1,152 @@
+"""Puts one signal on a regular grid of times, in bounded memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from swinggate.quality import SUSPECT_TIME
+from swinggate_host.export.line import FOREVER, Floats, Integers, Line, Segments, Shape
+from swinggate_host.table import SCHEMA, quality_name
+from swinggate_sim.errors import UserError
+
+ROWS_A_TABLE = 1 << 17
+MOST_ROWS = 100_000_000  # of one signal
+PARTIAL = 1 << 40
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Multiples of `every` since 1970, from `start` up to but not including `end`. All are microseconds."""
+
+    every: int
+    method: str = "interpolate"
+    start: int = -FOREVER
+    end: int = FOREVER
+
+
+class Resampler:
+    """Its tables have `time`, `value`, `text` and `quality`. A gap is one empty row, at its first grid time."""
+
+    def __init__(self, shape: Shape, grid: Grid) -> None:
+        self._line, self._shape, self._grid = Line(shape), shape, grid
+        self._open_window: list[pl.DataFrame] = []  # sums so far, of the window that later points may add to
+        self._rows = 0
+
+    def add(self, points: pl.DataFrame, final: bool = False) -> Iterator[pl.DataFrame]:
+        for pieces, cells in self._pieces(self._line.add(points, final)):
+            if self._grid.method == "interpolate":
+                times = cells * self._grid.every
+                yield self._table(times, self._shape.tidy(pieces.value_at(times), pieces.signed), pieces.flags)
+            else:
+                sums = self._sum(pl.concat([*self._open_window, self._measure(pieces, cells)]))
+                is_open = sums["window"] == sums["window"][-1]
+                self._open_window = [sums.filter(is_open).drop("window")]
+                yield self._windows(sums.filter(~is_open))
+        if final and self._open_window:
+            yield self._windows(self._sum(self._open_window.pop()))
+
+    def _pieces(self, segments: Segments) -> Iterator[tuple[Segments, Integers]]:
+        """Each segment once for every grid cell that it bears on, with the cell's number."""
+        grid = self._grid
+        start, end = np.maximum(segments.start, grid.start), np.minimum(segments.end, grid.end)
+        is_gap = np.isnan(segments.value)
+        first = np.where(is_gap | (grid.method == "interpolate"), start + grid.every - 1, start) // grid.every
+        counts = np.where(end > start, (end - 1) // grid.every + 1 - first, 0)
+        counts[is_gap] = counts[is_gap] > 0
+        self._rows += int(np.maximum(counts - 1, 0).sum())
+        if self._rows > MOST_ROWS:
+            raise UserError(
+                f"a signal would have over {MOST_ROWS:,} rows. Give a longer --every, or a shorter --start to --end."
+            )
+        ends = np.cumsum(counts)
+        begins = ends - counts
+        for low in range(0, int(counts.sum()), ROWS_A_TABLE):
+            taken = np.clip(ends, low, low + ROWS_A_TABLE) - np.clip(begins, low, low + ROWS_A_TABLE)
+            which = np.repeat(np.arange(len(counts)), taken)
+            within = low + np.arange(len(which)) - begins[which]
+            pieces = segments.take(which)
+            pieces.flags[within > 0] &= ~SUSPECT_TIME
+            yield pieces, first[which] + within
+
+    def _measure(self, pieces: Segments, cells: Integers) -> pl.DataFrame:
+        grid, shape = self._grid, self._shape
+        start = np.maximum(pieces.start, np.maximum(cells * grid.every, grid.start))
+        end = np.minimum(pieces.end, np.minimum((cells + 1) * grid.every, grid.end))
+        is_gap = np.isnan(pieces.value)
+        first, last = pieces.value_at(start), pieces.value_at(end)
+        covered = np.where(pieces.joined, end - start, 0)
+        # A lone point spans no time, so it counts only in a window that has nothing else.
+        weight = np.where(is_gap, 0, np.maximum(covered, 1e-18))
+        columns = {"cell": cells, "covered": covered, "weight": weight, "signed": pieces.signed, "gap": is_gap}
+        columns |= {"flags": np.where(is_gap, 0, pieces.flags), "gap_flags": pieces.flags}
+        if shape.text:
+            columns["label"] = pieces.value
+        elif grid.method == "min":
+            columns["min"] = np.minimum(first, last) + pieces.turns
+        elif grid.method == "max":
+            columns["max"] = np.maximum(first, last) + pieces.turns
+        elif shape.wrap:
+            # The integral of the unit vector, as the angle sweeps evenly from first to last.
+            length, middle = weight * np.sinc((last - first) / shape.wrap), (first + last) * np.pi / shape.wrap
+            columns |= {"east": length * np.cos(middle), "north": length * np.sin(middle)}
+        else:
+            columns["area"] = weight * (first + last) / 2
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def _sum(self, pieces: pl.DataFrame) -> pl.DataFrame:
+        """A row for each window and label. Where time stepped back, a cell has a second window."""
+        keys = ["window", "label"] if self._shape.text else ["window"]
+        totals = [_COMBINE[name](pl.col(name)) for name in pieces.columns if name != "label"]
+        windows = pieces.with_columns(window=pl.col("cell").rle_id().set_sorted())
+        return windows.group_by(keys, maintain_order=True).agg(totals).select(*pieces.columns, "window")
+
+    def _windows(self, sums: pl.DataFrame) -> pl.DataFrame:
+        shape, grid = self._shape, self._grid
+        if shape.text:
+            totals = [_COMBINE[name](pl.col(name)) for name in sums.columns if name in _COMBINE]
+            longest = pl.col("label").get(pl.col("weight").arg_max())
+            sums = sums.group_by("window", maintain_order=True).agg(longest, *totals)
+            values = sums["label"].to_numpy()
+        elif grid.method != "mean":
+            values = sums[grid.method].to_numpy()
+        elif shape.wrap:
+            values = np.arctan2(sums["north"].to_numpy(), sums["east"].to_numpy()) * shape.wrap / (2 * np.pi)
+        else:
+            values = (sums["area"] / sums["weight"]).to_numpy()
+        is_gap = sums["gap"].to_numpy()
+        flags = sums["flags"].to_numpy() | np.where(sums["covered"].to_numpy() < grid.every, PARTIAL, 0)
+        return self._table(
+            sums["cell"].to_numpy() * grid.every,
+            shape.tidy(np.where(is_gap, np.nan, values), sums["signed"].to_numpy()),
+            np.where(is_gap, sums["gap_flags"].to_numpy(), flags),
+        )
+
+    def _table(self, times: Integers, values: Floats, flags: Integers) -> pl.DataFrame:
+        kinds = pl.Series(flags).unique().sort()
+        names = pl.Series(map(_quality_name, kinds), dtype=pl.String).gather(np.searchsorted(kinds.to_numpy(), flags))
+        return pl.DataFrame(
+            {"time": pl.Series(times).cast(SCHEMA["time"]), **self._line.columns(values), "quality": names}
+        )
+
+
+def _quality_name(flags: int) -> str:
+    name = quality_name(flags)
+    return f"{name}|partial".removeprefix("good|") if flags & PARTIAL else name
+
+
+_COMBINE = {
+    "cell": pl.Expr.first,
+    "covered": pl.Expr.sum,
+    "weight": pl.Expr.sum,
+    "area": pl.Expr.sum,
+    "east": pl.Expr.sum,
+    "north": pl.Expr.sum,
+    "min": pl.Expr.min,
+    "max": pl.Expr.max,
+    "signed": pl.Expr.any,
+    "gap": pl.Expr.all,
+    "flags": pl.Expr.bitwise_or,
+    "gap_flags": pl.Expr.bitwise_or,
+}

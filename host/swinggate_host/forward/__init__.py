@@ -1,0 +1,1 @@
+"""Sends a store's points on to a broker or database."""

@@ -1,0 +1,217 @@
+"""Each sink against its server, with rows made here."""
+
+import ssl
+import subprocess
+from urllib.parse import unquote
+
+import polars as pl
+import pytest
+
+from swinggate_host.forward.delivery import Delivery
+from swinggate_host.forward.forwarder import sink_for
+from swinggate_host.forward.repeats import number_repeats
+from swinggate_host.forward.target import PASSWORD, TOKEN, USERNAME, parse_target
+from swinggate_host.table import SCHEMA
+from swinggate_sim.errors import Failure, UserError
+from tests.forward.servers import Fledge, WebServer, program
+
+AWKWARD = ["</script>", "=1+1", "a,b c", "+/#", "'; DROP", 'say "hi', "C:\\", "a\\,b", "two\nlines", "50%2F", "é\uffff"]
+LOGIN = {USERNAME: "operator", PASSWORD: "s3cret-word"}
+NOW = 1_700_000_000_000_000
+
+
+def rows_of(*points):
+    """Each is (microseconds, point, value or text or None)."""
+    rows = [
+        (time, f"tank.{point}", "tank", point)
+        + ((None, value) if isinstance(value, str) else (value, None))
+        + ("bad|lost" if value is None else "good", reading)
+        for reading, (time, point, value) in enumerate(points)
+    ]
+    return number_repeats(pl.DataFrame(rows, SCHEMA, orient="row").with_columns(gateway=pl.lit("site a")), {})[0]
+
+
+ONE = rows_of((NOW, "level", -1.5))
+AWKWARD_ROWS = rows_of(*((NOW + at, name, name) for at, name in enumerate(AWKWARD)))
+
+
+def send(url, rows, environment=None, patience=0, **options):
+    """The rows set aside, as (point, reason)."""
+    target = parse_target(url, environment or {}, **options)
+    delivery = Delivery(sink_for(target), target, patience)
+    try:
+        return [row for table in delivery.send(rows) for row in table.select("point", "reason").rows()]
+    finally:
+        delivery.close()
+
+
+def test_mqtt_names_stay_one_topic_level_and_labels_stay_text(mosquitto):
+    with mosquitto() as broker:
+        broker.subscribe()
+        assert send(f"{broker.url}/plant/north", AWKWARD_ROWS) == []
+        messages = broker.received()
+    assert [list(map(unquote, topic.split("/"))) for topic, _ in messages] == [
+        ["plant", "north", "site a", "tank", name] for name in AWKWARD
+    ]
+    assert [payload["value"] for _, payload in messages] == AWKWARD
+
+
+def test_mqtt_payloads_carry_time_gaps_and_repeats(mosquitto):
+    with mosquitto() as broker:
+        broker.subscribe()
+        send(broker.url, rows_of((NOW, "level", -1.5), (NOW, "level", None)))
+        messages = broker.received()
+    same = {"time": "2023-11-14T22:13:20.000000Z", "gateway": "site a", "signal": "tank.level"}
+    assert messages == [
+        ("swinggate/site a/tank/level", same | {"value": -1.5, "quality": "good"}),
+        ("swinggate/site a/tank/level", same | {"value": None, "quality": "bad|lost", "repeat": 1}),
+    ]
+
+
+@pytest.mark.parametrize("limit", ["max_packet_size", "message_size_limit"])
+def test_mqtt_sets_aside_a_message_too_large(mosquitto, limit):
+    with mosquitto(f"allow_anonymous true\n{limit} 300") as broker:
+        broker.subscribe()
+        points = [(NOW + at, "a", at) for at in range(200)]
+        refused = send(broker.url, rows_of(*points[:50], (NOW, "b", "x" * 400), *points[50:]), patience=30)
+        assert [point for point, _ in refused] == ["b"]
+        assert {payload["value"] for _, payload in broker.received()} == set(range(200))
+
+
+def test_mqtt_login_and_access_rules_are_not_refused_rows(mosquitto, tmp_path):
+    passwords, rules = tmp_path / "passwords", tmp_path / "rules"
+    subprocess.run([program("mosquitto_passwd"), "-b", "-c", passwords, *LOGIN.values()], check=True)
+    rules.write_text("user operator\ntopic write allowed/#\n")
+    with mosquitto(f"password_file {passwords}\nacl_file {rules}") as broker:
+        assert send(f"{broker.url}/allowed", ONE, LOGIN) == []
+        with pytest.raises(UserError, match="access is denied"):
+            send(f"{broker.url}/allowed", ONE, LOGIN | {PASSWORD: "wrong"})
+        with pytest.raises(UserError, match="access rules deny"):
+            send(f"{broker.url}/other", ONE, LOGIN)
+
+
+def test_mqtt_verifies_tls(mosquitto, certificate):
+    with mosquitto("allow_anonymous true\ncertfile {}\nkeyfile {}".format(*certificate)) as broker:
+        url = broker.url.replace("mqtt", "mqtts")
+        assert send(url, pl.concat([ONE] * 100), ca_file=certificate[0]) == []
+        with pytest.raises(UserError, match="not trusted"):
+            send(url, ONE)
+        with pytest.raises(UserError, match="not trusted"):
+            send(url.replace("127.0.0.1", "localhost"), ONE, ca_file=certificate[0])
+
+
+def test_influxdb_keeps_names_and_labels_as_text(influxdb, database):
+    assert send(influxdb.url(database), pl.concat([AWKWARD_ROWS, rows_of((NOW + 99, "level", -1e-7))])) == []
+    *labels, number = influxdb.rows(database)
+    assert [(unquote(row["signal"]), unquote(row["text"])) for row in labels] == [(f"tank.{x}", x) for x in AWKWARD]
+    assert [row["signal"] for row in labels[:5]] == [f"tank.{name}" for name in AWKWARD[:5]]
+    assert (number["gateway"], number["value"], number["time"]) == ("site a", -1e-7, (NOW + 99) * 1000)
+
+
+def test_influxdb_keeps_every_repeated_time_and_gap_once_however_often_sent(influxdb, database):
+    points = [(NOW + time, "level", value) for value, time in enumerate([1, 2, 3, 2, 3, 4, 2] + [9] * 2100)]
+    for _ in range(2):
+        send(influxdb.url(database), rows_of(*points, (NOW + 9, "level", None)))
+    rows = influxdb.rows(database)
+    assert sorted(row["value"] for row in rows if row["quality"] == "good") == list(range(len(points)))
+    assert [row["value"] for row in rows if row["quality"] == "bad|lost"] == [None]
+    assert {row["time"] // 1000 - NOW for row in rows} == {1, 2, 3, 4, 9}
+
+
+def test_influxdb_rows_refused_for_good_are_found_and_the_rest_flow(influxdb, database):
+    influxdb.request("/write", f"swinggate text=1 {NOW * 1000}", db=database)
+    points = [(NOW + at, "level", at) for at in range(1, 40)]
+    points[7], points[30] = (NOW, "state", "on"), (10**17, "far", 1)
+    (first, conflict), (second, too_late) = send(influxdb.url(database), rows_of(*points))
+    assert (first, second) == ("state", "far")
+    assert "field type conflict" in conflict and "unable to parse" in too_late
+    assert len(influxdb.rows(database)) == 1 + 37
+
+
+def test_influxdb_rows_past_its_retention_are_set_aside(influxdb):
+    influxdb.query("CREATE DATABASE brief WITH DURATION 1h")
+    refused = send(influxdb.url("brief"), rows_of(*((at, "level", 1) for at in range(3000))))
+    assert len(refused) == 3000 and "retention" in refused[0][1]
+
+
+def test_influxdb_missing_database_or_policy_is_not_a_refused_row(influxdb, database):
+    with pytest.raises(UserError, match="database not found"):
+        send(influxdb.url("absent"), ONE)
+    with pytest.raises(UserError, match="retention policy not found"):
+        send(influxdb.url(database) + "&rp=absent", ONE)
+
+
+def test_influxdb_with_a_login_and_a_small_body_limit(new_influxdb):
+    login = dict(zip("up", LOGIN.values(), strict=True))
+    with new_influxdb("auth-enabled = true\nmax-body-size = 20000") as server:
+        server.query("CREATE USER operator WITH PASSWORD 's3cret-word' WITH ALL PRIVILEGES")
+        server.query("CREATE DATABASE plant", **login)
+        with pytest.raises(UserError, match="access is denied"):
+            send(server.url("plant"), ONE, LOGIN | {PASSWORD: "wrong"})
+        assert send(server.url("plant"), rows_of(*((NOW + at, "level", at) for at in range(5000))), LOGIN) == []
+        assert len(server.rows("plant", **login)) == 5000
+
+
+def test_influxdb_2_gets_its_token_and_bucket():
+    with WebServer(lambda *_: (204, "")) as server:
+        send(f"{server.url}/api/v2/write?org=my org&bucket=plant", ONE, {TOKEN: "t0ken==\r\n"})
+    ((path, headers, body),) = server.requests
+    assert (path, headers["Authorization"]) == ("/api/v2/write?bucket=plant&org=my+org", "Token t0ken==")
+    assert body == b'swinggate,gateway=site\\ a,signal=tank.level quality="good",value=-1.5 1700000000000000000'
+
+
+@pytest.mark.parametrize("status", [200, 400, 401, 403, 404])
+@pytest.mark.parametrize("path", ["/write?db=plant", "/sensor-reading"])
+def test_another_kind_of_server_neither_confirms_nor_refuses_rows(status, path):
+    with WebServer(lambda _, headers, __: (status, f"I got {headers['Authorization']} s3cret-word")) as server:
+        with pytest.raises(UserError) as caught:
+            send(server.url + path, ONE, LOGIN)
+    assert str(caught.value).endswith("I got Basic *** ***")
+
+
+def test_a_redirect_is_not_followed():
+    with WebServer(lambda *_: (204, "")) as other:
+        with WebServer(lambda *_: (307, "", ("Location", f"{other.url}/write?db=plant"))) as server:
+            with pytest.raises(UserError, match="redirects"):
+                send(f"{server.url}/write?db=plant", ONE, LOGIN)
+    assert other.requests == []
+
+
+def test_a_busy_server_is_tried_again_within_patience(capsys):
+    statuses = iter([503, 429, 204, 500])
+    with WebServer(lambda *_: (next(statuses), "")) as server:
+        assert send(f"{server.url}/write?db=plant", ONE, patience=30) == []
+        assert len(server.requests) == 3 and "taking rows again" in capsys.readouterr().err
+        with pytest.raises(Failure, match="HTTP 500"):
+            send(f"{server.url}/write?db=plant", ONE)
+
+
+def test_fledge_takes_readings_with_gaps_as_text():
+    rows = rows_of((NOW, "level", -1.5), (NOW, "state", "=1+1"), (NOW + 1, "level", None))
+    with Fledge() as server:
+        assert send(server.url, rows.with_columns(reading=pl.Series([1, 1, 2]))) == []
+        assert send(server.url, AWKWARD_ROWS) == []
+    asset = {"asset": "http-site a/tank"}
+    assert server.readings[:2] == [
+        asset | {"timestamp": "2023-11-14T22:13:20.000000Z", "readings": {"level": -1.5, "state": "=1+1"}},
+        asset | {"timestamp": "2023-11-14T22:13:20.000001Z", "readings": {"level:quality": "bad|lost"}},
+    ]
+    assert [each["readings"] for each in server.readings[2:]] == [{name: name} for name in AWKWARD]
+
+
+def test_fledge_refusing_one_reading_repeats_the_earlier_ones_only_once():
+    with Fledge(lambda item: "odd" in item["readings"]) as server:
+        refused = send(server.url, rows_of(*((NOW + at, "odd" if at == 6 else "level", at) for at in range(8))))
+    assert [point for point, _ in refused] == ["odd"]
+    assert [each["readings"]["level"] for each in server.readings] == [*range(6), *range(6), 7]
+
+
+def test_https_is_verified(certificate):
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(*certificate)
+    with Fledge(tls=tls) as server:
+        with pytest.raises(UserError, match="not trusted"):
+            send(server.url, ONE, LOGIN)
+        assert server.requests == []
+        send(server.url, ONE, ca_file=certificate[0])
+    assert len(server.readings) == 1
