@@ -24,6 +24,7 @@ from swinggate.block import (
 )
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.integers import SMALL, words
+from swinggate.periods import phase_of
 from swinggate.quality import ABSENT, BAD, BAD_TIME, NO_READING
 from swinggate.shim import const, micropython, ptr32
 
@@ -447,6 +448,4 @@ class Concentrator(Adapter):
             slot = state[slot + _NEWER]
         state[_ERA] = era
         state[_NOW] = 0
-        state[_PHASE] = era % state[_CYCLE]
-        for _ in range(TICK_BITS):
-            state[_PHASE] = 2 * state[_PHASE] % state[_CYCLE]
+        state[_PHASE] = phase_of(era, 0, state[_CYCLE])

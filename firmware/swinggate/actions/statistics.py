@@ -1,0 +1,199 @@
+"""Cuts an asset's readings into windows, by time or by count, and publishes the statistics of each.
+
+A time window takes readings by their own times, and its results have the time of its end. The first reading past it
+closes it, or else `lag` of waiting does. A reading that belongs to the window before joins the open one; one from
+further back starts a window where it is. So none is dropped, and no wild time holds up the rest.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from swinggate.actions.summaries import LONGEST_RUN
+from swinggate.adapter import Adapter
+from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, ERA, FIRST, POINTS, STOP, TICK, WIDTH
+from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.integers import SMALL, words
+from swinggate.periods import phase_of
+from swinggate.quality import ABSENT, MISSED, NO_READING, SUSPECT
+from swinggate.shim import const, micropython, ptr32
+
+if TYPE_CHECKING:
+    from swinggate.actions.summaries import Summaries
+    from swinggate.block import Block
+
+_WINDOWS = const(0)  # counters
+_OUT_OF_ORDER = const(1)
+# The settings, in this order:
+_LENGTH = const(2)  # ticks; 0 for count windows
+_SIZE = const(3)
+_LAG = const(4)
+_PERIOD = const(5)
+_LONGEST_MISS = const(6)  # a longer stretch of missed readings is a gap; a shorter one makes its window suspect
+# The open window.
+_READINGS = const(7)
+_DOUBT = const(8)
+_MISSING = const(9)  # the last row said that readings were missed
+_PATIENCE = const(10)  # how long it stays open after its latest reading arrived
+# Times, each an era and a tick.
+_END = const(11)
+_LATEST = const(13)
+_HEARD = const(15)  # when the latest reading or gap arrived
+_STAMP = const(17)  # of the last results
+_PLACES = const(19)  # then each point's place in a row, and 0
+
+
+@micropython.viper
+def _extent(rows: ptr32, at: int, state: ptr32) -> int:
+    """Counts the rows from here on that simply go in the open window, and returns their end."""
+    width = rows[WIDTH]
+    stop = at + LONGEST_RUN * width
+    if stop > rows[STOP]:
+        stop = rows[STOP]
+    length = state[_LENGTH]
+    latest = 0
+    while at < stop and state[_READINGS] < state[_SIZE]:
+        if rows[at + POINTS + 1] & NO_READING:
+            break
+        place = _PLACES
+        while state[place] and rows[at + state[place] + 1] & ABSENT:
+            place += 1
+        if state[place]:
+            if state[_MISSING]:
+                break
+            if length:
+                left = state[_END + 1] - rows[at + TICK]
+                if rows[at] != state[_END]:
+                    left = int(elapsed(state[_END], state[_END + 1], rows[at + ERA], rows[at + TICK]))
+                if left <= 0 or left > length + length:
+                    break
+                waited = rows[at + ARRIVED_TICK] - state[_HEARD + 1]
+                if rows[at + ARRIVED_ERA] != state[_HEARD]:
+                    waited = int(
+                        elapsed(rows[at + ARRIVED_ERA], rows[at + ARRIVED_TICK], state[_HEARD], state[_HEARD + 1])
+                    )
+                if waited > state[_PATIENCE] and state[_READINGS]:
+                    break
+                if left > length:
+                    state[_OUT_OF_ORDER] = (state[_OUT_OF_ORDER] + 1) & SMALL
+                state[_PATIENCE] = left + state[_LAG]
+            state[_HEARD] = rows[at + ARRIVED_ERA]
+            state[_HEARD + 1] = rows[at + ARRIVED_TICK]
+            state[_READINGS] += 1
+            latest = at
+        at += width
+    if latest:
+        state[_LATEST] = rows[latest + ERA]
+        state[_LATEST + 1] = rows[latest + TICK]
+    return at
+
+
+class Statistics(Adapter):
+    def __init__(self, settings: list[int], places: list[int], summaries: Summaries, results: Block) -> None:
+        super().__init__()
+        self.state = self.counters = state = words(_PLACES + len(places) + 1)
+        self.counter_count = _LENGTH
+        for at, word in enumerate(settings + [0] * (_PLACES - _READINGS) + places):
+            state[_LENGTH + at] = word
+        state[_END] = state[_STAMP] = -TICK_MASK
+        self.summaries = summaries
+        self.results = results
+
+    def process(self, block: Block) -> None:
+        rows = block.rows
+        at = rows[FIRST]
+        while at < rows[STOP]:
+            end = _extent(rows, at, self.state)
+            if end == at:
+                at = self._turn(rows, at)
+            else:
+                self.summaries.add(rows, at, end)
+                at = end
+                if self.state[_READINGS] == self.state[_SIZE]:
+                    self.flush()
+
+    def tick(self, era: int, tick: int) -> None:
+        state = self.state
+        waiting = state[_LENGTH] and state[_READINGS]
+        if waiting and elapsed(era, tick, state[_HEARD], state[_HEARD + 1]) > state[_PATIENCE]:
+            self._move(_HEARD, _HEARD, state[_PATIENCE])
+            self._close()
+
+    def flush(self) -> None:
+        """A part of a time window ends one period after its latest reading."""
+        state = self.state
+        if state[_READINGS]:
+            if state[_LENGTH]:
+                left = min(state[_LENGTH], self._since(_END, _LATEST))
+                self._move(_STAMP, _END, min(0, state[_PERIOD] - left))
+            else:
+                self._move(_STAMP, _LATEST, 0)
+            self._publish(0)
+
+    def _turn(self, rows: ptr32, at: int) -> int:
+        """Makes ready for a row that does not simply go in the open window. Returns the next row to take."""
+        state = self.state
+        self.tick(rows[at + ARRIVED_ERA], rows[at + ARRIVED_TICK])
+        reason = rows[at + POINTS + 1] & NO_READING
+        if reason == MISSED:
+            state[_MISSING] = 1
+            state[_DOUBT] = SUSPECT
+            return at + rows[WIDTH]
+        state[_HEARD] = rows[at + ARRIVED_ERA]
+        state[_HEARD + 1] = rows[at + ARRIVED_TICK]
+        missed = state[_MISSING]
+        state[_MISSING] = 0
+        if reason:
+            self._break(reason)
+            return at + rows[WIDTH]
+        if missed and self._after(rows, at, _LATEST) > state[_LONGEST_MISS]:
+            self._break(MISSED)
+        if state[_LENGTH] and not -2 * state[_LENGTH] <= self._after(rows, at, _END) < 0:
+            if state[_READINGS]:
+                if self._after(rows, at, _END) < 0:
+                    self.count(_OUT_OF_ORDER)
+                self._close()
+            if not -state[_LENGTH] <= self._after(rows, at, _END) < 0:
+                state[_END] = rows[at + ERA]
+                state[_END + 1] = rows[at + TICK]
+                self._move(_END, _END, state[_LENGTH] - phase_of(rows[at + ERA], rows[at + TICK], state[_LENGTH]))
+        if missed:
+            state[_DOUBT] = SUSPECT
+        return at
+
+    def _close(self) -> None:
+        self._move(_STAMP, _END, 0)
+        self._move(_END, _END, self.state[_LENGTH])
+        self._publish(0)
+
+    def _break(self, reason: int) -> None:
+        """Ends the window, and leaves a gap just after it."""
+        self.flush()
+        if self.state[_STAMP] == -TICK_MASK:
+            self._move(_STAMP, _HEARD, -1)
+        self._move(_STAMP, _STAMP, 1)
+        self._publish(reason)
+
+    def _publish(self, gap: int) -> None:
+        state, rows = self.state, self.results.rows
+        if gap:
+            at = self.results.add_gap(state[_STAMP], state[_STAMP + 1], gap)
+        else:
+            at = self.results.add(state[_STAMP], state[_STAMP + 1])
+            self.summaries.write(rows, at, state[_DOUBT])
+            self.count(_WINDOWS)
+        rows[at + ARRIVED_ERA] = state[_HEARD]
+        rows[at + ARRIVED_TICK] = state[_HEARD + 1]
+        state[_READINGS] = state[_DOUBT] = 0
+        self.router.publish(self.results)
+
+    def _after(self, rows: ptr32, at: int, time: int) -> int:
+        return elapsed(rows[at + ERA], rows[at + TICK], self.state[time], self.state[time + 1])
+
+    def _since(self, time: int, other: int) -> int:
+        return elapsed(self.state[time], self.state[time + 1], self.state[other], self.state[other + 1])
+
+    def _move(self, time: int, source: int, ticks: int) -> None:
+        ticks += self.state[source + 1]
+        self.state[time] = self.state[source] + (ticks >> TICK_BITS)
+        self.state[time + 1] = ticks & TICK_MASK

@@ -1,0 +1,218 @@
+"""The running count, extremes, sum and sum of squares of some points, and the statistics that follow from them."""
+
+from __future__ import annotations
+
+from swinggate.accumulator import LIMB_BITS, LIMB_MASK, LIMBS, add_product, divide, load, square_root, store_half
+from swinggate.block import WIDTH
+from swinggate.integers import words
+from swinggate.quality import ABSENT, BAD, OVER_RANGE, SUSPECT, SUSPECT_TIME
+from swinggate.shim import const, micropython, ptr32
+
+LONGEST_RUN = const(60)  # rows whose products of limbs fit one word
+_PASSED_ON = const((ABSENT - 1) ^ SUSPECT_TIME)  # flags
+
+# The cells are the accumulator, these, a column for each point, and then constants.
+_ONE = const(LIMBS)
+_COLUMNS_END = const(LIMBS + 1)
+_COLUMNS = const(LIMBS + 2)
+
+# A column starts with its settings, in this order. A place in the results is 0 if that is not wanted.
+_POINT = const(0)
+_FIRST_RESULT = const(1)
+_RESULTS_END = const(2)
+_IS_CARRIED = const(3)  # only its last value is wanted
+_TO_LEAST = const(4)
+_TO_MOST = const(5)
+_TO_PEAK = const(6)
+_ZERO = const(7)  # the stored value nearest to a true 0
+_FLAGS = const(8)
+_SEEN = const(9)
+_COUNT = const(10)  # of good values
+_LEAST = const(11)
+_MOST = const(12)
+_SUM = const(13)
+_SUM_LIMBS = const(6)
+_SQUARES = const(_SUM + _SUM_LIMBS)
+_SQUARES_LIMBS = const(8)
+COLUMN_WORDS = const(_SQUARES + _SQUARES_LIMBS)
+
+
+@micropython.viper
+def _add_rows(rows: ptr32, at: int, value: int, cells: ptr32, first: int, stop: int) -> None:
+    """`at` and `value` are arguments only to get the registers."""
+    width = rows[WIDTH]
+    column = _COLUMNS
+    while column < cells[_COLUMNS_END]:
+        at = first + cells[column + _POINT]
+        if cells[column + _IS_CARRIED]:
+            at += stop - first - width
+            while at > first and rows[at + 1] & ABSENT:
+                at -= width
+            if at > first:
+                cells[column + _LEAST] = rows[at]
+                cells[column + _FLAGS] = rows[at + 1] & _PASSED_ON
+                cells[column + _SEEN] = 1
+            column += COLUMN_WORDS
+            continue
+        least = cells[column + _LEAST]
+        most = cells[column + _MOST]
+        count = cells[column + _COUNT]
+        lows = 0
+        highs = 0
+        low_squares = 0
+        products = 0
+        high_squares = 0
+        while at < stop:
+            value = rows[at + 1]
+            if value:
+                if value & (BAD | ABSENT):
+                    if (value & ABSENT) == 0:
+                        cells[column + _FLAGS] |= SUSPECT
+                        cells[column + _SEEN] = 1
+                    at += width
+                    continue
+                cells[column + _FLAGS] |= value & _PASSED_ON
+            value = rows[at]
+            at += width
+            if value < least or count == 0:
+                least = value
+            if value > most or count == 0:
+                most = value
+            count += 1
+            low = value & LIMB_MASK
+            value >>= LIMB_BITS
+            lows += low
+            highs += value
+            if (value + LIMB_MASK + 1) >> (LIMB_BITS + 1):
+                top = value >> LIMB_BITS
+                value &= LIMB_MASK
+                high_squares += 2 * low * top
+                cells[column + _SQUARES + 3] += 2 * value * top
+                cells[column + _SQUARES + 4] += top * top
+            low_squares += low * low
+            products += low * value
+            high_squares += value * value
+        cells[column + _LEAST] = least
+        cells[column + _MOST] = most
+        cells[column + _COUNT] = count
+        cells[column + _SUM] += lows
+        cells[column + _SUM + 1] += highs
+        cells[column + _SQUARES] += low_squares
+        cells[column + _SQUARES + 1] += products + products
+        cells[column + _SQUARES + 2] += high_squares
+        at = column + _SUM
+        column += COLUMN_WORDS
+        while at < column - 1:
+            if at != column - _SQUARES_LIMBS - 1:
+                value = cells[at]
+                cells[at] = value & LIMB_MASK
+                cells[at + 1] += value >> LIMB_BITS
+            at += 1
+
+
+@micropython.viper
+def _write_extremes(cells: ptr32, rows: ptr32, at: int, doubt: int) -> None:
+    """Writes the flags of every result, and the values that need no arithmetic."""
+    column = _COLUMNS
+    while column < cells[_COLUMNS_END]:
+        flags = cells[column + _FLAGS]
+        if cells[column + _COUNT]:
+            flags |= doubt
+        elif cells[column + _SEEN] == 0:
+            flags = ABSENT
+        elif cells[column + _IS_CARRIED] == 0:
+            flags = BAD
+        point = cells[column + _FIRST_RESULT]
+        while point < cells[column + _RESULTS_END]:
+            rows[at + point + 1] = flags
+            point += 2
+        least = cells[column + _LEAST]
+        most = cells[column + _MOST]
+        if cells[column + _TO_LEAST]:
+            rows[at + cells[column + _TO_LEAST]] = least
+        if cells[column + _TO_MOST]:
+            rows[at + cells[column + _TO_MOST]] = most
+        if cells[column + _TO_PEAK] and cells[column + _COUNT]:
+            # The peak's bias is the size of the point's own.
+            point = at + cells[column + _TO_PEAK]
+            zero = cells[column + _ZERO]
+            if (least >> 1) + (most >> 1) + (least & most & 1) >= zero:
+                rows[point] = most - zero - zero if zero > 0 else most
+            elif zero < 0:
+                rows[point] = zero - least + zero
+            elif least >> 30 == -2 and least & 0x3FFFFFFF == 0:
+                rows[point + 1] |= BAD | OVER_RANGE
+            else:
+                rows[point] = 0 - least
+        column += COLUMN_WORDS
+
+
+@micropython.viper
+def _clear(cells: ptr32) -> None:
+    column = _COLUMNS
+    while column < cells[_COLUMNS_END]:
+        at = column + _FLAGS
+        column += COLUMN_WORDS
+        while at < column:
+            cells[at] = 0
+            at += 1
+
+
+class Summaries:
+    def __init__(self, columns: list[list[int]], moments: list[list[int]]) -> None:
+        """A moment is a mean or an RMS: a column's number, a place in the results, a divisor, then four constants:
+
+            twice the result = (root of) ((a * squares + b * sum) / count + c) / divisor (squared) + d
+
+        It is an RMS if a is not 0. Twice the result is rounded down at every step, which loses nothing.
+        """
+        at = _COLUMNS + COLUMN_WORDS * len(columns)
+        constants = [0]
+        for moment in moments:
+            constants += [each for each in set(moment[3:]) if each not in constants]
+        self.cells = cells = words(at + LIMBS * (len(constants) - 1))
+        cells[_ONE] = 1
+        cells[_COLUMNS_END] = at
+        for number, column in enumerate(columns):
+            for offset, word in enumerate(column):
+                cells[_COLUMNS + COLUMN_WORDS * number + offset] = word
+        places = {0: 0}
+        for constant in constants[1:]:
+            load(cells, at, constant)
+            places[constant] = at
+            at += LIMBS
+        self.moments = [
+            [_COLUMNS + COLUMN_WORDS * each[0], each[1], each[2]] + [places[constant] for constant in each[3:]]
+            for each in moments
+        ]
+
+    def add(self, rows: ptr32, first: int, stop: int) -> None:
+        """Takes up to LONGEST_RUN readings."""
+        _add_rows(rows, 0, 0, self.cells, first, stop)
+
+    def write(self, rows: ptr32, at: int, doubt: int) -> None:
+        """Fills in a row of results, with these flags too, and starts afresh."""
+        cells = self.cells
+        _write_extremes(cells, rows, at, doubt)
+        for moment in self.moments:
+            if cells[moment[0] + _COUNT]:
+                self._accumulate(moment)
+                store_half(cells, rows, at + moment[1])
+        _clear(cells)
+
+    def _accumulate(self, moment: list[int]) -> None:
+        cells = self.cells
+        if moment[3]:
+            add_product(cells, moment[3], moment[0] + _SQUARES, _SQUARES_LIMBS)
+        if moment[4]:
+            add_product(cells, moment[4], moment[0] + _SUM, _SUM_LIMBS)
+        divide(cells, cells[moment[0] + _COUNT])
+        if moment[5]:
+            add_product(cells, moment[5], _ONE, 1)
+        if moment[2] > 1:
+            divide(cells, moment[2])
+            if moment[3]:
+                divide(cells, moment[2])
+        if moment[3]:
+            square_root(cells)
+        add_product(cells, moment[6], _ONE, 1)

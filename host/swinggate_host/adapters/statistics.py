@@ -1,0 +1,129 @@
+from fractions import Fraction
+from math import ceil, floor
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from swinggate.accumulator import LIMBS
+from swinggate.actions.summaries import COLUMN_WORDS
+from swinggate.clock import TICK_MASK
+from swinggate.integers import SMALL
+from swinggate_host.adapters.base import Duration, Grouping, Period, Positive, Texts, by_asset
+from swinggate_host.adapters.concentrating import child_name
+from swinggate_host.plan.builder import Builder
+from swinggate_host.plan.code import Call
+from swinggate_host.plan.model import HIGHEST, LOWEST, Asset, Signal
+from swinggate_host.units import format_duration
+from swinggate_sim.errors import suggest
+
+Statistic = Literal["mean", "min", "max", "rms", "peak"]
+USUAL_WINDOW = Fraction(1)
+LARGEST_BIAS = 1 << 47  # so that roots and products fit the accumulator
+
+
+class Statistics(Grouping):
+    """Statistics of each selected signal over windows, as `<name>.<point>_mean` and so on."""
+
+    type: Literal["statistics"]
+    window: Period | None = None
+    """The length of a window. The default, without `count`, is 1s."""
+    count: Annotated[int, Field(ge=1, le=SMALL)] | None = None
+    """The readings in a window, in place of `window`."""
+    statistics: Annotated[list[Statistic], Field(min_length=1)] = ["mean", "min", "max", "rms", "peak"]
+    """Which to work out. `peak` is the greatest distance from 0."""
+    carry: Texts = []
+    """Other points of the reading, such as a label, whose last value goes with each window."""
+    resolution: Positive | None = None
+    """The step of a mean or RMS. The default suits its door, or else is the signal's own, or finer if that fits."""
+    lag: Duration = Fraction(1)
+    """How long after its end a window waits for more readings, when none comes to close it."""
+
+    def plan(self, builder: Builder) -> None:
+        if self.window and self.count:
+            raise builder.error("count", "give either this or `window`.")
+        for group, signals in self.groups(builder, self.select(builder)).items():
+            assets = by_asset(signals)
+            for asset, own in assets.items():
+                name = child_name(child_name(self.asset_name, group), asset.name if len(assets) > 1 else "")
+                self._plan_asset(builder, name, asset, own)
+
+    def _plan_asset(self, builder: Builder, name: str, asset: Asset, signals: list[Signal]) -> None:
+        carried = self._carried(builder, asset, signals)
+        signals = [signal for signal in signals if signal not in carried]
+        length = 0 if self.count else builder.ticks(self.window or USUAL_WINDOW, "window", TICK_MASK // 3)
+        lag = ceil(self.lag / builder.tick)
+        if 2 * length + lag > TICK_MASK:
+            most = format_duration((TICK_MASK - 2 * length) * builder.tick)
+            raise builder.error("lag", f"the longest is {most} here. Shorten it, or set a coarser `tick`.")
+        period = length or (self.count or 0) * asset.period
+        results = builder.add_asset(name, period * builder.tick)
+        columns: list[list[int]] = []
+        moments: list[list[int]] = []
+        for signal in signals:
+            made = {each: self._add_result(builder, results, signal, each) for each in dict.fromkeys(self.statistics)}
+            for each in (each for each in made if each in ("mean", "rms")):
+                moments.append([len(columns), made[each].at, *_constants(builder, signal, made[each], each == "rms")])
+            places = [result.at for result in made.values()]
+            extremes = [made[each].at if each in made else 0 for each in ("min", "max", "peak")]  # type: ignore[index]
+            columns.append([signal.at, places[0], places[-1] + 2, 0, *extremes, _clipped(-signal.bias)])
+        for signal in carried:
+            at = _add_like(builder, results, signal, signal.point, step=signal.step, wrap=signal.wrap).at
+            columns.append([signal.at, at, at + 2, 1, at])
+        settings = [length, self.count or SMALL, lag, asset.period or 1, min(period, TICK_MASK)]
+        summaries = Call("swinggate.actions.summaries.Summaries", columns, moments)
+        places = [signal.at for signal in (*signals, *carried)]
+        constants = {constant for moment in moments for constant in moment[3:]}
+        builder.add_adapter(
+            Call("swinggate.actions.statistics.Statistics", settings, places, summaries, results),
+            reads=[*signals, *carried],
+            produces=[results],
+            counters=["windows", "readings out of order"],
+            heap=4 * (COLUMN_WORDS * len(columns) + LIMBS * len(constants)) + 64 * len(moments) + 400,
+        )
+
+    def _carried(self, builder: Builder, asset: Asset, signals: list[Signal]) -> list[Signal]:
+        """Those named in `carry`, and selected ones that are not numbers."""
+        points = {name: signal for signal in asset.signals for name in (signal.point, signal.name)}
+        for name in (name for name in self.carry if name not in points):
+            raise builder.error("carry", f"{asset.name!r} has no point {name!r}. {suggest(name, points)}")
+        others = [signal for signal in signals if signal.kind != "number"]
+        return list(dict.fromkeys([*others, *(points[name] for name in self.carry)]))
+
+    def _add_result(self, builder: Builder, results: Asset, signal: Signal, statistic: Statistic) -> Signal:
+        if signal.wrap:
+            problem = f"{signal.name!r} is an angle, so its statistics would be wrong where it wraps"
+            remedy = 'Leave it out, or average it in a calculation with downsample = "mean"'
+            raise builder.error("signals", f"{problem}. {remedy}.")
+        point = f"{signal.point}_{statistic}"
+        least, most, bias = signal.low + signal.bias, signal.high + signal.bias, signal.bias
+        if statistic in ("rms", "peak"):
+            least, most, bias = max(0, least, -most), max(most, -least), abs(bias)
+        resolution = signal.resolution
+        if statistic in ("mean", "rms"):
+            finer = next((times for times in (100, 10) if max(most, -least) * times <= HIGHEST), 1)
+            resolution = self.resolution or builder.resolution_of(f"{results.name}.{point}", resolution / finer)
+        ratio = signal.resolution / resolution
+        bias = 0 if ratio > 1 and least <= 0 <= most else round(bias * ratio)
+        low, high = _clipped(floor(least * ratio) - bias), _clipped(ceil(most * ratio) - bias)
+        return _add_like(builder, results, signal, point, resolution=resolution, bias=bias, low=low, high=high)
+
+
+def _add_like(builder: Builder, results: Asset, signal: Signal, point: str, **facts: Any) -> Signal:
+    same = {key: getattr(signal, key) for key in ("kind", "resolution", "bias", "low", "high", "unit", "table")}
+    return builder.add_signal(results, point, **(same | {"meta": dict(signal.meta)} | facts))
+
+
+def _clipped(stored: int) -> int:
+    return max(LOWEST, min(HIGHEST, stored))
+
+
+def _constants(builder: Builder, signal: Signal, result: Signal, is_rms: bool) -> list[int]:
+    """The divisor and constants of a moment, as Summaries explains them."""
+    times, divisor = (signal.resolution / result.resolution).as_integer_ratio()
+    times *= 2
+    if max(times, divisor) > SMALL or max(abs(signal.bias), abs(result.bias)) > LARGEST_BIAS:
+        raise builder.error("resolution", f"{result.name!r} cannot be worked out in these steps. Set other ones.")
+    bias, rounding = signal.bias, 1 - 2 * result.bias
+    if is_rms:
+        return [divisor, times**2, 2 * bias * times**2, (bias * times) ** 2, rounding]
+    return [divisor, 0, times, bias * times, rounding]
