@@ -1,0 +1,241 @@
+"""The collector, without ports or threads: give it bytes, call `step` often, and write what that returns."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from swinggate.outputs.protocol import ACK
+from swinggate_host.collector.errand import Errand
+from swinggate_host.collector.roster import Roster, key_of
+from swinggate_host.collector.session import Clocks, Event, Observed, Session, Visit
+from swinggate_host.store import database
+from swinggate_host.store.clock import SECOND
+from swinggate_host.store.ledger import Ledger
+from swinggate_host.store.notes import Status, add_log, add_status
+from swinggate_host.wire.frames import Data, Label, Log, Snapshot
+from swinggate_host.wire.payload import TICKS
+from swinggate_host.wire.stream import frames_ahead
+from swinggate_sim.errors import UserError
+
+COMMIT_INTERVAL = 50_000  # gateways share a commit, unless one has a backlog
+BACKLOG = 4  # frames
+REQUEST_INTERVAL = 200_000
+KEPT_THROUGH_FAILURE = 256  # events of a board that will resend
+MOST_CLOSED = 256
+
+Work = list[tuple[Session, Visit]]
+
+
+class Collector:
+    """Owns the store until it is closed. `warn` hears each problem once."""
+
+    def __init__(self, path: Path, clocks: Clocks | None = None, warn: Callable[[str], None] = lambda _: None) -> None:
+        self.path = path
+        self.clocks = clocks or Clocks()
+        self.warn = warn
+        database.check_format(path)
+        if not path.resolve().parent.is_dir():
+            raise UserError(f"cannot make {path}: there is no folder {path.parent}. Make it first.")
+        self.lock = database.collector_lock(path)
+        if not self.lock.take():
+            raise UserError(f"another collector is using {path}. Stop it, or give it all the ports: `--port` repeats.")
+        try:
+            self.connection = database.connect_to_collect(path)
+            self.roster = Roster(self.connection, warn)
+        except BaseException:
+            self.lock.release()
+            raise
+        self.sessions: dict[str, Session] = {}  # by open port
+        self.stored: Counter[str] = Counter()  # points by gateway, in this run
+        self.lost: Counter[str] = Counter()
+        self.failure = ""  # why commits fail, while they do
+        self._closed: list[Session] = []  # with events still to commit
+        self._offsets: dict[str, tuple[int, int]] = {}  # by gateway: the boot and the host's offset at its last sync
+        self._outcomes: dict[int, str] = {}  # of requests, still to commit
+        self._last_request = 0
+        self._committed_at = self._retry_at = self._requests_at = self.clocks.monotonic_us() - SECOND
+        self._failing_since: int | None = None
+        self._problems: dict[str, str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """It commits nothing, so to the store it is the same as being killed. Call `step(last=True)` first."""
+        self.connection.close()
+        self.lock.release()
+
+    def connect(self, port: str) -> None:
+        self.disconnect(port)
+        try:
+            hellos = self.roster.one_way_hellos()
+        except sqlite3.DatabaseError:
+            hellos = ()
+        self.sessions[port] = Session(port, self.clocks, hellos)
+
+    def disconnect(self, port: str) -> None:
+        if session := self.sessions.pop(port, None):
+            session.close()
+            self._closed = [*self._closed[-MOST_CLOSED:], session]
+
+    def receive(self, port: str, received: bytes, at_us: int | None = None) -> None:
+        """`at_us` is when they came, on the monotonic clock, if that was not just now."""
+        self.sessions[port].receive(received, self.clocks.monotonic_us() if at_us is None else at_us)
+
+    def step(self, last: bool = False) -> dict[str, bytes]:
+        """Commits what has come, and returns the bytes to write to each port. With `last`, nothing is put off."""
+        now = self.clocks.monotonic_us()
+        if last or now >= self._retry_at:
+            try:
+                self._store(now, last)
+            except sqlite3.DatabaseError as error:
+                self._recover(error, now)
+        for port, session in self.sessions.items():
+            if session.problem and self._problems.get(port) != session.problem:
+                self._problems[port] = session.problem
+                self.warn(f"{port}: {session.problem}")
+        return {port: outgoing for port, session in self.sessions.items() if (outgoing := session.poll())}
+
+    def is_stored(self, visit: Visit, errand: Errand) -> bool:
+        """Whether the errand is done, and all that the board had queued by then is committed."""
+        if not (health := errand.health):
+            return False
+        ledger = self.roster.ledgers.get(key_of(visit.hello))
+        stored = ledger.next_sequence if ledger else None
+        return not health.queue_used or frames_ahead(stored or 0, health.next_sequence) >= 0
+
+    def _store(self, now: int, last: bool) -> None:
+        sessions = [*self._closed, *self.sessions.values()]
+        work: Work = []
+        is_due = last or now - self._committed_at >= COMMIT_INTERVAL
+        for session in sessions:
+            for visit in session.visits:
+                if not visit.admitted and not visit.refusal:
+                    self.roster.judge(session, visit, sessions, now)
+                is_current = session.is_open and visit is session.visit
+                if visit.refusal:
+                    visit.events.clear()
+                elif visit.admitted and (last or not (is_current and visit.is_holding(now))):
+                    if visit.events or key_of(visit.hello) not in self.roster.ledgers:
+                        work.append((session, visit))
+                        is_due |= len(visit.events) >= BACKLOG
+        if now - self._requests_at >= REQUEST_INTERVAL:
+            self._requests_at = now
+            self._serve_requests(work)
+        if not is_due:
+            return
+        if work or self._outcomes or any(session.stray_text for session in sessions):
+            self._commit(sessions, work)
+            self._committed_at = now
+        self._closed.clear()
+        for session in self.sessions.values():
+            while len(session.visits) > 1:
+                session.visits.popleft()
+
+    def _commit(self, sessions: list[Session], work: Work) -> None:
+        connection, utc_us = self.connection, self.clocks.utc_us()
+        offsets = dict(self._offsets)
+        connection.execute("BEGIN IMMEDIATE")
+        ledgers = []
+        for session, visit in work:
+            ledgers.append(ledger := self.roster.ledger(visit.hello, utc_us))
+            for event in visit.events:
+                self._apply(event, ledger, offsets, utc_us)
+            ledger.save()
+            heard_us = utc_us - (self.clocks.monotonic_us() - visit.heard_at)
+            connection.execute(
+                "UPDATE boots SET port = ?, heard_us = ? WHERE id = ?", (session.port, heard_us, ledger.id)
+            )
+        for session in sessions:
+            for text in session.stray_text:
+                add_log(connection, session.visits[0].name if session.visits else session.port, utc_us, text)
+        connection.executemany("UPDATE requests SET outcome = ?2 WHERE id = ?1", self._outcomes.items())
+        connection.execute("COMMIT")
+
+        self._offsets = offsets
+        self._outcomes.clear()
+        for session in sessions:
+            session.stray_text.clear()
+        for (session, visit), ledger in zip(work, ledgers, strict=True):
+            if visit is session.visit and visit.acks:
+                session.wants_hello |= ledger.lacks_labels
+                if ledger.next_sequence is not None and any(isinstance(event, Data) for event in visit.events):
+                    session.send(ACK, ledger.next_sequence)
+            visit.events.clear()
+            self.stored[visit.name] += ledger.stored_points
+            self.lost[visit.name] += ledger.lost_points
+            ledger.stored_points = ledger.lost_points = 0
+            ledger.lacks_labels = False
+        if self.failure:
+            self.warn(f"{self.path} can be written again.")
+        self.failure, self._failing_since = "", None
+
+    def _apply(self, event: Event, ledger: Ledger, offsets: dict[str, tuple[int, int]], utc_us: int) -> None:
+        name = ledger.description.gateway
+        match event:
+            case Data() | Snapshot():
+                try:
+                    rows = ledger.take(event) if isinstance(event, Data) else ledger.preview(event)
+                except ValueError as error:  # a resend would be the same, and the next frame's counts show the loss
+                    add_log(self.connection, name, utc_us, f"collector: {error}")
+                    return
+                if len(rows) and ledger.clock.is_guessed:
+                    ledger.clock.guess(int(rows[:, TICKS].max()) * ledger.tick_us, utc_us)
+            case Label():
+                ledger.label(event)
+            case Status():
+                add_status(self.connection, name, ledger.id, event)
+                ledger.clock.guess(round(event.uptime * SECOND), event.time_us)
+            case Observed(sync, offset_us):
+                boot, before = offsets.get(name, (0, 0))
+                if ledger.clock.add(sync, offset_us - before if boot == ledger.id else None):
+                    offsets[name] = ledger.id, offset_us
+            case Log():
+                add_log(self.connection, name, utc_us, event.text)
+
+    def _recover(self, error: sqlite3.DatabaseError, now: int) -> None:
+        """Nothing was acked, so the boards still have it all."""
+        if self.connection.in_transaction:
+            self.connection.rollback()
+            self.roster.ledgers.clear()
+        elif not getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            self.roster.ledgers.clear()  # SQLite has rolled back by itself
+        if self._failing_since is None:
+            self._failing_since = now
+        failing = now - self._failing_since
+        self._retry_at = now + min(SECOND, max(failing, COMMIT_INTERVAL))
+        if failing >= SECOND and not self.failure:
+            self.failure = str(error)
+            self.warn(f"cannot write {self.path}: {error}. The boards keep their data while their queues last.")
+        for session in self.sessions.values():
+            for visit in session.visits:
+                while visit.acks and len(visit.events) > KEPT_THROUGH_FAILURE:
+                    visit.events.popleft()
+
+    def _serve_requests(self, work: Work) -> None:
+        """Runs what `control` has asked for through the store."""
+        waiting = self.connection.execute(
+            "SELECT id, gateway, action, adapter FROM requests WHERE outcome IS NULL AND expires_us > ? ORDER BY id",
+            (self.clocks.utc_us(),),
+        ).fetchall()
+        wanted = {request for request, *_ in waiting} - self._outcomes.keys()
+        visits = [session.visit for session in self.sessions.values() if session.visit and session.visit.admitted]
+        begun = set()
+        for visit in visits:
+            visit.errands = [errand for errand in visit.errands if errand.request in wanted or not errand.request]
+            for errand in visit.errands:
+                begun.add(errand.request)
+                if errand.request and errand.health and (not errand.kind or self.is_stored(visit, errand)):
+                    self._outcomes[errand.request] = errand.failure
+        for request, gateway, action, adapter in waiting:
+            if request in wanted - begun:
+                for visit in [each for each in visits if each.name == gateway][:1]:
+                    try:
+                        visit.errands.append(Errand(visit.hello.description, action, adapter, request))
+                    except (UserError, KeyError) as error:
+                        self._outcomes[request] = str(error)

@@ -1,0 +1,53 @@
+"""The table that `collect` shows on a terminal."""
+
+import sqlite3
+from contextlib import suppress
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from swinggate_host.collector.display import queue_fill
+from swinggate_host.collector.loop import Loop
+from swinggate_host.collector.session import SYNC_INTERVAL
+from swinggate_host.terminal import printable
+
+
+def port_rows(loop: Loop) -> list[list[str]]:
+    collector, rows = loop.collector, []
+    for port in loop.lines:
+        session = collector.sessions.get(port)
+        if not session or not (visit := session.visit):
+            rows.append([port, "", "listening" if session else "waiting for the port", "", "", ""])
+            continue
+        if visit.refusal or collector.failure:
+            state = "refused" if visit.refusal else "cannot store"
+        else:
+            state = "silent" if collector.clocks.monotonic_us() - visit.heard_at > 2 * SYNC_INTERVAL else "collecting"
+        counts = (f"{each[visit.name] * visit.admitted:,}" for each in (collector.stored, collector.lost))
+        rows.append([port, visit.name, state, *counts, queue_fill(visit.status) if visit.status else ""])
+    return rows
+
+
+def live_view(loop: Loop, height: int) -> Group:
+    ports, values = port_rows(loop), []
+    with suppress(sqlite3.DatabaseError):  # the collector reports it
+        values = [
+            [gateway, signal, f"{value:.12g} {unit}" if value is not None else text or "", quality, time[11:19]]
+            for gateway, signal, value, text, unit, quality, time in loop.collector.connection.execute(
+                "SELECT gateway, signal, value, text, unit, quality, time FROM live LIMIT ?",
+                (max(0, height - len(ports) - 4),),
+            )
+        ]
+    return Group(
+        _table(["port", "gateway", "state", "points", "lost", "queue"], ports),
+        "",
+        _table(["gateway", "signal", "value", "quality", "UTC"], values) if values else "",
+    )
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> Table:
+    table = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(cell or ""), no_wrap=True) for cell in row))
+    return table

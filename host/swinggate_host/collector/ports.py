@@ -1,0 +1,184 @@
+"""Serial ports and pyserial URLs: opened without resetting a board, reopened when they go, and claimed by one user."""
+
+import errno
+import hashlib
+import os
+import queue
+import re
+import select
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import serial
+
+from swinggate_host.store.database import Lock
+from swinggate_sim.errors import UserError
+
+BAUD = 115200
+REOPEN_WAIT = 0.5  # seconds
+READ_WAIT = 0.1
+DEAD_CONNECTION_US = 180 * 10**6  # a network peer that vanished never says so
+
+
+class Happening(NamedTuple):
+    port: str
+    kind: str  # "opened", "received" or "closed"
+    at_us: int
+    received: bytes = b""
+    reason: str = ""
+
+
+def split_baud(port: str, usual: int = BAUD) -> tuple[str, int]:
+    """`COM3@9600` has its own speed."""
+    match = re.fullmatch(r"(.+)@([1-9]\d{1,7})", port)
+    return (match[1], int(match[2])) if match else (port, usual)
+
+
+def canonical(port: str) -> str:
+    name = split_baud(port)[0]
+    return name if "://" in name else name.upper() if os.name == "nt" else os.path.realpath(name)
+
+
+def check_port(port: str) -> None:
+    name = split_baud(port)[0]
+    if not name or Path(name).is_file() or Path(name).is_dir():
+        raise UserError(f"{name!r} is not a serial port. For a file of captured bytes, use `swinggate decode`.")
+    if re.match(r"(socket|rfc2217)://", name) and not re.fullmatch(r"\w+://[^/?]+:\d{1,5}(/?\?.*)?", name):
+        raise UserError(f"{name} lacks a host or a port number. Write it like socket://localhost:7000.")
+    try:
+        with suppress(serial.SerialException):  # it may be absent for now
+            serial.serial_for_url(name, do_not_open=True)
+    except ValueError as error:
+        raise UserError(f"{name}: {error}. Give a device, or a URL such as socket://localhost:7000.") from None
+
+
+def open_port(port: str, baud: int = BAUD) -> serial.Serial:
+    """DTR and RTS end up both asserted, which a Pico needs. An ESP32 resets if RTS is ever asserted alone."""
+    name, baud = split_baud(port, baud)
+    line = serial.serial_for_url(name, baud, timeout=READ_WAIT, exclusive=True, do_not_open=True)
+    if os.name == "nt":  # where some drivers apply RTS first
+        line.dtr = line.rts = False
+    line.open()
+    if os.name == "nt":
+        line.dtr = True
+        line.rts = True
+    return line
+
+
+def close_port(line: serial.Serial) -> None:
+    with suppress(OSError, ValueError):  # a pty has no such lines, and an unplugged port has gone
+        line.rts = False
+        line.dtr = False
+    with suppress(OSError):
+        line.close()
+
+
+def _reason(error: Exception) -> str:
+    number = getattr(error, "errno", None)
+    if number == errno.ENOENT or "FileNotFoundError" in str(error):
+        return "it is not there"
+    if number in (errno.EAGAIN, errno.EBUSY) or "PermissionError" in str(error):
+        return "another program has it, such as a collector or a terminal"
+    if number == errno.EACCES:
+        return "permission is denied; join the group that owns it, usually dialout"
+    return str(error).rpartition(": ")[2]
+
+
+class Line:
+    """Keeps one port open, on threads of its own: `select` cannot wait on a Windows serial port."""
+
+    def __init__(self, port: str, baud: int, inbox: "queue.Queue[Happening]", clock: Callable[[], int]) -> None:
+        self.port = port
+        self.baud = baud
+        self.inbox = inbox
+        self.clock = clock
+        self.stopping = threading.Event()
+        self._outbox: queue.Queue[bytes] = queue.Queue(64)
+        self.thread = threading.Thread(target=self._keep_open, daemon=True, name=port)
+        self.thread.start()
+
+    def write(self, outgoing: bytes) -> None:
+        with suppress(queue.Full):  # the board is not reading, and every command is repeated
+            self._outbox.put_nowait(outgoing)
+
+    def _tell(self, kind: str, received: bytes = b"", reason: str = "") -> None:
+        happening = Happening(self.port, kind, self.clock(), received, reason)
+        while not self.stopping.is_set():
+            with suppress(queue.Full):
+                return self.inbox.put(happening, timeout=READ_WAIT)
+
+    def _keep_open(self) -> None:
+        while not self.stopping.is_set():
+            try:
+                self._serve(open_port(self.port, self.baud))
+            except Exception as error:  # pyserial lets out termios.error and others when a device goes
+                self._tell("closed", reason=_reason(error))
+                self.stopping.wait(REOPEN_WAIT)
+
+    def _serve(self, line: serial.Serial) -> None:
+        outbox = self._outbox = queue.Queue(64)
+        writer = threading.Thread(target=self._write_all, args=(line, outbox), daemon=True)
+        writer.start()
+        try:
+            self._tell("opened")
+            self._read_all(line)
+        finally:
+            with suppress(queue.Full):
+                outbox.put_nowait(b"")
+            writer.join(2 * READ_WAIT)
+            close_port(line)
+
+    def _read_all(self, line: serial.Serial) -> None:
+        try:
+            descriptors = [line.fileno()]
+            line.timeout = 0
+        except OSError:
+            descriptors = []
+        heard_at = self.clock()
+        while not self.stopping.is_set():
+            if descriptors:  # a socket's `in_waiting` is never above 1
+                received = line.read(1 << 16) if select.select(descriptors, [], [], READ_WAIT)[0] else b""
+            else:
+                received = line.read(max(1, line.in_waiting))
+            if received:
+                self._tell("received", received)
+                heard_at = self.clock()
+            elif "://" in self.port and self.clock() - heard_at > DEAD_CONNECTION_US:
+                raise TimeoutError("it has gone silent")
+
+    @staticmethod
+    def _write_all(line: serial.Serial, outbox: "queue.Queue[bytes]") -> None:
+        with suppress(Exception):  # the reader finds out too, and says why
+            while outgoing := outbox.get():
+                line.write(outgoing)
+
+
+def _claim_path(port: str) -> Path:
+    cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    return Path(cache, "swinggate", "ports", hashlib.sha256(os.fsencode(canonical(port))).hexdigest()[:24])
+
+
+@contextmanager
+def claiming(port: str, store: Path) -> Iterator[None]:
+    """Tells this user's other commands which store the port feeds. A device is also locked by being open."""
+    path = _claim_path(port)
+    lock = Lock(path)
+    try:
+        with suppress(OSError):  # with no folder to write in, the device's own lock must do
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".store").touch()
+            if not lock.take():
+                raise UserError(f"another collector has {port}, for {holder_of(port)}. Stop it first.")
+            path.with_suffix(".store").write_bytes(os.fsencode(store.resolve()))
+        yield
+    finally:
+        lock.release()
+
+
+def holder_of(port: str) -> Path | None:
+    """The store of the collector that has this port, if this user is running one."""
+    path = _claim_path(port)
+    return Path(os.fsdecode(path.with_suffix(".store").read_bytes())) if Lock(path).is_taken() else None

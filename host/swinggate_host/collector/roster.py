@@ -1,0 +1,135 @@
+"""Decides whose data goes under a gateway's name, and finds its place in the store."""
+
+from collections.abc import Callable, Sequence
+from sqlite3 import Connection
+
+from swinggate_host.collector.session import PATIENCE, SYNC_INTERVAL, Session, Visit
+from swinggate_host.description import Description
+from swinggate_host.store.clock import SECOND, Sync
+from swinggate_host.store.ledger import Ledger
+from swinggate_host.store.notes import add_log
+from swinggate_host.wire.frames import Hello
+
+Key = tuple[str, bytes, int, int]  # gateway, board, boot, seed
+
+
+def key_of(hello: Hello) -> Key:
+    return hello.description.gateway, hello.unique_id, hello.boot, hello.seed
+
+
+def _is_same_boot(one: Hello, other: Hello) -> bool:
+    return key_of(one)[:3] == key_of(other)[:3]
+
+
+class Roster:
+    def __init__(self, connection: Connection, warn: Callable[[str], None]) -> None:
+        self.connection = connection
+        self.warn = warn
+        self.ledgers: dict[Key, Ledger] = {}  # of running boots; cleared by a rollback
+        self.impostors: dict[tuple[object, ...], str] = {}  # each one's refusal
+
+    def one_way_hellos(self) -> tuple[Hello, ...]:
+        rows = self.connection.execute(
+            "SELECT seed, boot, unique_id, description FROM boots WHERE collected AND NOT ended AND NOT acks"
+        )
+        return tuple(
+            Hello(seed, boot, False, 0, board, [], Description.from_json(about)) for seed, boot, board, about in rows
+        )
+
+    def judge(self, session: Session, visit: Visit, sessions: Sequence[Session], now: int) -> None:
+        """Admits the visit, refuses it, or leaves it to wait until it is plain which is right."""
+        key = key_of(visit.hello)
+        refusal = self.impostors.get(key[:2]) or self.impostors.get(key) or self._shares_signals(visit.hello)
+        if refusal:
+            visit.refusal = refusal
+            self.warn(f"{session.port}: {refusal}")
+            return
+        stored = self._stored(key)
+        if stored and stored[1] and visit.answered_at <= visit.since:
+            return  # its boot has ended, so these may be stale bytes
+        others = [(each, each.visit) for each in sessions if each is not session and each.is_open]
+        holders = [
+            (other, theirs)
+            for other, theirs in others
+            if theirs and theirs.admitted and theirs.name == visit.name and not _is_same_boot(theirs.hello, visit.hello)
+        ]
+        for other, holder in holders:
+            if holder.heard_at > visit.since + SECOND // 4:
+                self._refuse(session, visit, other, holder)
+                return
+            other.prompt()
+        if any(now - visit.since < (PATIENCE if holder.acks else 2 * SYNC_INTERVAL) for _, holder in holders):
+            return
+        if not stored and now - visit.since < PATIENCE and self._has_running_boot(visit.name):
+            # The board that has the name in the store may be about to speak on another port.
+            for other, theirs in others:
+                if theirs is None and now - other.opened_at < PATIENCE:
+                    return
+                if theirs and theirs.name == visit.name and not theirs.admitted and self._stored(key_of(theirs.hello)):
+                    return
+        for _, holder in holders:
+            holder.admitted, holder.since = False, now
+        visit.admitted = True
+
+    def ledger(self, hello: Hello, utc_us: int) -> Ledger:
+        """Call it in a transaction. The gateway's other boots end here."""
+        key = key_of(hello)
+        if key in self.ledgers:
+            return self.ledgers[key]
+        name, board, boot, _ = key
+        for earlier, earlier_board in self.connection.execute(
+            "SELECT id, unique_id FROM boots WHERE gateway = ? AND NOT ended AND (unique_id != ? OR boot != ?)",
+            (name, board, boot),
+        ).fetchall():
+            loaded = next((self.ledgers.pop(at) for at, each in list(self.ledgers.items()) if each.id == earlier), None)
+            (loaded or Ledger(self.connection, earlier)).end()
+            if earlier_board != board:
+                change = f"board {board.hex()} takes the name {name!r} from board {earlier_board.hex()}"
+                add_log(self.connection, name, utc_us, f"collector: {change}")
+                self.warn(f"{change}. If both are in use, give each its own name.")
+        if stored := self._stored(key):
+            ledger = Ledger(self.connection, stored[0])
+            ledger.resume()
+        else:
+            ledger = Ledger.create(self.connection, hello, collected=True)
+            if (origin_ns := hello.description.origin_ns) is not None:
+                ledger.clock.add(Sync(0, origin_ns // 1000, 0), None)
+            ledger.clock.guess(0, utc_us)
+        self.ledgers[key] = ledger
+        return ledger
+
+    def _refuse(self, session: Session, visit: Visit, other: Session, holder: Visit) -> None:
+        visit.refusal = (
+            f"two boards are named {visit.name!r}, on {other.port} and on {session.port}. Only the first is collected."
+            " Change `name` in the other's gateway file, and deploy it again."
+        )
+        key = key_of(visit.hello)
+        self.impostors[key if holder.hello.unique_id == visit.hello.unique_id else key[:2]] = visit.refusal
+        self.warn(visit.refusal)
+
+    def _stored(self, key: Key) -> tuple[int, int] | None:
+        """The boot's id, and whether it has ended."""
+        found: tuple[int, int] | None = self.connection.execute(
+            "SELECT id, ended FROM boots WHERE gateway = ? AND unique_id = ? AND boot = ? AND seed = ? AND collected",
+            key,
+        ).fetchone()
+        return found
+
+    def _has_running_boot(self, name: str) -> bool:
+        return bool(self.connection.execute("SELECT 1 FROM boots WHERE gateway = ? AND NOT ended", (name,)).fetchone())
+
+    def _shares_signals(self, hello: Hello) -> str:
+        """A second output of one board would store their common signals twice."""
+        theirs = self.connection.execute(
+            "SELECT name FROM channels c JOIN boots b ON b.id = c.boot"
+            " WHERE gateway = ? AND unique_id = ? AND b.boot = ? AND seed != ? AND collected",
+            key_of(hello),
+        )
+        shared = {name for (name,) in theirs} & {each.name for each in hello.description.channels}
+        if not shared:
+            return ""
+        about = hello.description
+        return (
+            f"this store already gets {min(shared)!r} from another output of {about.gateway!r}."
+            f" Collect the output {about.output!r} into a store of its own."
+        )

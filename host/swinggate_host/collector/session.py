@@ -1,0 +1,226 @@
+"""The host's side of the link on one open port. It knows nothing of ports or the store: bytes in, bytes out."""
+
+import re
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from swinggate.integers import SMALL
+from swinggate.outputs.protocol import ASK_HELLO, ASK_TIME
+from swinggate_host.collector.errand import Errand
+from swinggate_host.store.clock import LEAD, SECOND, Sync
+from swinggate_host.store.notes import Status
+from swinggate_host.wire.frames import Data, Deframer, Health, Hello, Label, Log, Rejected, Snapshot, Time, command
+from swinggate_sim.errors import UserError
+
+SYNC_INTERVAL = 10 * SECOND  # under the 15 s after which a board takes its host for gone
+QUICK_REPLY = 10_000
+SYNC_ATTEMPTS = 3
+ONE_WAY_ERROR = 250_000  # a health report is taken to arrive within this
+PATIENCE = 3 * SECOND
+LONGEST_WAIT = 8 * SECOND  # between requests for a hello
+MOST_EVENTS = 4096
+MOST_VISITS = 16
+NEVER = -(2**62)
+_ECHO = re.compile(r"(>>> )?#[0-9a-f]{18}\s*|>>> $")  # of our own commands, by a REPL
+
+
+class Clocks(NamedTuple):
+    """Both in microseconds. Only `utc_us` may be stepped."""
+
+    monotonic_us: Callable[[], int] = lambda: time.perf_counter_ns() // 1000
+    utc_us: Callable[[], int] = lambda: time.time_ns() // 1000
+
+
+class Observed(NamedTuple):
+    sync: Sync
+    offset_us: int  # of the host's UTC from its monotonic clock, which changes only when it is set
+
+
+Event = Data | Snapshot | Label | Status | Observed | Log
+
+
+@dataclass(eq=False)
+class Visit:
+    """One boot's stay on a port."""
+
+    hello: Hello
+    since: int
+    heard_at: int
+    events: deque[Event] = field(default_factory=lambda: deque(maxlen=MOST_EVENTS))  # not yet committed
+    answered_at: int = NEVER  # when it last showed that it is running now, as repeated bytes could not
+    synced_at: int = NEVER
+    held_until: int = NEVER
+    status: Status | None = None
+    errands: list[Errand] = field(default_factory=list)
+    admitted: bool = False
+    refusal: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.hello.description.gateway
+
+    @property
+    def acks(self) -> bool:
+        return self.hello.description.acks
+
+    def is_holding(self, now: int) -> bool:
+        """Data waits a moment for a fresh sync, so that its times are settled when it is stored."""
+        return now < self.held_until and self.synced_at < self.held_until - SECOND
+
+
+class Session:
+    def __init__(self, port: str, clocks: Clocks, hellos: tuple[Hello, ...] = ()) -> None:
+        """Frames that follow one of `hellos` can be read at once, which matters where none can be asked for."""
+        self.port = port
+        self.clocks = clocks
+        self.deframer = Deframer(hellos)
+        self.visits: deque[Visit] = deque(maxlen=MOST_VISITS)  # the last is current
+        self.stray_text: deque[str] = deque(maxlen=64)  # from before any hello
+        self.problem = ""
+        self.rejected = 0
+        self.is_open = True
+        self.opened_at = self.received_at = clocks.monotonic_us()
+        self.outgoing = bytearray()
+        self.wants_hello = False
+        self._given = len(hellos)
+        self._doubted_at: int | None = None  # since when the board has failed to make sense
+        self._hello_asked_at = NEVER
+        self._hello_wait = SECOND // 2
+        self._token = clocks.utc_us() // 1000 & SMALL  # unlike those of an earlier run
+        self._asked: dict[int, int] = {}
+        self._time_due = NEVER
+        self._replies: list[Observed] = []
+        self._usual_error = 0
+
+    @property
+    def visit(self) -> Visit | None:
+        return self.visits[-1] if self.visits else None
+
+    def receive(self, received: bytes, now: int) -> None:
+        self.received_at = now
+        try:
+            frames = self.deframer.feed(received)
+        except UserError as error:
+            self.problem = str(error)
+            return
+        for frame in frames:
+            if isinstance(frame, Log):
+                if (text := _ECHO.sub("", frame.text)).strip():
+                    self.visits[-1].events.append(Log(text)) if self.visits else self.stray_text.append(text)
+            elif isinstance(frame, Rejected):
+                self.rejected += bool(self.visits)
+                self._doubted_at = self._doubted_at or now
+            else:
+                self._take(frame, self._visit_of(frame.seed, now), now)
+        while len(self.deframer.hellos) > self._given + MOST_VISITS:
+            del self.deframer.hellos[next(iter(self.deframer.hellos))]
+
+    def close(self) -> None:
+        self.receive(b"\0", self.received_at)
+        self.is_open = False
+
+    def send(self, kind: int, argument: int = 0) -> None:
+        self.outgoing += command(kind, argument, self.visits[-1].hello.seed)
+
+    def prompt(self) -> None:
+        """Has the board show soon that it is there."""
+        self._time_due = min(self._time_due, max(self._asked.values(), default=NEVER) + SECOND // 2)
+
+    def poll(self) -> bytes:
+        """The bytes to write now."""
+        now, visit = self.clocks.monotonic_us(), self.visit
+        if self.deframer.pending.endswith((b"\n", b">>> ")) and now - self.received_at > PATIENCE:
+            self._flush_text(now)
+        if visit is None or visit.acks:
+            self._ask_hello(now)
+        if visit and visit.acks:
+            if visit.errands:
+                for kind, argument in visit.errands[0].commands(now):
+                    self._ask_time(now) if kind == ASK_TIME else self.send(kind, argument)
+            if now >= self._time_due:
+                self._ask_time(now)
+        outgoing = bytes(self.outgoing)
+        self.outgoing.clear()
+        return outgoing
+
+    def _flush_text(self, now: int) -> None:
+        """A traceback has no zero after it. Half a frame is left alone: its rest may yet come."""
+        if self.deframer.pending.isascii():
+            self.receive(b"\0", now)
+
+    def _ask_hello(self, now: int) -> None:
+        is_lost = self._doubted_at is not None and now - self._doubted_at > PATIENCE
+        waited = now - self._hello_asked_at
+        # On a slow line a frame takes seconds, and each request would start the hello and its labels afresh.
+        is_arriving = self.deframer.pending and now - self.received_at < SECOND // 2 and waited < 8 * LONGEST_WAIT
+        if (self.wants_hello or is_lost or not self.visits) and waited >= self._hello_wait and not is_arriving:
+            self.outgoing += command(ASK_HELLO, 0, 0)
+            self.wants_hello = False
+            self._hello_wait = SECOND if waited > 2 * LONGEST_WAIT else min(2 * self._hello_wait, LONGEST_WAIT)
+            self._hello_asked_at = now
+
+    def _ask_time(self, now: int) -> None:
+        self._token = (self._token + 1) & SMALL
+        self._asked = {token: at for token, at in self._asked.items() if now - at < 6 * SYNC_INTERVAL}
+        self._asked[self._token] = now
+        self._time_due = now + SECOND
+        self._doubted_at = self._doubted_at or now
+        self.send(ASK_TIME, self._token)
+        if errands := self.visits[-1].errands:
+            errands[0].asked_time(self._token)
+
+    def _visit_of(self, seed: int, now: int) -> Visit:
+        if not self.visits or self.visits[-1].hello.seed != seed:
+            self.visits.append(Visit(self.deframer.hellos[seed], now, now))
+            self._replies.clear()
+            self.problem = ""
+        visit = self.visits[-1]
+        is_news = visit.held_until == NEVER or now - visit.heard_at > LEAD or visit.held_until < visit.synced_at
+        if visit.acks and now - visit.synced_at > LEAD and is_news:
+            visit.held_until = now + SECOND
+            self._time_due = now
+        visit.heard_at = now
+        self._doubted_at = None
+        if not visit.acks:
+            visit.answered_at = now
+        return visit
+
+    def _take(self, frame: Hello | Data | Snapshot | Label | Time | Health, visit: Visit, now: int) -> None:
+        about = visit.hello.description
+        if isinstance(frame, Time | Health):
+            board_us = frame.ticks * (about.tick_ns // 1000) + frame.spare_us
+            offset = self.clocks.utc_us() - self.clocks.monotonic_us()
+        if isinstance(frame, Time):
+            if (asked := self._asked.pop(frame.token, None)) is not None:
+                visit.answered_at = now
+                error = max(0, now - asked) // 2 + 1
+                self._consider(Observed(Sync(board_us, now - error + offset, error), offset), visit, now)
+                if visit.errands:
+                    visit.errands[0].heard_time(frame.token)
+        elif isinstance(frame, Health):
+            visit.status = Status.of(frame, about, now + offset, self.rejected)
+            visit.events.append(visit.status)
+            if visit.errands:
+                visit.errands[0].heard_health(frame)
+            if not visit.acks and now - visit.synced_at > SYNC_INTERVAL // 2:
+                visit.synced_at = now
+                visit.events.append(Observed(Sync(board_us, now + offset, ONE_WAY_ERROR), offset))
+        elif not isinstance(frame, Hello):
+            visit.events.append(frame)
+
+    def _consider(self, reply: Observed, visit: Visit, now: int) -> None:
+        """A slow reply waited behind something, so it is asked for again, and the quickest of a few stands."""
+        self._replies.append(reply)
+        best = min(self._replies, key=lambda each: each.sync.error_us or 0)
+        error = best.sync.error_us or 0
+        if error > max(QUICK_REPLY // 2, 3 * self._usual_error // 2) and len(self._replies) < SYNC_ATTEMPTS:
+            self._time_due = now
+            return
+        self._usual_error = error
+        self._replies.clear()
+        self._time_due = now + SYNC_INTERVAL
+        visit.synced_at = now
+        visit.events.append(best)

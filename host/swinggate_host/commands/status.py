@@ -1,0 +1,80 @@
+import argparse
+import json
+from contextlib import suppress
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from swinggate_host.collector.client import ask_collector, ask_port, gateways_in
+from swinggate_host.collector.display import merged, print_status
+from swinggate_host.commands.gateway_flags import add_gateway_flags, store_of
+from swinggate_host.store import Gateway, Store, open_store
+from swinggate_host.store.database import collector_lock
+from swinggate_host.store.notes import Status
+from swinggate_host.store.reader import as_time
+from swinggate_host.terminal import printable
+from swinggate_host.units import describe_duration
+from swinggate_sim.errors import Failure, UserError
+
+LOG_LINES = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_gateway_flags(parser)
+    parser.add_argument("--json", action="store_true", help="print each gateway's latest health as JSON")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if path := store_of(arguments):
+        _from_store(path, arguments)
+        return
+    hello, status = ask_port(arguments.port, timeout=float(arguments.timeout), baud=arguments.baud)
+    about = hello.description
+    if arguments.json:
+        print(json.dumps({about.gateway: _as_json(status)}, indent=2))
+    else:
+        print(printable(f"{about.gateway}: {about.board} {hello.unique_id.hex()}, plan {about.plan}"))
+        print_status(status)
+
+
+def _from_store(path: Path, arguments: argparse.Namespace) -> None:
+    names = gateways_in(path, arguments.port, arguments.gateway)
+    if arguments.port:
+        with suppress(UserError, Failure):  # the last report will do, and its age is shown
+            ask_collector(path, names[0], "list", timeout=min(3, float(arguments.timeout)))
+    with open_store(path) as store, store.at_one_moment():
+        latest = {name: next(iter(store.health(name, 1)), None) for name in names}
+        if arguments.json:
+            print(json.dumps({name: status and _as_json(status) for name, status in latest.items()}, indent=2))
+            return
+        print(printable(f"{path}: {'a' if collector_lock(path).is_taken() else 'no'} collector is running"))
+        if not names:
+            print("It has heard no gateway yet.")
+        for gateway in store.gateways():
+            if gateway.name in latest:
+                _print_gateway(store, gateway, latest[gateway.name])
+
+
+def _print_gateway(store: Store, gateway: Gateway, status: Status | None) -> None:
+    print("\n" + printable(f"{gateway.name}: {gateway.board} {gateway.unique_id}, plan {gateway.plan}"))
+    if gateway.heard:
+        accuracy = "unknown" if gateway.accuracy is None else f"within {describe_duration(gateway.accuracy)}"
+        heard = f"heard {_age(gateway.heard)} ago on {gateway.port}"
+        print(printable(f"{heard}; boots {gateway.boots:,}; clock accuracy {accuracy}"))
+    for reason, gaps, points in store.query(
+        "SELECT reason, count(*), sum(points) FROM losses WHERE gateway = ? GROUP BY 1", gateway.name
+    ):
+        print(f"gaps ({reason}): {gaps:,}" + (f", with {points:,} points lost" if points else ""))
+    if status:
+        print(f"health as of {_age(as_time(status.time_us))} ago:")
+        print_status(status)
+    for line in store.log(gateway.name)[-LOG_LINES:]:
+        print(printable(f"log {line.time:%Y-%m-%d %H:%M:%S}Z  {line.text}"))
+
+
+def _age(time: datetime) -> str:
+    return describe_duration(max(0, (datetime.now(UTC) - time).total_seconds()))
+
+
+def _as_json(status: Status) -> dict[str, object]:
+    return asdict(replace(status, adapters=[adapter for adapter, _ in merged(status.adapters)]))
