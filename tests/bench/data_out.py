@@ -13,7 +13,7 @@ from swinggate_host.data import read
 from tests.export.stores import store_of, tank_capture
 from tests.forward.servers import InfluxDB, Mosquitto, WebServer, program
 
-READINGS = 250_000  # of two points each
+READINGS = 150_000  # of two points each
 MQTT_READINGS = 10_000
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from swinggate_host.cli import main
 from swinggate_host.data import UserError, read
+from swinggate_host.store import open_store
 from tests.export.stores import DOOR, INVENTORY, store_of, tank_capture
 from tests.support.replays import NAN, batch_of, run
 
@@ -63,11 +64,12 @@ def test_every_format_has_the_same_points(tmp_path):
 
 def test_the_latest_value_of_a_ramp_comes_from_the_snapshot(ramp):
     with closing(sqlite3.connect(ramp)) as database, database:
-        last = "(SELECT max(id) FROM kept WHERE channel = (SELECT id FROM channels WHERE name = 'tank.level'))"
-        database.execute(
-            f"INSERT INTO tails SELECT channel, 0, 1, ticks, value, flags, kind, key FROM kept WHERE id = {last}"
-        )
-        database.execute(f"DELETE FROM kept WHERE id = {last}")
+        level = "(SELECT id FROM channels WHERE name = 'tank.level')"
+        # A tail's rows have ids below 0.
+        last = f"(SELECT max(id) FROM kept WHERE channel = {level})"
+        database.execute(f"UPDATE kept SET id = -((channel + 1) << 24), serial = 1 WHERE id = {last}")
+    with open_store(ramp) as store:
+        assert pl.concat(store.tables(signals=["tank.level"]))["value"].to_list() == [0]
     assert read(ramp, "tank.level")["value"].to_list() == [0, 100]
     assert read(ramp, "tank.level", every="10s", start=at(30), end=at(50))["value"].to_list() == [30, 40]
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pytest
@@ -123,7 +125,7 @@ def test_results_do_not_depend_on_where_tables_are_cut(walk, method, shape):
 def test_means_agree_with_adding_up_each_microsecond(walk):
     points = points_of([(max(step, 1), value) for step, value in walk])
     windows = {}
-    for (start, first, _), (end, last, _) in zip(points, points[1:], strict=False):
+    for (start, first, _), (end, last, _) in pairwise(points):
         if first is not None and last is not None:
             for time in range(start, end):
                 windows.setdefault(time // 10 * 10, []).append(np.interp(time + 0.5, [start, end], [first, last]))

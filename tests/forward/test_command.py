@@ -60,7 +60,8 @@ def restart_both_mid_stream(folder, server, url, rows):
         server.stop()
         grow(rows * 3 // 4)
         wait_until(lambda: "Trying again" in log())
-        assert (stuck := cursor_of(store)) <= rows // 2
+        stuck = cursor_of(store)
+        assert stuck <= rows // 2
         server.start()
         wait_until(lambda: cursor_of(store) > stuck)
     grow(rows)

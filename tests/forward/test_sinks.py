@@ -2,6 +2,8 @@
 
 import ssl
 import subprocess
+from socketserver import StreamRequestHandler, TCPServer
+from threading import Thread
 from urllib.parse import unquote
 
 import polars as pl
@@ -13,7 +15,7 @@ from swinggate_host.forward.repeats import number_repeats
 from swinggate_host.forward.target import PASSWORD, TOKEN, USERNAME, parse_target
 from swinggate_host.table import SCHEMA
 from swinggate_sim.errors import Failure, UserError
-from tests.forward.servers import Fledge, WebServer, program
+from tests.forward.servers import HOST, Fledge, WebServer, program
 
 AWKWARD = ["</script>", "=1+1", "a,b c", "+/#", "'; DROP", 'say "hi', "C:\\", "a\\,b", "two\nlines", "50%2F", "é\uffff"]
 LOGIN = {USERNAME: "operator", PASSWORD: "s3cret-word"}
@@ -88,6 +90,26 @@ def test_mqtt_login_and_access_rules_are_not_refused_rows(mosquitto, tmp_path):
             send(f"{broker.url}/allowed", ONE, LOGIN | {PASSWORD: "wrong"})
         with pytest.raises(UserError, match="access rules deny"):
             send(f"{broker.url}/other", ONE, LOGIN)
+
+
+def test_mqtt_falls_back_to_an_old_broker_with_a_warning(capsys):
+    published = []
+
+    class OldBroker(StreamRequestHandler):
+        def handle(self):
+            while kind := self.rfile.read(1):
+                body = self.rfile.read(self.rfile.read(1)[0])
+                if kind == b"\x10":
+                    self.wfile.write(b"\x20\x02\x00" + bytes([body[6] != 4]))
+                elif kind == b"\x32":
+                    published.append(body)
+                    self.wfile.write(b"\x40\x02" + body[2 + body[1] :][:2])
+
+    with TCPServer((HOST, 0), OldBroker) as broker:
+        Thread(target=broker.serve_forever, args=[0.01], daemon=True).start()
+        assert send(f"mqtt://{HOST}:{broker.server_address[1]}/p", rows_of((NOW, "a", 1))) == []
+        broker.shutdown()
+    assert len(published) == 1 and "only MQTT 3.1.1" in capsys.readouterr().err
 
 
 def test_mqtt_verifies_tls(mosquitto, certificate):

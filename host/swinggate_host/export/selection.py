@@ -19,6 +19,8 @@ from swinggate_sim.errors import UserError, suggest
 
 LONG_SCHEMA = pl.Schema({**SCHEMA, "gateway": pl.String()})
 EXTRA_PLACES = 6  # beyond a signal's resolution
+# Each signal's share of a table has a fixed cost, so many signals call for larger tables.
+ROWS_A_SIGNAL, MOST_GATHERED = 20_000, 1_000_000
 _LINE = ["time", "value", "text", "quality"]
 
 
@@ -95,8 +97,9 @@ class Selection:
             yield table.select(LONG_SCHEMA.names())
 
     def _by_signal(self) -> Iterator[tuple[str, str, pl.DataFrame]]:
-        for table in self._stored(neighbours=True):
-            parts = table.select("gateway", "signal", *_LINE).partition_by("gateway", "signal", as_dict=True)
+        tables = (table.select("gateway", "signal", *_LINE) for table in self._stored(neighbours=True))
+        for table in _gathered(tables, min(ROWS_A_SIGNAL * len(self._signals), MOST_GATHERED)):
+            parts = table.partition_by("gateway", "signal", as_dict=True)
             for (gateway, name), part in parts.items():
                 if name == self.label:
                     text = part["text"].fill_null(as_decimal(part["value"]))
@@ -150,6 +153,17 @@ class Selection:
         if not found:
             raise UserError(f"{self._store.path} has no signal {label!r} for --label. {suggest(label, names)}")
         return found[0]
+
+
+def _gathered(tables: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    held: list[pl.DataFrame] = []
+    for table in tables:
+        held.append(table)
+        if sum(map(len, held)) >= rows:
+            yield pl.concat(held)
+            held = []
+    if held:
+        yield pl.concat(held)
 
 
 def _names(signal: Signal) -> list[str]:

@@ -38,7 +38,7 @@ class Target:
 
     def redacted(self, text: str) -> str:
         """A server's reply may repeat what it was sent."""
-        for secret in filter(None, (self.basic_credentials, self.token, self.password, self.username)):
+        for secret in filter(None, (self.basic_credentials, self.token, self.password)):
             text = text.replace(secret, "***")
         return text
 
