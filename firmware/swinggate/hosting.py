@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+from random import getrandbits
+from time import sleep
 from typing import TYPE_CHECKING, Any
 
 from swinggate.adapter import Adapter
@@ -56,20 +59,21 @@ class Host:
         console: Port | None = None,
     ) -> None:
         """`build` is the plan's. Inputs and outputs on pins need `machine`, and an output on `usb` needs `console`."""
-        from random import getrandbits
-
         hardware = Hardware(ticks_us, getrandbits(30) & SMALL or 1)
         hardware.machine = machine
+        hardware.sleep_us = lambda us: sleep(us / 1_000_000)
+        if machine and sys.platform == "rp2":
+            hardware.rp2 = __import__("rp2")
         if console:
             hardware.console = console
         self.gateway = build(hardware)
         self.output: Any = self.gateway.router.outputs[-1]
         self.gateway.router.start()
 
-    def push(self, asset: str, values: dict[str, Any], time: float | None = None) -> Decoded:
+    def push(self, asset: str, values: dict[str, Any], taken: float | None = None) -> Decoded:
         """One reading of an `external` input. A point left out is absent, and None is bad.
 
-        It arrives now. `time`, in seconds since the start, is when it was taken, if that was not now.
+        It arrives now. `taken`, in seconds since the start, is when it was taken, if that was not now.
         """
         if asset not in self.output.inputs:
             raise ValueError(f"no external input is named {asset!r}: there are {list(self.output.inputs)}")
@@ -83,8 +87,8 @@ class Host:
         filled, rows[FILLED] = rows[FILLED], at  # so that a wrong value leaves no half reading
         for name in values:
             reading[name] = values[name]
-        if time is not None:
-            ticks = round(time * 1_000_000 / clock.tick_us)
+        if taken is not None:
+            ticks = round(taken * 1_000_000 / clock.tick_us)
             rows[at + ERA], rows[at + TICK] = ticks >> TICK_BITS, ticks & TICK_MASK
         rows[FILLED] = filled
         self.gateway.router.route()

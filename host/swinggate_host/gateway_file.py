@@ -128,11 +128,11 @@ def validate(model: type[Model], content: dict[str, Any], key: str) -> Model:
 def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
     for part in location:
         if part in model.model_fields:
-            model = _model_within(model.model_fields[str(part)].annotation) or model
-    return list(model.model_fields)
+            model = model_within(model.model_fields[str(part)].annotation) or model
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
-def _model_within(annotation: Any) -> type[BaseModel] | None:
+def model_within(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_model_within, get_args(annotation))), None)
+    return next(filter(None, map(model_within, get_args(annotation))), None)

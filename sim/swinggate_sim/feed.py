@@ -138,4 +138,4 @@ class Feed:
             text = bytearray(cells.texts[code].encode())
             index = labels.intern(text, 0, len(text))
             indexes[code] = index if index >= 0 else 2**31
-        return indexes.take(cells.values)
+        return indexes.take(cells.values.astype(np.intp))

@@ -6,7 +6,13 @@ from swinggate_sim.errors import UserError
 
 
 def read_text(path: Path) -> str:
+    """UTF-8, or whatever else a recording may be: Windows Notepad also saves UTF-16 and ANSI."""
     try:
         return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f"byte {error.start + 1} is not UTF-8, which TOML must be. Save the file as UTF-8.") from None
+    except UnicodeDecodeError:
+        from swinggate_sim.recordings.lines import read_blocks  # slow to load
+
+    try:
+        return b"".join(block.data for block in read_blocks(path, None)).decode()
+    except (UserError, UnicodeDecodeError):
+        raise UserError("it is not UTF-8, UTF-16 or Western Windows text. Save it as UTF-8.") from None

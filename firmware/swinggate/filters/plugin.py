@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.block import FIRST, POINTS, STOP, WIDTH, Block
-from swinggate.integers import copy_words
+from swinggate.integers import SMALL, copy_words
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import ABSENT, NO_READING
 
@@ -31,6 +31,9 @@ class PluginFilter(PluginAdapter):
                         copy_words(rows, kept, rows, at, rows[WIDTH])
                     kept += rows[WIDTH]
                 at += rows[WIDTH]
+        except Exception:
+            self.processed = (self.processed + (at - kept) // rows[WIDTH]) & SMALL  # the router sees only kept rows
+            raise
         finally:
             copy_words(rows, kept, rows, at, rows[STOP] - at)
             rows[STOP] -= at - kept

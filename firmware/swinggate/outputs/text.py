@@ -62,8 +62,7 @@ class Text(Adapter):
     def __init__(self, port: Port, clock: Clock, is_json: bool, queue: int, longest: int) -> None:
         super().__init__(1)
         self.port = port
-        if hasattr(port, "pad_with"):
-            port.pad_with(32)  # spaces, which then lead the next line
+        port.pad_with(32)  # spaces, which then lead the next line
         self.clock = clock
         self.is_json = int(is_json)
         self.format = _JSON if is_json else _CSV

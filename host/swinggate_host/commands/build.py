@@ -24,8 +24,9 @@ def run(arguments: argparse.Namespace) -> None:
     architecture = arguments.architecture or board.architectures[0]
     if architecture not in board.architectures:
         raise UserError(f"--architecture: the {board.title} runs {' or '.join(board.architectures)}. Choose that.")
-    files = compile_plan(plan, architecture)
-    refuse_too_large(plan, files)
+    refuse_too_large(plan)
+    uses_console = any(adapter.role == "output" for adapter in plan.adapters[:-1])
+    files = compile_plan(plan, architecture, also=("swinggate.console",) if uses_console else ())
     for source in ((folder / name).with_suffix(".py") for name in files):
         if source.exists():
             raise UserError(f"MicroPython would load {source} in place of the build. Move it, or build elsewhere.")

@@ -1,7 +1,6 @@
 """What a plan costs: the board's heap, and each output's load and queue. Every estimate errs on the costly side."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
@@ -9,16 +8,16 @@ from math import ceil
 from swinggate.block import HEADER, POINTS
 from swinggate.outputs.queue import PREFIX
 from swinggate.points import RECORD
-from swinggate_host.firmware_build import compile_plan
 from swinggate_host.plan.model import Offer, Stream
 from swinggate_host.plan.planner import Plan
+from swinggate_host.release import release_files
 from swinggate_sim.errors import UserError
 
 # Fitted to the emulated Pico; tests/routing/test_budget.py holds them above what it uses.
-HEAP_PER_COMPILED_BYTE = Fraction(5, 4)
-HEAP_PER_MODULE = 350
+HEAP_PER_COMPILED_BYTE = Fraction(103, 100)
+HEAP_PER_MODULE = 450
 HEAP_PER_OBJECT = 250  # an adapter, a block or a table, beside its buffers
-MAIN_LOOP = 12_000  # the boot code, and room for an error's traceback
+MAIN_LOOP = 3000  # call frames, and an error's traceback
 
 # The encoder restates a point whole when it first occurs in a frame, and after a step that is wider than this.
 WIDEST_STEP_BITS = 28
@@ -49,11 +48,10 @@ class Load:
     unknown: list[str]  # signals with no known period, which the rates leave out
 
 
-def heap_of(plan: Plan, files: Mapping[str, bytes] | None = None) -> Heap:
-    """`files` are from `compile_plan`, if the caller has them already."""
+def heap_of(plan: Plan) -> Heap:
+    """Code counts as it does on a Pico. An ESP32 keeps its machine code off the heap, so there this is higher still."""
     builder = plan.builder
-    files = files or compile_plan(plan, builder.board.architectures[0], also=("swinggate.boot",))
-    sizes = [len(content) for name, content in files.items() if name.endswith(".mpy")]
+    sizes = [len(content) for content in release_files(plan, "armv6m").values()]
     code = MAIN_LOOP + int(sum(sizes) * HEAP_PER_COMPILED_BYTE) + HEAP_PER_MODULE * len(sizes)
     buffers: Counter[str] = Counter()
     for adapter in builder.running_adapters():
@@ -65,9 +63,9 @@ def heap_of(plan: Plan, files: Mapping[str, bytes] | None = None) -> Heap:
     return Heap(code + 4 * RECORD * builder.points_capacity, dict(buffers), builder.board.heap)
 
 
-def refuse_too_large(plan: Plan, files: Mapping[str, bytes] | None = None) -> Heap:
+def refuse_too_large(plan: Plan) -> Heap:
     """Raises UserError, naming the costliest table, unless the plan fits its board."""
-    heap = heap_of(plan, files)
+    heap = heap_of(plan)
     excess = heap.needed - heap.available
     if excess <= 0:
         return heap

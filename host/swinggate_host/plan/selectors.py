@@ -26,7 +26,8 @@ def find_signal(builder: Builder, name: str, key: str) -> Signal:
     if len(found) > 1:
         raise builder.error(key, f"{name!r} could be {' or '.join(repr(signal.name) for signal in found)}. Say which.")
     if not found:
-        raise _unmatched(builder, key, name, "signal", [signal.name for signal in builder.signals])
+        known = [signal.name if "." in name else signal.point for signal in builder.signals if not signal.hidden]
+        raise _unmatched(builder, key, name, "signal", list(dict.fromkeys(known)))
     return found[0]
 
 
@@ -62,7 +63,7 @@ def _by_name(builder: Builder, signals: list[Signal], pattern: str) -> list[Sign
 
 
 def _by_source(builder: Builder, signals: list[Signal], source: str) -> list[Signal]:
-    found = [signal for signal in signals if source in (signal.source, signal.asset.source)]
+    found = [signal for signal in signals if source in (signal.source, signal.asset.source, signal.asset.name)]
     if not found:
         raise _unmatched(builder, "sources", source, "source", list(dict.fromkeys(signal.source for signal in signals)))
     return found
