@@ -9,6 +9,7 @@ from swinggate.quality import BAD, OVER_RANGE
 from swinggate.shim import const, micropython, ptr32
 
 LIMBS = const(16)
+CONSTANT_WORDS = const(LIMBS + 1)  # its limbs, then how many are in use
 LIMB_BITS = const(12)
 LIMB_MASK = const((1 << LIMB_BITS) - 1)
 _SIGN = const(1 << (LIMB_BITS - 1))
@@ -20,18 +21,21 @@ def load(cells: ptr32, at: int, number: int) -> None:
     """For constants, at boot: a large number is on the heap."""
     for limb in range(LIMBS):
         cells[at + limb] = (number >> LIMB_BITS * limb) & LIMB_MASK
+        if cells[at + limb]:
+            cells[at + LIMBS] = limb + 1
 
 
 @micropython.viper
 def add_product(cells: ptr32, constant: int, at: int, limbs: int) -> None:
     """Adds a constant times a number of so many limbs, whose last is signed."""
+    size = cells[constant + LIMBS]
     shift = 0
     while shift < limbs:
         factor = cells[at + shift]
         if factor:
             carry = 0
             limb = shift
-            while limb < LIMBS:
+            while limb < LIMBS and (carry or limb < shift + size):
                 carry += cells[limb] + factor * cells[constant + limb - shift]
                 cells[limb] = carry & LIMB_MASK
                 carry >>= LIMB_BITS

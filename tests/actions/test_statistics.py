@@ -4,6 +4,8 @@ from math import floor, isqrt
 
 import pytest
 
+from swinggate.block import FILLED, HEADER, POINTS, TICK
+from swinggate.quality import BAD, MISSED, SUSPECT
 from swinggate_sim.errors import UserError
 from tests.support.parity import assert_same_on_micropython
 from tests.support.replays import NAN, batch_of, run
@@ -87,6 +89,22 @@ def test_bad_values_are_left_out_and_make_the_window_suspect():
 def test_silence_leaves_a_gap():
     result = run(gateway(source='timeout = "20ms"'), adc=batch_of([0, 5, 100], [1, 3, 9]))
     assert result.points("s.x_mean") == [(6, 2, "good"), (7, None, "bad|silent"), (101, 9, "good")]
+
+
+def test_missed_readings_make_a_window_suspect_or_leave_a_gap():
+    result = run(gateway(), adc=batch_of([0], [1]))
+    block, router = result.simulation.gateway.blocks[0], result.simulation.gateway.router
+    published = []
+    router.publish = lambda results: published.append(take_row(results))
+    for tick, missed in [(10, False), (11, True), (13, False), (20, False), (21, True), (55, False)]:
+        block.add(0, tick, BAD | MISSED if missed else 0)
+    router.flush()
+    assert published == [(20, SUSPECT), (21, SUSPECT), (22, BAD | MISSED), (56, SUSPECT)]
+
+
+def take_row(block):
+    block.rows[FILLED] = HEADER
+    return block.rows[HEADER + TICK], block.rows[HEADER + POINTS + 1]
 
 
 def test_a_label_goes_with_each_window():

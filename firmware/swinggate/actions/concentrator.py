@@ -68,8 +68,9 @@ _DONE = const(24)  # the end of its span
 _DONE_TIME = const(25)
 _GAP = const(26)  # why a gap follows it unless the very next frame does; 0 for none, and -1 once the gap is out
 _FREE = const(27)  # spare slots, linked by _NEWER
-_OPEN = const(28)  # the head of a ring of open slots: _NEWER leads to the oldest, and _OLDER to the newest
-STATE_WORDS = const(30)
+_NEXT_DUE = const(28)  # nothing is published before this, unless a row comes
+_OPEN = const(29)  # the head of a ring of open slots: _NEWER leads to the oldest, and _OLDER to the newest
+STATE_WORDS = const(31)
 
 # A slot: one open frame.
 _NEWER = const(0)
@@ -168,6 +169,7 @@ def _sort(state: ptr32, rows: ptr32, frames: ptr32, columns: ptr32, end: int, at
         now = coming
         state[_NOW] = now
         if at >= stop or rows[at + ARRIVED_ERA] > state[_ERA]:
+            state[_NEXT_DUE] = due
             break
 
         # Find the row's frame.
@@ -383,10 +385,14 @@ class Concentrator(Adapter):
             at = self._take(block, at, 0)
 
     def tick(self, era: int, tick: int) -> None:
-        if era > self.state[_ERA]:
+        state = self.state
+        if era > state[_ERA]:
             self._enter(era)
-        if era == self.state[_ERA]:
-            self._take(None, 0, tick)
+        if era == state[_ERA] and tick > state[_NOW]:
+            if tick < state[_NEXT_DUE]:
+                state[_NOW] = tick
+            else:
+                self._take(None, 0, tick)
 
     def flush(self) -> None:
         self._take(None, 0, -1)
@@ -447,5 +453,5 @@ class Concentrator(Adapter):
                 state[at] -= _ERA_TICKS
             slot = state[slot + _NEWER]
         state[_ERA] = era
-        state[_NOW] = 0
+        state[_NOW] = state[_NEXT_DUE] = 0
         state[_PHASE] = phase_of(era, 0, state[_CYCLE])

@@ -35,12 +35,13 @@ _READINGS = const(7)
 _DOUBT = const(8)
 _MISSING = const(9)  # the last row said that readings were missed
 _PATIENCE = const(10)  # how long it stays open after its latest reading arrived
+_IS_OVER = const(11)  # the next reading is past its end
 # Times, each an era and a tick.
-_END = const(11)
-_LATEST = const(13)
-_HEARD = const(15)  # when the latest reading or gap arrived
-_STAMP = const(17)  # of the last results
-_PLACES = const(19)  # then each point's place in a row, and 0
+_END = const(12)
+_LATEST = const(14)
+_HEARD = const(16)  # when the latest reading or gap arrived
+_STAMP = const(18)  # of the last results
+_PLACES = const(20)  # then each point's place in a row, and 0
 
 
 @micropython.viper
@@ -62,11 +63,6 @@ def _extent(rows: ptr32, at: int, state: ptr32) -> int:
             if state[_MISSING]:
                 break
             if length:
-                left = state[_END + 1] - rows[at + TICK]
-                if rows[at] != state[_END]:
-                    left = int(elapsed(state[_END], state[_END + 1], rows[at + ERA], rows[at + TICK]))
-                if left <= 0 or left > length + length:
-                    break
                 waited = rows[at + ARRIVED_TICK] - state[_HEARD + 1]
                 if rows[at + ARRIVED_ERA] != state[_HEARD]:
                     waited = int(
@@ -74,7 +70,18 @@ def _extent(rows: ptr32, at: int, state: ptr32) -> int:
                     )
                 if waited > state[_PATIENCE] and state[_READINGS]:
                     break
+                left = state[_END + 1] - rows[at + TICK]
+                if rows[at] != state[_END]:
+                    left = int(elapsed(state[_END], state[_END + 1], rows[at + ERA], rows[at + TICK]))
+                if left <= 0:
+                    if state[_READINGS]:
+                        state[_IS_OVER] = 1
+                        state[_HEARD] = rows[at + ARRIVED_ERA]
+                        state[_HEARD + 1] = rows[at + ARRIVED_TICK]
+                    break
                 if left > length:
+                    if left > length + length:
+                        break
                     state[_OUT_OF_ORDER] = (state[_OUT_OF_ORDER] + 1) & SMALL
                 state[_PATIENCE] = left + state[_LAG]
             state[_HEARD] = rows[at + ARRIVED_ERA]
@@ -86,6 +93,26 @@ def _extent(rows: ptr32, at: int, state: ptr32) -> int:
         state[_LATEST] = rows[latest + ERA]
         state[_LATEST + 1] = rows[latest + TICK]
     return at
+
+
+@micropython.viper
+def _stamp(state: ptr32, rows: ptr32, at: int, closing: int) -> None:
+    """Gives a row of results its times, and empties the window. If it is closing, the next one opens."""
+    if closing:
+        state[_STAMP] = state[_END]
+        state[_STAMP + 1] = state[_END + 1]
+        tick = state[_END + 1] + state[_LENGTH]
+        state[_END] += tick >> TICK_BITS
+        state[_END + 1] = tick & TICK_MASK
+    rows[at + ERA] = state[_STAMP]
+    rows[at + TICK] = state[_STAMP + 1]
+    rows[at + ARRIVED_ERA] = state[_HEARD]
+    rows[at + ARRIVED_TICK] = state[_HEARD + 1]
+    if state[_READINGS]:
+        state[_WINDOWS] = (state[_WINDOWS] + 1) & SMALL
+    state[_READINGS] = 0
+    state[_DOUBT] = 0
+    state[_IS_OVER] = 0
 
 
 class Statistics(Adapter):
@@ -100,35 +127,37 @@ class Statistics(Adapter):
         self.results = results
 
     def process(self, block: Block) -> None:
-        rows = block.rows
+        state, rows = self.state, block.rows
         at = rows[FIRST]
         while at < rows[STOP]:
-            end = _extent(rows, at, self.state)
-            if end == at:
-                at = self._turn(rows, at)
-            else:
+            end = _extent(rows, at, state)
+            if end > at:
                 self.summaries.add(rows, at, end)
-                at = end
-                if self.state[_READINGS] == self.state[_SIZE]:
-                    self.flush()
+            if state[_IS_OVER]:
+                self._publish(True)
+            elif state[_READINGS] == state[_SIZE]:
+                self.flush()
+            elif end == at:
+                end = self._turn(rows, at)
+            at = end
 
     def tick(self, era: int, tick: int) -> None:
         state = self.state
         waiting = state[_LENGTH] and state[_READINGS]
         if waiting and elapsed(era, tick, state[_HEARD], state[_HEARD + 1]) > state[_PATIENCE]:
             self._move(_HEARD, _HEARD, state[_PATIENCE])
-            self._close()
+            self._publish(True)
 
     def flush(self) -> None:
         """A part of a time window ends one period after its latest reading."""
         state = self.state
         if state[_READINGS]:
             if state[_LENGTH]:
-                left = min(state[_LENGTH], self._since(_END, _LATEST))
+                left = min(state[_LENGTH], elapsed(state[_END], state[_END + 1], state[_LATEST], state[_LATEST + 1]))
                 self._move(_STAMP, _END, min(0, state[_PERIOD] - left))
             else:
                 self._move(_STAMP, _LATEST, 0)
-            self._publish(0)
+            self._publish(False)
 
     def _turn(self, rows: ptr32, at: int) -> int:
         """Makes ready for a row that does not simply go in the open window. Returns the next row to take."""
@@ -152,7 +181,7 @@ class Statistics(Adapter):
             if state[_READINGS]:
                 if self._after(rows, at, _END) < 0:
                     self.count(_OUT_OF_ORDER)
-                self._close()
+                self._publish(True)
             if not -state[_LENGTH] <= self._after(rows, at, _END) < 0:
                 state[_END] = rows[at + ERA]
                 state[_END + 1] = rows[at + TICK]
@@ -161,37 +190,24 @@ class Statistics(Adapter):
             state[_DOUBT] = SUSPECT
         return at
 
-    def _close(self) -> None:
-        self._move(_STAMP, _END, 0)
-        self._move(_END, _END, self.state[_LENGTH])
-        self._publish(0)
-
     def _break(self, reason: int) -> None:
         """Ends the window, and leaves a gap just after it."""
         self.flush()
         if self.state[_STAMP] == -TICK_MASK:
             self._move(_STAMP, _HEARD, -1)
         self._move(_STAMP, _STAMP, 1)
-        self._publish(reason)
-
-    def _publish(self, gap: int) -> None:
-        state, rows = self.state, self.results.rows
-        if gap:
-            at = self.results.add_gap(state[_STAMP], state[_STAMP + 1], gap)
-        else:
-            at = self.results.add(state[_STAMP], state[_STAMP + 1])
-            self.summaries.write(rows, at, state[_DOUBT])
-            self.count(_WINDOWS)
-        rows[at + ARRIVED_ERA] = state[_HEARD]
-        rows[at + ARRIVED_TICK] = state[_HEARD + 1]
-        state[_READINGS] = state[_DOUBT] = 0
+        _stamp(self.state, self.results.rows, self.results.add_gap(0, 0, reason), False)
         self.router.publish(self.results)
+
+    def _publish(self, closing: bool) -> None:
+        results = self.results
+        at = results.add(0, 0)
+        self.summaries.write(results.rows, at, self.state[_DOUBT])
+        _stamp(self.state, results.rows, at, closing)
+        self.router.publish(results)
 
     def _after(self, rows: ptr32, at: int, time: int) -> int:
         return elapsed(rows[at + ERA], rows[at + TICK], self.state[time], self.state[time + 1])
-
-    def _since(self, time: int, other: int) -> int:
-        return elapsed(self.state[time], self.state[time + 1], self.state[other], self.state[other + 1])
 
     def _move(self, time: int, source: int, ticks: int) -> None:
         ticks += self.state[source + 1]

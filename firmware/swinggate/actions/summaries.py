@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from swinggate.accumulator import LIMB_BITS, LIMB_MASK, LIMBS, add_product, divide, load, square_root, store_half
+from swinggate.accumulator import (
+    CONSTANT_WORDS,
+    LIMB_BITS,
+    LIMB_MASK,
+    LIMBS,
+    add_product,
+    divide,
+    load,
+    square_root,
+    store_half,
+)
 from swinggate.block import WIDTH
 from swinggate.integers import words
 from swinggate.quality import ABSENT, BAD, OVER_RANGE, SUSPECT, SUSPECT_TIME
@@ -170,7 +180,7 @@ class Summaries:
         constants = [0]
         for moment in moments:
             constants += [each for each in set(moment[3:]) if each not in constants]
-        self.cells = cells = words(at + LIMBS * (len(constants) - 1))
+        self.cells = cells = words(at + CONSTANT_WORDS * (len(constants) - 1))
         cells[_ONE] = 1
         cells[_COLUMNS_END] = at
         for number, column in enumerate(columns):
@@ -180,7 +190,7 @@ class Summaries:
         for constant in constants[1:]:
             load(cells, at, constant)
             places[constant] = at
-            at += LIMBS
+            at += CONSTANT_WORDS
         self.moments = [
             [_COLUMNS + COLUMN_WORDS * each[0], each[1], each[2]] + [places[constant] for constant in each[3:]]
             for each in moments

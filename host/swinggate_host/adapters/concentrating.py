@@ -15,7 +15,7 @@ from swinggate_host.adapters.base import Duration, Grouping, Period, Positive, b
 from swinggate_host.plan.builder import Builder
 from swinggate_host.plan.code import Call, Words
 from swinggate_host.plan.model import Asset, Planned, Signal
-from swinggate_host.units import format_duration
+from swinggate_host.units import describe_duration
 
 METHODS = {
     "last": concentrator.LAST,
@@ -99,7 +99,7 @@ class Concentrating(Grouping):
         early = not (self.downsample or outrun) if self.early is None else self.early
         waits = [ceil(wait / builder.tick) for wait in (lag, self.lead)]
         if sum(waits) + 2 * period / builder.tick >= TICK_MASK:
-            most = format_duration(TICK_MASK * builder.tick // 1 or builder.tick)
+            most = describe_duration(float(TICK_MASK * builder.tick))
             problem = f"`lag`, `lead` and two frames must together be under {most} with this tick"
             raise builder.error("", f"{problem}. Shorten them, or set a coarser `tick`.")
         settings = [*self._grid(builder, period), *waits, early, len(signals), cell, capacity]
@@ -148,7 +148,9 @@ class Concentrating(Grouping):
         if self.align == "nearest":
             slack = period / 2
         else:
-            step = max(builder.tick, self.time_resolution or (MILLISECOND if period > 2 * MILLISECOND else 0))
+            step = max(
+                builder.tick, self.time_resolution or (MILLISECOND if period > 2 * MILLISECOND else builder.tick)
+            )
             if step > period:
                 raise builder.error("time_resolution", "it is longer than a frame. Shorten it, or lower the rate.")
             slack = step - step / Fraction(period / step).denominator  # the most that cutting takes off a frame's time

@@ -39,7 +39,7 @@ class Sequence(Concentrating):
     resolution: Positive | None = None
     """The step of the resulting magnitudes. The default suits their door, or else is that of the phases."""
     angle_resolution: Positive | None = None
-    """The step of the resulting angles, which run from -180 to 180 degrees. The default suits their door, or is 0.0001."""
+    """The step of the resulting angles, in degrees. The default suits their door, or else is 0.0001."""
 
     def plan(self, builder: Builder) -> None:
         sets = {"": self._named(builder)} if self.magnitudes or self.angles else self._found(builder)
@@ -108,6 +108,8 @@ class Sequence(Concentrating):
             made.resolution = max(made.resolution, FINEST_ANGLE_STEP)
             builder.limit(made, Fraction(-180), Fraction(180), "angle_resolution")
             cells += _scale(360 / made.resolution / 2**TURN_BITS)
+        for made in results.signals:
+            made.rounded = True
         cells += [0] * WORKING_WORDS
         planned = self.add_concentrator(builder, "swinggate.actions.sequence.Sequence", signals, results, Words(cells))
         planned.heap += 4 * len(cells)

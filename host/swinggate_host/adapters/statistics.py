@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from swinggate.accumulator import LIMBS
+from swinggate.accumulator import CONSTANT_WORDS
 from swinggate.actions.summaries import COLUMN_WORDS
 from swinggate.clock import TICK_MASK
 from swinggate.integers import SMALL
@@ -64,7 +64,7 @@ class Statistics(Grouping):
             for each in (each for each in made if each in ("mean", "rms")):
                 moments.append([len(columns), made[each].at, *_constants(builder, signal, made[each], each == "rms")])
             places = [result.at for result in made.values()]
-            extremes = [made[each].at if each in made else 0 for each in ("min", "max", "peak")]  # type: ignore[index]
+            extremes = [made[each].at if each in made else 0 for each in ("min", "max", "peak")]
             columns.append([signal.at, places[0], places[-1] + 2, 0, *extremes, _clipped(-signal.bias)])
         for signal in carried:
             at = _add_like(builder, results, signal, signal.point, step=signal.step, wrap=signal.wrap).at
@@ -78,7 +78,7 @@ class Statistics(Grouping):
             reads=[*signals, *carried],
             produces=[results],
             counters=["windows", "readings out of order"],
-            heap=4 * (COLUMN_WORDS * len(columns) + LIMBS * len(constants)) + 64 * len(moments) + 400,
+            heap=4 * (COLUMN_WORDS * len(columns) + CONSTANT_WORDS * len(constants)) + 64 * len(moments) + 400,
         )
 
     def _carried(self, builder: Builder, asset: Asset, signals: list[Signal]) -> list[Signal]:
@@ -105,12 +105,17 @@ class Statistics(Grouping):
         ratio = signal.resolution / resolution
         bias = 0 if ratio > 1 and least <= 0 <= most else round(bias * ratio)
         low, high = _clipped(floor(least * ratio) - bias), _clipped(ceil(most * ratio) - bias)
-        return _add_like(builder, results, signal, point, resolution=resolution, bias=bias, low=low, high=high)
+        result = _add_like(builder, results, signal, point, resolution=resolution, bias=bias, low=low, high=high)
+        result.rounded |= statistic in ("mean", "rms")
+        return result
 
 
 def _add_like(builder: Builder, results: Asset, signal: Signal, point: str, **facts: Any) -> Signal:
-    same = {key: getattr(signal, key) for key in ("kind", "resolution", "bias", "low", "high", "unit", "table")}
-    return builder.add_signal(results, point, **(same | {"meta": dict(signal.meta)} | facts))
+    same = {
+        key: getattr(signal, key) for key in ("kind", "resolution", "bias", "low", "high", "rounded", "unit", "table")
+    }
+    same["meta"] = dict(signal.meta)
+    return builder.add_signal(results, point, **(same | facts))
 
 
 def _clipped(stored: int) -> int:
