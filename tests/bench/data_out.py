@@ -13,8 +13,8 @@ from swinggate_host.data import read
 from tests.export.stores import store_of, tank_capture
 from tests.forward.servers import InfluxDB, Mosquitto, WebServer, program
 
-READINGS = 150_000  # of two points each
-MQTT_READINGS = 10_000
+READINGS = 100_000  # of two points each
+MQTT_READINGS = 5_000
 
 
 def make_store(folder, readings):
