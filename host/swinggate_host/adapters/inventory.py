@@ -8,10 +8,11 @@ from swinggate.integers import SMALL
 from swinggate.quality import ABSENT
 from swinggate_host.adapters.base import AdapterSettings, Period, Text
 from swinggate_host.categories import category_name
+from swinggate_host.expressions import parse_expression
+from swinggate_host.expressions.operands import find_asset, own_point, spare_point
 from swinggate_host.plan.builder import Builder
 from swinggate_host.plan.code import Call, Name
 from swinggate_host.plan.model import Asset, Signal
-from swinggate_host.plan.selectors import Unmatched
 from swinggate_host.units import format_number
 from swinggate_sim.errors import suggest
 
@@ -28,7 +29,7 @@ class Inventory(AdapterSettings):
     data_set: Text | None = None
     """The point whose values are the categories. With neither this nor `expression`, there is only a total."""
     expression: str | None = None
-    """An expression whose results are the categories."""
+    """An expression of the asset's points, whose results are the categories."""
     flush_size: Annotated[int, Field(ge=1, le=SMALL)] | None = None
     """Report after so many readings."""
     flush_interval: Period | None = None
@@ -49,7 +50,7 @@ class Inventory(AdapterSettings):
             raise builder.error("expression", "give either this or `data_set`.")
         if self.flush_size and self.flush_interval:
             raise builder.error("flush_size", "give either this or `flush_interval`.")
-        asset = self._asset(builder)
+        asset = find_asset(builder, self.asset)
         category, categorise, reads = self._category(builder, asset)
         interval = Fraction(0) if self.flush_size else self.flush_interval or USUAL_INTERVAL
         ticks = builder.ticks(interval, "flush_interval", None)
@@ -99,30 +100,34 @@ class Inventory(AdapterSettings):
         )
         builder.reserve_points(entries + 1)
 
-    def _asset(self, builder: Builder) -> Asset:
-        assets = {asset.name: asset for asset in builder.assets}
-        if self.asset not in assets:
-            problem = f"there is no asset {self.asset!r}. {suggest(self.asset, assets)}"
-            raise Unmatched(f"{builder.where('asset')}: {problem}", self.asset)
-        return assets[self.asset]
-
     def _category(self, builder: Builder, asset: Asset) -> tuple[Signal | None, Name | None, list[Signal]]:
         """The point that holds each reading's category, any kernel that fills it in, and the signals read."""
-        if self.data_set is None:
+        if self.data_set is not None:
+            point = _point_of(builder, asset, self.data_set, "data_set")
+            return point, None, [point]
+        if self.expression is None:
             return None, None, []
-        own = [signal for signal in asset.signals if self.data_set in (signal.point, signal.name)]
-        if not own:
-            points = [signal.point for signal in asset.signals]
-            raise builder.error(
-                "data_set", f"{asset.name!r} has no {self.data_set!r}. {suggest(self.data_set, points)}"
-            )
-        return own[0], None, own[:1]
+        expression = parse_expression(builder, "expression", self.expression)
+        operands = {name: _point_of(builder, asset, name, "expression") for name in expression.names}
+        category = expression.add_result(builder, asset, spare_point(asset), operands)
+        category.hidden = True
+        return category, expression.compile(builder, operands, category), list(dict.fromkeys(operands.values()))
 
     def _time_unit(self, builder: Builder, interval: Fraction) -> Fraction:
         unit = self.time_resolution or max(builder.tick, Fraction(1, 1000) // builder.tick * builder.tick)
         while not self.time_resolution and interval / unit > SMALL:
             unit *= 10
         return unit
+
+
+def _point_of(builder: Builder, asset: Asset, name: str, key: str) -> Signal:
+    if point := own_point(asset, name):
+        return point
+    if any(name == signal.name for signal in builder.signals):
+        remedy = f"Bring it into {asset.name!r} with a `compute` or `label` filter."
+    else:
+        remedy = suggest(name, [signal.point for signal in asset.signals if not signal.hidden])
+    raise builder.error(key, f"{asset.name!r} has no {name!r}. {remedy}")
 
 
 def _known_categories(category: Signal | None) -> dict[int, str]:

@@ -147,9 +147,9 @@ class Arithmetic:
             return Number(value.terms, Fraction(floor(value.constant + HALF * to_nearest)))
         value = self._centred(value)
         unit = common_unit(value.terms.values())
-        whole, bias = divmod(floor((value.constant + HALF * to_nearest) * unit.denominator), unit.denominator)
+        whole, rest = divmod(floor((value.constant + HALF * to_nearest) * unit.denominator), unit.denominator)
         a, b = self._factors(Number(value.terms).times(1 / unit), unit.numerator)
-        quotient = code.quotient(a, b, code.literal(bias), code.literal(unit.denominator))
+        quotient = code.quotient(a, b, code.literal(rest), code.literal(unit.denominator))
         return Number({(quotient,): Fraction(1)}, Fraction(whole))
 
     def integer(self, value: Number) -> Int:
@@ -255,9 +255,10 @@ class Arithmetic:
         """Viper's guards are centred on 0, so unsigned registers must shed their bias first."""
         if not isinstance(self.code, ViperCode):
             return value
-        terms, constant = {}, value.constant
+        terms: dict[Term, Fraction] = {}
+        constant = value.constant
         for term, coefficient in value.terms.items():
             if len(term) == 1 and term[0].unsigned:
                 term, constant = (self.code.unbiased(term[0]),), constant + coefficient * LOWEST
-            terms[term] = terms.get(term, 0) + coefficient
+            terms[term] = terms.get(term, Fraction(0)) + coefficient
         return Number({term: each for term, each in terms.items() if each}, constant, value.divisor)

@@ -14,6 +14,8 @@ from swinggate_host.plan.model import HIGHEST, LOWEST
 FAILED = BAD | CALCULATION_ERROR
 ALWAYS, NEVER = "1", "0"  # conditions, which are otherwise any Python test
 MOST_VARIABLES = 400
+DEEPEST_BRANCH = 80
+TOO_LARGE = "it takes too many steps for a board. Compute parts of it as points of their own."
 HALF_WORD = 2**15 - 1
 
 
@@ -66,7 +68,7 @@ class Code:
     """For integers of any size, in a function that works on the row `at` and returns."""
 
     is_viper = False
-    next_row = ("return",)
+    next_row: tuple[str, ...] = ("return",)
 
     def __init__(self, target_at: int) -> None:
         self.target_at = target_at
@@ -88,6 +90,8 @@ class Code:
         if condition in (ALWAYS, NEVER):
             self.emit(*(then if condition == ALWAYS else otherwise))
             return
+        if any(line.startswith("    " * DEEPEST_BRANCH) for line in (*then, *otherwise)):
+            raise Refusal("its conditions nest too deeply. Compute parts of it as points of their own.")
         self.emit(f"if {condition}:", *(f"    {line}" for line in then or ["pass"]))
         if otherwise:
             self.emit("else:", *(f"    {line}" for line in otherwise))
@@ -98,7 +102,7 @@ class Code:
     def variable(self, low: int, high: int) -> Int:
         self.variables += 1
         if self.variables > MOST_VARIABLES:
-            raise Refusal("it takes too many steps for a board. Compute parts of it as points of their own.")
+            raise Refusal(TOO_LARGE)
         if max(-low, high).bit_length() > 2 * MOST_BITS:
             raise Refusal(f"its numbers could pass {2 * MOST_BITS} bits. Use smaller powers.")
         return Int(f"n{self.variables}", low, high)
@@ -168,6 +172,7 @@ class ViperCode(Code):
     is_viper = True
     next_row = ("at += width", "continue")
     gives_up = False  # on some rows
+    expects_small_quotients = False  # only to judge whether it usually gives up
 
     def literal(self, value: int) -> Int:
         if not fits(value, value):
@@ -229,7 +234,8 @@ class ViperCode(Code):
             call = f"{result.text} = int(multiply_divide({{}}, {{}}, {bias.text}, {divisor.text}))"
             flipped = call.format(f"0 - {a.text}", f"0 - {b.text}")
             self.branch(self.at_least(b, 0), [call.format(a.text, b.text)], [flipped])
-            self.narrow(result, 1 - SMALL, SMALL - 1)
+            if divisor.equals(1) or not self.expects_small_quotients:
+                self.narrow(result, 1 - SMALL, SMALL - 1)
         self.branch(narrow, [f"{result.text} = {_quotient_source(a, b, bias, divisor)}"], wide)
         return result
 

@@ -40,7 +40,7 @@ class Expression:
     ) -> Signal:
         """Adds a point of the kind, resolution and range that the results need."""
         settings = settings or Point()
-        outcomes = self._outcomes(builder, operands)
+        outcomes = self.outcomes(builder, operands)
         numbers = [outcome for outcome in outcomes if isinstance(outcome, Number | Root)]
         if numbers and len(numbers) < len(outcomes):
             raise builder.error(self.key, "some results are text and some are not. Put quotes round all, or none.")
@@ -61,7 +61,7 @@ class Expression:
 
     def fit(self, builder: Builder, operands: dict[str, Signal], result: Signal, resolution: Fraction | None) -> None:
         """Gives a number point the range that the results need, and a resolution unless one is given."""
-        numbers = [outcome for outcome in self._outcomes(builder, operands) if isinstance(outcome, Number | Root)]
+        numbers = [outcome for outcome in self.outcomes(builder, operands) if isinstance(outcome, Number | Root)]
         wished = builder.wished_resolutions.get(result.name)
         fit(result, numbers, list(self._own(operands).values()), resolution, wished)
 
@@ -83,10 +83,8 @@ class Expression:
                 )
         return kernel
 
-    def _own(self, operands: dict[str, Signal]) -> dict[str, Signal]:
-        return {name: operands[name] for name in self.names}
-
-    def _outcomes(self, builder: Builder, operands: dict[str, Signal]) -> list[Value]:
+    def outcomes(self, builder: Builder, operands: dict[str, Signal]) -> list[Value]:
+        """The form of each branch's result. It refuses what makes no sense for these operands."""
         outcomes: list[Value] = []
         # Signals of different assets may share a place, and the translator tells them apart by place.
         places = {signal: 2 * index for index, signal in enumerate(dict.fromkeys(operands.values()))}
@@ -94,6 +92,9 @@ class Expression:
         with _explained(builder, self.key):
             Translator(Code(0), apart).outcomes(self.tree, outcomes.append)
         return outcomes
+
+    def _own(self, operands: dict[str, Signal]) -> dict[str, Signal]:
+        return {name: operands[name] for name in self.names}
 
 
 def parse_expression(builder: Builder, key: str, text: str) -> Expression:

@@ -1,18 +1,23 @@
 """Writes the function that runs an expression over a block's rows."""
 
 import ast
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 from swinggate.block import FIRST, POINTS, STOP, WIDTH
 from swinggate.quality import ABSENT, BAD, NO_READING
-from swinggate_host.expressions.code import FAILED, Code, ViperCode
+from swinggate_host.expressions.code import FAILED, TOO_LARGE, Code, ViperCode
 from swinggate_host.expressions.results import has_range
+from swinggate_host.expressions.syntax import Refusal
 from swinggate_host.expressions.translate import Translator
 from swinggate_host.plan.model import HIGHEST, LOWEST, Signal
 
 USUAL_STEPS = 2**24  # how far from 0 a point with no declared range is expected to go
+MOST_LOCALS = 90  # an Arm function has room for little more
+_VARIABLE = re.compile(r"\bn\d+\b")
 
 
 def write_kernel(tree: ast.expr, operands: Mapping[str, Signal], target: Signal, name: str) -> str:
@@ -25,7 +30,7 @@ def write_kernel(tree: ast.expr, operands: Mapping[str, Signal], target: Signal,
     loop = [
         f"    width = rows[{WIDTH}]",
         f"    while at < rows[{STOP}]:",
-        *(f"        {line}" for line in fast.lines),
+        *(f"        {line}" for line in _sharing_variables(fast.lines)),
     ]
     if not fast.gives_up:
         head = ["@micropython.viper", f"def {name}(rows: ptr32):", f"    at = rows[{FIRST}]", "    flags = 0"]
@@ -40,7 +45,7 @@ def write_kernel(tree: ast.expr, operands: Mapping[str, Signal], target: Signal,
             *loop,
             "    return 0",
             f"def {name}_wide(rows, at):",
-            *(f"    {line}" for line in exact.lines),
+            *(f"    {line}" for line in _sharing_variables(exact.lines)),
             f"    rows[at + {target.at + 1}] = {flags}",
             f"def {name}(rows):",
             f"    at = {name}_narrow(rows, rows[{FIRST}])",
@@ -54,6 +59,7 @@ def write_kernel(tree: ast.expr, operands: Mapping[str, Signal], target: Signal,
 def may_use_heap(tree: ast.expr, operands: Mapping[str, Signal], target: Signal) -> bool:
     """For values in their declared ranges, or of a usual size where there is none."""
     code = ViperCode(target.at)
+    code.expects_small_quotients = not all(map(has_range, operands.values()))
     _statements(code, tree, {name: _usual(signal) for name, signal in operands.items()}, target)
     return code.gives_up
 
@@ -69,6 +75,20 @@ def _statements(code: Code, tree: ast.expr, operands: Mapping[str, Signal], targ
     translator = Translator(code, operands)
     translator.outcomes(tree, partial(translator.store, target))
     return code
+
+
+def _sharing_variables(lines: list[str]) -> list[str]:
+    """Renames variables to use few. No statement jumps back within a row, so each is free after its last mention."""
+    last = {name: number for number, line in enumerate(lines) for name in _VARIABLE.findall(line)}
+    slots: dict[str, int] = {}
+    for number, line in enumerate(lines):
+        for name in _VARIABLE.findall(line):
+            if name not in slots:
+                taken = {slot for other, slot in slots.items() if last[other] >= number}
+                slots[name] = next(slot for slot in count() if slot not in taken)
+    if max(slots.values(), default=0) >= MOST_LOCALS:
+        raise Refusal(TOO_LARGE)
+    return [_VARIABLE.sub(lambda match: f"n{slots[match[0]]}", line) for line in lines]
 
 
 def _check_operands(code: Code, places: list[int], target_at: int) -> None:

@@ -34,13 +34,8 @@ def fit(
     unit = common_unit(parts) if len(sums) == len(outcomes) else None
     own = _decimal_step(unit) if unit else None
 
-    usual = min([DEFAULT_RESOLUTION, *(signal.resolution for signal in operands)])
-    # One step of an operand should still show in the result, however small the factor that it is scaled by.
-    factors = [abs(factor) for each in sums for term, factor in each.terms.items() if len(term) == 1 and term[0].loaded]
-    usual = min([usual, *map(power_of_ten_within, factors)])
-    usual = max(FINEST, power_of_ten_within(min(usual, max(most, -least) / LEAST_STEPS or usual)))
-
     size = max(most, -least)
+    usual = _usual_step(sums, operands, size)
     if own and (own >= usual or size / own <= HIGHEST):
         resolution = max(own, wished or own)
     else:
@@ -57,6 +52,18 @@ def fit(
     if is_offset and not fits(low, high) and high - low <= HIGHEST - LOWEST:
         result.bias = -LOWEST if low >= 0 and high < 2**32 else (low + high + 1) // 2
     result.low, result.high = (max(LOWEST, min(HIGHEST, end - result.bias)) for end in (low, high))
+
+
+def _usual_step(sums: Sequence[Number], operands: Sequence[Signal], size: Fraction) -> Fraction:
+    """Where the result cannot be exact: 0.001, unless its operands are finer or it is scaled down."""
+    finest = min([DEFAULT_RESOLUTION, *(signal.resolution for signal in operands)])
+    steps = [finest, size / LEAST_STEPS or finest]
+    for each in sums:
+        if scaled := sum(abs(factor) for term, factor in each.terms.items() if len(term) == 1 and term[0].loaded):
+            # Coarse operands keep every step. Fine ones keep their whole range instead, as they may need it.
+            is_coarse = all(signal.resolution > DEFAULT_RESOLUTION for signal in operands)
+            steps.append(scaled if is_coarse else 1 / power_of_ten_within(1 / scaled))
+    return max(FINEST, power_of_ten_within(min(steps)))
 
 
 def _range(outcome: Number | Root) -> tuple[Fraction, Fraction]:

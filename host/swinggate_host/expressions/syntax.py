@@ -16,6 +16,7 @@ from swinggate_sim.errors import suggest
 LONGEST = 2000  # characters
 DEEPEST = 40
 MANY = 64
+LONGEST_CHAIN = 4
 PI = Fraction("3.14159265358979323846")
 
 # The least and the most arguments of each function.
@@ -156,6 +157,8 @@ def _checked(node: ast.expr, leaves: dict[str, ast.expr], depth: int) -> ast.exp
         case ast.Compare(left, [ast.In() | ast.NotIn() as test], [ast.Tuple(items) | ast.List(items)]) if items:
             return ast.Compare(check(left), [test], [ast.Tuple([check(item) for item in items])])
         case ast.Compare(left, tests, others) if not any(isinstance(test, ast.In | ast.NotIn) for test in tests):
+            if len(tests) > LONGEST_CHAIN:
+                raise Refusal(f"a chain can have {LONGEST_CHAIN} comparisons at most. Join them with `and`.")
             if any(isinstance(getattr(other, "op", None), ast.BitAnd | ast.BitOr) for other in others[:-1]):
                 raise Refusal("`&` and `|` work on bits, before any comparison. Join conditions with `and` or `or`.")
             return ast.Compare(check(left), tests, [check(other) for other in others])

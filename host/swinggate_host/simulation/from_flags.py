@@ -1,5 +1,6 @@
 """Builds a gateway for a recording from `simulate`'s flags."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -9,8 +10,11 @@ from typing import Any
 from swinggate.integers import SMALL
 from swinggate_host.adapters.door import suitable_resolution
 from swinggate_host.adapters.external import HIDDEN
+from swinggate_host.expressions.syntax import Refusal, names_in, read
 from swinggate_host.gateway_file import GatewayFile, parse_gateway
+from swinggate_host.plan.builder import Target
 from swinggate_host.plan.model import HIGHEST, LOWEST
+from swinggate_host.plan.planner import make_plan
 from swinggate_host.simulation.profile import ColumnProfile, Profile, profile_recording
 from swinggate_host.units import format_duration, format_number, parse_number, power_of_ten_within
 from swinggate_sim.errors import UserError
@@ -19,6 +23,8 @@ from swinggate_sim.recordings import Column, Recording
 ASSET = "recording"
 USUAL_DEVIATION = "1%"
 MOST_LABELS = 4096
+LARGEST_LIMIT = 10**30
+RESULT = HIDDEN * 2 + "result"
 
 
 @dataclass
@@ -61,9 +67,20 @@ def gateway_from_flags(
     counted = _counted_columns(recording, flags)
     if not values and not flags.counts:
         raise UserError(f"{recording.path} has no numeric column. Name a column with --value or --inventory.")
-    read = list(dict.fromkeys([*values, *counted.values()])) or recording.columns[:1]
-    profile = profile_recording(recording, read, on_progress)
-    return parse_gateway(gateway_content(recording, flags, profile, deviations, counted)), profile
+    wanted = list(dict.fromkeys([*values, *counted.values()])) or recording.columns[:1]
+    profile = profile_recording(recording, wanted, on_progress)
+    gateway = parse_gateway(gateway_content(recording, flags, profile, deviations, counted))
+    if flags.expression is not None:
+        _check_expression(gateway)
+    return gateway, profile
+
+
+def _check_expression(gateway: GatewayFile) -> None:
+    """Plans once now, so that a mistake names the flag and not a key of a file that the user never wrote."""
+    try:
+        make_plan(gateway, Target(replay=True))
+    except UserError as error:
+        raise UserError(re.sub(r"^\w+\[\w+\]\.expression:", "--expression:", str(error))) from None
 
 
 def gateway_content(
@@ -85,7 +102,8 @@ def gateway_content(
         absolute[column.name] = format_number(deviation)
     # Counting gets its own exact copy of a column, since a door's resolution could merge two categories.
     for name, column in (counted or ({} if points else {"": next(iter(profile.columns))})).items():
-        points[HIDDEN + name] = _point(profile.columns[column], None, None, None)
+        point = _point(profile.columns[column], None, None, None)
+        points[HIDDEN + name] = point | _limits(profile.columns[column], point)
         columns[HIDDEN + name] = column.name
 
     durations = [each for each in (flags.timeout, flags.flush_interval) if each]
@@ -95,12 +113,19 @@ def gateway_content(
     if absolute:
         intervals = _durations(min_interval=flags.min_interval, max_interval=flags.max_interval)
         actions.append({"type": "door", "sources": ASSET, "door": door, "deviation": absolute, **intervals})
+    filters = []
     if flags.counts:
         actions.append(_inventory(recording, flags, profile, tick))
+    if flags.expression is not None and recording.long_form:
+        # Each row has one tag, so the others stand for their latest values.
+        held = {"type": "compute", "asset": ASSET, "point": RESULT, "hold": True, "max_age": "unlimited"}
+        filters.append(held | {"expression": actions[-1].pop("expression")})
+        actions[-1]["data_set"] = RESULT
     return {
         "name": "replay",
         "tick": format_duration(tick),
         "input": [source | _durations(period=profile.period, timeout=flags.timeout)],
+        "filter": filters,
         "action": actions,
     }
 
@@ -137,7 +162,18 @@ def _deviation(amount: str, flag: str) -> tuple[Fraction, bool]:
 def _counted_columns(recording: Recording, flags: Flags) -> dict[str, Column]:
     if flags.inventory is not None:
         return {"category": recording.find(flags.inventory)}
-    return {}
+    if flags.expression is None:
+        return {}
+    try:
+        names = names_in(read(flags.expression))
+    except Refusal as refusal:
+        raise UserError(f"--expression: {refusal}") from None
+    try:
+        return {name: recording.find(name) for name in names}
+    except UserError as error:
+        raise UserError(
+            f"--expression: {error} Put backticks round a name with spaces, and quotes round a text."
+        ) from None
 
 
 def _point(
@@ -167,14 +203,29 @@ def _point(
     }
 
 
+def _limits(seen: ColumnProfile, point: dict[str, Any]) -> dict[str, str]:
+    """With the range of a column, an expression can tell how fine a step its results can have."""
+    if not seen.count:
+        return {}
+    step = parse_number(point["resolution"])
+    least, most = Fraction(seen.least) // step - 1, Fraction(seen.most) // step + 2
+    if least < LOWEST or most > HIGHEST or max(-least, most) * step > LARGEST_LIMIT:
+        return {}
+    return {"min": format_number(least * step), "max": format_number(most * step)}
+
+
 def _inventory(recording: Recording, flags: Flags, profile: Profile, tick: Fraction) -> dict[str, Any]:
     """With no flush flag, there is one report, at the end."""
     inventory: dict[str, Any] = {"type": "inventory", "asset": ASSET}
-    inventory |= _durations(flush_interval=flags.flush_interval) or {"flush_size": flags.flush_size or SMALL}
+    inventory |= _durations(flush_interval=flags.flush_interval)
+    if not flags.flush_interval:
+        inventory["flush_size"] = flags.flush_size or SMALL
     if flags.inventory is not None:
         inventory["data_set"] = HIDDEN + "category"
-        if recording.long_form:
-            inventory["absent"] = "skip"  # the other rows are other tags
+    if flags.expression is not None:
+        inventory["expression"] = flags.expression
+    if recording.long_form and (flags.inventory is not None or flags.expression is not None):
+        inventory["absent"] = "skip"  # the other rows are other tags
     if flags.percentage:
         inventory["output"] = "percentage"
     if flags.by_time:

@@ -1,0 +1,55 @@
+import ast
+from dataclasses import replace
+from fractions import Fraction
+from typing import Literal
+
+from swinggate_host.adapters.base import Number, Positive, Selecting, by_asset
+from swinggate_host.expressions import Expression
+from swinggate_host.expressions.syntax import constant
+from swinggate_host.plan.builder import Builder
+from swinggate_host.plan.code import Call, Name
+from swinggate_host.plan.model import Signal
+
+
+class Scale(Selecting):
+    """Replaces each selected number with `value * scale + offset`."""
+
+    type: Literal["scale"]
+    scale: Number = Fraction(1)
+    """The factor."""
+    offset: Number = Fraction(0)
+    """Added after scaling, so it is in the new unit."""
+    unit: str | None = None
+    """The new unit. The default is to keep the old one."""
+    resolution: Positive | None = None
+    """The step of the new values. The default is exact where that fits 32 bits, and otherwise 0.001 or finer."""
+
+    def plan(self, builder: Builder) -> None:
+        if not self.scale:
+            raise builder.error("scale", "0 would leave nothing of the values. Give another factor.")
+        numbers = [signal for signal in self.select(builder) if signal.kind == "number"]
+        if not numbers:
+            raise builder.error("signals", "none of these is a number. Select others.")
+        for asset, signals in by_asset(numbers).items():
+            kernels = [kernel for signal in signals if (kernel := self._rewrite(builder, signal))]
+            call = Call("swinggate.filters.compute.Compute", asset, kernels, None)
+            builder.add_adapter(call, reads=signals, rewrites=signals)
+
+    def _rewrite(self, builder: Builder, signal: Signal) -> Name | None:
+        """Gives the signal its new meaning. It needs no kernel if the stored integers can stay as they are."""
+        scaled = ast.BinOp(ast.Name("value"), ast.Mult(), constant(self.scale))
+        expression = Expression("scale", ast.BinOp(scaled, ast.Add(), constant(self.offset)))
+        old = replace(signal)
+        expression.fit(builder, {"value": old}, signal, self.resolution)
+        signal.rounded |= old.rounded
+        signal.rewritten = True
+        if self.unit is not None:
+            signal.unit = self.unit
+        if signal.unit != old.unit and signal.unit.lower() in ("deg", "°", "degrees"):
+            signal.wrap = Fraction(360)
+        elif old.wrap:
+            signal.wrap = old.wrap * abs(self.scale)
+        step = old.resolution * self.scale
+        if signal.resolution == step and signal.bias * step == old.bias * step + self.offset:
+            return None
+        return expression.compile(builder, {"value": old}, signal)
