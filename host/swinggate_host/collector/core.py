@@ -54,7 +54,6 @@ class Collector:
         self._closed: list[Session] = []  # with events still to commit
         self._offsets: dict[str, tuple[int, int]] = {}  # by gateway: the boot and the host's offset at its last sync
         self._outcomes: dict[int, str] = {}  # of requests, still to commit
-        self._last_request = 0
         self._committed_at = self._retry_at = self._requests_at = self.clocks.monotonic_us() - SECOND
         self._failing_since: int | None = None
         self._problems: dict[str, str] = {}
@@ -126,7 +125,7 @@ class Collector:
                         is_due |= len(visit.events) >= BACKLOG
         if now - self._requests_at >= REQUEST_INTERVAL:
             self._requests_at = now
-            self._serve_requests(work)
+            self._serve_requests()
         if not is_due:
             return
         if work or self._outcomes or any(session.stray_text for session in sessions):
@@ -217,7 +216,7 @@ class Collector:
                 while visit.acks and len(visit.events) > KEPT_THROUGH_FAILURE:
                     visit.events.popleft()
 
-    def _serve_requests(self, work: Work) -> None:
+    def _serve_requests(self) -> None:
         """Runs what `control` has asked for through the store."""
         waiting = self.connection.execute(
             "SELECT id, gateway, action, adapter FROM requests WHERE outcome IS NULL AND expires_us > ? ORDER BY id",

@@ -56,8 +56,8 @@ def queue_fill(status: Status) -> str:
 
 def print_status(status: Status) -> None:
     print(
-        f"up {describe_duration(status.uptime)}, reset cause {status.reset_cause}, free heap {status.free_heap:,} bytes,"
-        f" longest pass {status.longest_pass_us / 1000:.1f} ms\n"
+        f"up {describe_duration(status.uptime)}, reset cause {status.reset_cause}, free heap {status.free_heap:,} bytes"
+        f", longest pass {status.longest_pass_us / 1000:.1f} ms\n"
         f"queue of {status.queue_size:,} bytes at {queue_fill(status)}; {status.dropped_frames:,} frames dropped\n"
         f"rejected on the line: {status.rejected_frames:,} frames, {status.rejected_commands:,} commands\n"
     )

@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import serial
+from serial.tools.list_ports import comports
 
 from swinggate_host.store.database import Lock
 from swinggate_sim.errors import UserError
 
 BAUD = 115200
+SILICON_LABS = 0x10C4
 REOPEN_WAIT = 0.5  # seconds
 READ_WAIT = 0.1
 DEAD_CONNECTION_US = 180 * 10**6  # a network peer that vanished never says so
@@ -59,10 +61,12 @@ def open_port(port: str, baud: int = BAUD) -> serial.Serial:
     """DTR and RTS end up both asserted, which a Pico needs. An ESP32 resets if RTS is ever asserted alone."""
     name, baud = split_baud(port, baud)
     line = serial.serial_for_url(name, baud, timeout=READ_WAIT, exclusive=True, do_not_open=True)
-    if os.name == "nt":  # where some drivers apply RTS first
+    # On Windows, the CP210x driver can raise RTS before DTR as it opens.
+    in_turn = os.name == "nt" and any(each.vid == SILICON_LABS and each.device == name.upper() for each in comports())
+    if in_turn:
         line.dtr = line.rts = False
     line.open()
-    if os.name == "nt":
+    if in_turn:
         line.dtr = True
         line.rts = True
     return line

@@ -159,15 +159,18 @@ class BootClock:
         if self.is_guessed and (not self.syncs or utc_us - board_us < self.syncs[0].utc_us - self.syncs[0].board_us):
             self._rewrite([Sync(board_us, utc_us, None)])
 
-    def add(self, sync: Sync, host_step_us: int | None) -> None:
-        """`host_step_us` is how far the host's clock was set since the last sync, if the collector was there to see."""
+    def add(self, sync: Sync, host_step_us: int | None) -> bool:
+        """Returns whether it was kept.
+
+        `host_step_us` is how far the host's clock was set since the last one kept, if the collector was there to see.
+        """
         if self.is_guessed:
             self._rewrite([sync])
-            return
+            return True
         last = self.syncs[-1]
         span = sync.board_us - last.board_us
         if span < SECOND:
-            return
+            return False
         misfit, step = _misfit(last, sync), sync.utc_us - last.utc_us - span
         if misfit < SMALLEST_STEP:
             step = 0
@@ -177,13 +180,14 @@ class BootClock:
         sync = sync._replace(step_us=step, stray_us=round(span * DRIFT / 2))
         if len(self.syncs) >= MOST_SYNCS:
             self._rewrite([*thinned(self.syncs), sync])
-            return
+            return True
         self.syncs.append(sync)
         self.connection.execute("INSERT INTO syncs VALUES (?, ?, ?, ?, ?, ?)", (self.boot, *sync))
         if self.is_plain and not step and len(self.syncs) > RECENT_SYNCS:
             self._fit(fit([last._replace(step_us=0), sync])[2:])
         else:
             self._fit(fit(self.syncs))
+        return True
 
     def _rewrite(self, syncs: list[Sync]) -> None:
         self.syncs = syncs

@@ -72,9 +72,8 @@ def format_of(connection: sqlite3.Connection, path: Path) -> int:
 def migrate(connection: sqlite3.Connection, version: int) -> None:
     for number, name in enumerate(MIGRATIONS[version:], version + 1):
         script = Path(__file__).with_name(name).read_text(encoding="utf-8")
-        connection.executescript(
-            f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}; COMMIT"
-        )
+        stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}"
+        connection.executescript(f"BEGIN IMMEDIATE; {script}; {stamp}; COMMIT")
 
 
 def connect_to_collect(path: Path) -> sqlite3.Connection:

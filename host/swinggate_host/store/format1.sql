@@ -17,7 +17,7 @@ CREATE TABLE boots (
     collected INTEGER NOT NULL, -- or else from a capture
     next_sequence INTEGER, -- null until a frame is stored
     known BLOB, -- each channel's count and last time
-    ended INTEGER NOT NULL DEFAULT 0,
+    ended INTEGER NOT NULL DEFAULT 0, -- once collected to its end, the id in `kept` from which its tails became final
     port TEXT,
     heard_us INTEGER
 );

@@ -132,6 +132,8 @@ class Ledger:
 
     def end(self) -> None:
         """The board has restarted: its last snapshot becomes final, and each signal gets a gap."""
+        self.save()
+        (self.ended,) = self.connection.execute("SELECT max(0, coalesce(max(id), 0)) + 1 FROM kept").fetchone()
         stream = self.stream
         tails, markers = [NO_ROWS], []
         for number in range(len(self.description.channels)):
@@ -144,8 +146,17 @@ class Ledger:
         self._waiting += tails + markers
         self._changed_tails.update(stream.previews)
         stream.previews.clear()
-        self.ended = True
         self.save()
+
+    def resume(self) -> None:
+        """Undoes `end`, for a boot that is running after all. It will send those points itself."""
+        if self.ended:
+            last_channel = self.first_channel + len(self.description.channels) - 1
+            self.connection.execute(
+                "DELETE FROM kept WHERE id >= ? AND +channel BETWEEN ? AND ?",
+                (self.ended, self.first_channel, last_channel),
+            )
+            self.ended = 0
 
     def save(self) -> None:
         rows = np.concatenate([NO_ROWS, *self._waiting])
