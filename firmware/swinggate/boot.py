@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 LAST_BOOT = "/swinggate_last_boot"
 WATCHDOG_MS = const(8000)  # an RP2040 allows 8388
 FAILURE_PAUSE_S = const(5)
-UNATTENDED_S = const(60)
+UNATTENDED_S = 60
 _A_WEEK_MS = const(7 * 86400 * 1000)
 
 
@@ -45,9 +45,9 @@ class Board(Hardware):
         """Counting stalls a Pico for 8 ms, so the count from boot stands unless a plug-in could have changed it."""
         return self.settled_heap or gc.mem_free()  # type: ignore[attr-defined]
 
-    def settle(self, gateway: Gateway) -> None:
+    def settle(self) -> None:
         gc.collect()
-        if all(type(adapter).__module__.startswith("swinggate.") for adapter in gateway.router.adapters):
+        if "swinggate.plugin" not in sys.modules:
             self.settled_heap = self.free_heap()
 
     def _new_boot_id(self) -> int:
@@ -100,7 +100,7 @@ class Supervisor:
         self.console = board.console
         gateway: Gateway = plan.build(board)
         board.record_boot()
-        board.settle(gateway)
+        board.settle()
         gateway.clock.read()
         gateway.router.start()
         self.gateway = gateway

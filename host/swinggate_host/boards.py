@@ -99,6 +99,10 @@ class Pins:
         self._take(f"UART {uart}", f"{table}.uart")
         return uart
 
+    def uart_of(self, table: str) -> int | None:
+        """The UART that this table has claimed."""
+        return next((uart for uart in self.board.uarts if self.users.get(f"UART {uart}") == f"{table}.uart"), None)
+
     def _take(self, thing: str, key: str) -> None:
         if thing in self.users:
             raise UserError(f"{key}: {thing} is already used by {self.users[thing]}. Use another.")

@@ -19,7 +19,11 @@ CHUNK = 4096
 
 def simulated_board(plan: Plan, **options: Any) -> SimulatedBoard:
     """A board of the plan's kind, with an id that follows from its name. `options` are SimulatedBoard's."""
-    usual = {"profile": profile_of(plan.builder.board.chip), "seed": plan.header.name}
+    builder = plan.builder
+    usual: dict[str, Any] = {"profile": profile_of(builder.board.chip), "seed": plan.header.name}
+    ports = [builder.pins.uart_of(stream.output.key) for stream in builder.streams]
+    if ports and None not in ports:
+        usual["host_uart"] = ports[0]
     return SimulatedBoard(plan.source, plan.builder.plugins, **(usual | options))
 
 

@@ -25,6 +25,11 @@ def plan_of(toml):
     return make_plan(gateway_of(toml))
 
 
+def ramp(pin, seconds):
+    """A count for each millisecond, so that a value tells when it was sampled."""
+    return 1000 * seconds
+
+
 class Host:
     """A subclass gives `send`, and `listen`, which lets a little time go by and returns the bytes that came."""
 
@@ -90,7 +95,7 @@ class SimulatedHost(Host):
         return self.board.receive()
 
 
-class EmulatedHost(Host):
+class PortHost(Host):
     def __init__(self, board, port):
         super().__init__()
         self.board, self.port = board, port
@@ -107,7 +112,7 @@ def board_files(plan):
 
 @contextmanager
 def emulated(pico, files, script="import machine; machine.reset()", counts=None, uart=None):
-    """An EmulatedHost on a Pico that has these files and has begun the script, which by default boots them."""
+    """A PortHost on a Pico that has these files and has begun the script, which by default boots them."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         write_files(files, folder / "files")
@@ -120,4 +125,4 @@ def emulated(pico, files, script="import machine; machine.reset()", counts=None,
             serial.Serial(board.port, timeout=0.02) as port,
         ):
             port.write(RAW_REPL + unpack + END_OF_TEXT)
-            yield EmulatedHost(board, port)
+            yield PortHost(board, port)

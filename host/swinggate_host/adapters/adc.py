@@ -63,17 +63,18 @@ class Adc(Input):
             builder.pins.claim_adc(builder.where(f"points.{name}.pin"), point.pin)
             channel = _Channel(builder, self, name)
             pins.append((point.pin, channel.attenuation, channel.in_millivolts))
-            scales += channel.add_to(asset)
+            scales.append(channel.add_to(asset))
         self.finish_asset(builder, asset, None)
         builder.pins.claim_converter(builder.where("period"), alone=by_dma)
         target = "swinggate.inputs.adc_dma.DmaAdc" if stream else "swinggate.inputs.adc.Adc"
-        call = Call(target, HARDWARE, asset, period, self.oversample, pins, Words(scales))
-        planned = builder.add_adapter(call, produces=[asset], counters=["missed"], heap=4 * len(scales))
+        words = [word for scale in scales for word in scale]
+        call = Call(target, HARDWARE, asset, period, self.oversample, pins, Words(words))
+        planned = builder.add_adapter(call, produces=[asset], counters=["missed"], heap=4 * len(words))
         if stream:
             planned.setup.append(("stream", (stream.divider, stream.rounds, stream.ring_bits)))
             planned.heap += 2 << stream.ring_bits
         if not builder.target.replay:
-            check_rate(builder, asset, self.period, self.oversample, stream)
+            check_rate(builder, asset, self.period, self.oversample, by_dma, sum(map(bool, scales)))
 
 
 class _Channel:

@@ -7,6 +7,7 @@ from math import ceil
 from swinggate_host.plan.builder import BATCH, Builder
 from swinggate_host.plan.model import Asset
 from swinggate_host.units import format_duration
+from swinggate_sim.errors import UserError
 
 MICROSECOND = Fraction(1, 10**6)
 DMA_BELOW = Fraction(1, 100)
@@ -14,16 +15,17 @@ ADC_CLOCK = 48_000_000
 LARGEST_DIVIDER = 65536
 # A block is routed in one pass. A board that keeps up does that in less time than the block spans.
 BLOCK_SPAN = Fraction(1, 200)
-BLOCK_SAMPLES = (64, 384)
+BLOCK_SAMPLES = (64, 512)
 RING_TIME = Fraction(1, 10)
 RING_BITS = range(10, 14)  # of its size in bytes
 
-# Microseconds on the emulated Pico, from tests/bench/adc.py.
-SHORTEST_POLLED = 5000
-POLLED_READING, POLLED_CONVERSION = 600, 30
-STREAMED_READING, STREAMED_CONVERSION = 1.5, 1
-DOOR, KEPT_POINT = 5, 30
-MOST_LOAD = 0.8
+# Microseconds on the emulated Pico. The other chips are faster, and are held to the same.
+LONGEST_PASS = 3000  # of a small gateway, which delays a polled sample
+POLLED_SAMPLE, POLLED_CONVERSION = 500, 30
+STREAMED_SAMPLE, STREAMED_CONVERSION, SCALING = 3.2, 0.8, 1.6
+SHORTEST_CONVERSION = 5  # any faster, and the largest ring fills within one long pass
+DOOR, ENCODED_POINT, WRITTEN_POINT = 5.4, 33, 1000
+MOST_LOAD = 0.9
 
 
 @dataclass(frozen=True)
@@ -50,27 +52,33 @@ def plan_stream(period: Fraction, pins: int, oversample: int) -> Stream:
     return Stream(rounds, int(256 * period * ADC_CLOCK / (pins * rounds)), ring_bits, rows)
 
 
-def check_rate(builder: Builder, asset: Asset, period: Fraction, oversample: int, stream: Stream | None) -> None:
+def check_rate(builder: Builder, asset: Asset, period: Fraction, oversample: int, streamed: bool, scaled: int) -> None:
     """Once all is planned, refuses a rate too high even for steady signals, and warns of one too high for noise."""
     key, pins = builder.where("period"), len(asset.signals)
 
     def check(_: str) -> None:
-        offers = [offer for offer in builder.offers if offer.signals[0].asset is asset]
-        doors = sum(bool(offer.channel.door) for offer in offers)
-        if stream:
-            reading = STREAMED_READING + max(STREAMED_CONVERSION * pins * oversample, 2 * pins * oversample)
+        sent = [
+            (bool(offer.channel.door), ENCODED_POINT if stream.frame_size else WRITTEN_POINT)
+            for stream in builder.streams
+            for offer in stream.offers
+            if offer.signals[0].asset is asset
+        ]
+        steady = DOOR * sum(bool(offer.channel.door) for offer in builder.offers if offer.signals[0].asset is asset)
+        steady += sum(cost for has_door, cost in sent if not has_door)
+        if streamed:
+            steady += pins * (STREAMED_SAMPLE + STREAMED_CONVERSION * oversample) + SCALING * scaled
         else:
-            reading = POLLED_READING + POLLED_CONVERSION * pins * oversample
-        steady = reading + DOOR * doors + KEPT_POINT * (len(offers) - doors)
-        shortest = ceil(max(steady / MOST_LOAD, 0 if stream else SHORTEST_POLLED)) * MICROSECOND
+            steady += LONGEST_PASS + pins * (POLLED_SAMPLE + POLLED_CONVERSION * oversample)
+        shortest = max(ceil(steady / MOST_LOAD), SHORTEST_CONVERSION * pins * oversample) * MICROSECOND
         if period < shortest:
-            builder.key = ""
             problem = f"the {builder.board.title} cannot hold {format_duration(period)} for this input"
-            raise builder.error(key, f"{problem}. Use {format_duration(shortest)} or more.")
-        noisy = ceil((steady + KEPT_POINT * doors) / MOST_LOAD) * MICROSECOND
+            remedy = f"Use {format_duration(shortest)} or more"
+            if not all(has_door for has_door, _ in sent):
+                remedy += ", or give each signal a door"
+            raise UserError(f"{key}: {problem}. {remedy}.")
+        noisy = ceil((steady + sum(cost for has_door, cost in sent if has_door)) / MOST_LOAD) * MICROSECOND
         if period < noisy:
-            builder.warnings.append(
-                f"{key}: under {format_duration(noisy)}, samples are missed if the door keeps most of them."
-            )
+            problem = f"under {format_duration(noisy)}, samples are missed if the door keeps most of them"
+            builder.warnings.append(f"{key}: {problem}. Keep the deviation above the signal's noise.")
 
     builder.finishers.append(check)

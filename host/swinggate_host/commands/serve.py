@@ -28,10 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.gateway_file import load_gateway
+    from swinggate_host.generated_sensors import generated_sensors
     from swinggate_host.plan.planner import make_plan
     from swinggate_host.serving import Cable, PtyCable, SocketCable, serve, simulated_board
 
-    plans = [make_plan(load_gateway(path)) for path in arguments.gateways]
+    gateways = [load_gateway(path) for path in arguments.gateways]
+    plans = [make_plan(gateway) for gateway in gateways]
     if not 0 <= arguments.listen <= LAST_PORT + 1 - len(plans):
         raise UserError(f"--listen: ports go from 1 to {LAST_PORT}, and each board takes one. Choose another.")
     feeds: dict[str, Any] = {}
@@ -44,9 +46,9 @@ def run(arguments: argparse.Namespace) -> None:
         selector = cleanup.enter_context(selectors.DefaultSelector())
         cables: list[Cable] = []
         for number, plan in enumerate(plans):
-            board = simulated_board(plan, clock=time.monotonic, **feeds)
-            board.urandom = os.urandom  # a board keeps no files between runs, so only this tells its boots apart
-            board.cut_power()
+            sensors = {} if arguments.uart else {"uart": generated_sensors(gateways[number], plan)}
+            # A board keeps no files between runs, so only true randomness tells its boots apart.
+            board = simulated_board(plan, clock=time.monotonic, urandom=os.urandom, **feeds, **sensors)
             if arguments.pty:
                 link = Path(f"{arguments.pty}{number + 1}") if len(plans) > 1 else arguments.pty
                 cables.append(PtyCable(board, selector, link))

@@ -38,7 +38,7 @@ class Adc:
     converter: Converter
 
     def __init__(self, pin: Any, atten: int = ATTN_11DB) -> None:
-        self.pin = pin.number
+        self.pin = pin if isinstance(pin, int) else pin.number
 
     def _counts(self) -> int:
         return self.converter.convert(self.pin, self.converter.now_us())

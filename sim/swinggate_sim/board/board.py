@@ -21,9 +21,10 @@ USUAL_PASS = 0.004  # seconds
 class SimulatedBoard:
     """`source` and `plugins` are a plan's. `seconds` is true time since the board was made, across all its boots.
 
-    `uart` is one feed for every UART, or feeds by number. `drift_ppm` makes the board's crystal fast, or slow.
-    `first_ticks_us` is the microsecond counter at each boot; it wraps at TICKS_PERIOD. `seed` sets the unique id and
-    the random source. With a `clock`, such as `time.monotonic`, `step` keeps the board's time up with it.
+    `uart` is one feed for every UART, or feeds by number. `host_uart` is the UART that `send` and `receive` use, in
+    place of the console. `drift_ppm` makes the board's crystal fast, or slow. `first_ticks_us` is the microsecond
+    counter at each boot; it wraps at TICKS_PERIOD. `seed` sets the unique id, and `urandom` by default.
+    With a `clock`, such as `time.monotonic`, `step` keeps the board's time up with it.
     """
 
     def __init__(
@@ -34,23 +35,27 @@ class SimulatedBoard:
         profile: Profile = RP2,
         adc: AdcFeed = generated,
         uart: UartFeed | dict[int, UartFeed] = b"",
+        host_uart: int | None = None,
         seed: int | str = 0,
+        urandom: Callable[[int], bytes] | None = None,
         drift_ppm: float = 0,
         first_ticks_us: int = 0,
         pass_seconds: float = USUAL_PASS,
         clock: Callable[[], float] | None = None,
     ) -> None:
-        self.plan = load_plan(source, plugins or {})
+        self.plan, self.plugins = load_plan(source, {}), plugins or {}
         self.profile, self.adc, self.uart = profile, adc, uart
+        self.host_uart = host_uart
         self.first_ticks_us, self.pass_seconds = first_ticks_us, pass_seconds
-        self.urandom: Callable[[int], bytes] = Random(seed).randbytes
-        self.unique_id = self.urandom(profile.id_size)
+        random = Random(seed)
+        self.unique_id = random.randbytes(profile.id_size)
+        self.urandom = urandom or random.randbytes
         self.files = {ACTIVE: "simulated"}
         self.console = Console(profile, self.stall)
         self.boots = 0
         self.booted_at = 0.0  # in `seconds`
         self._nanoseconds = self._boot_nanoseconds = 0
-        self._rate = 1 + drift_ppm / 1e6
+        self.rate = 1 + drift_ppm / 1e6
         self._clock, self._origin = clock, clock() if clock else 0.0
         self._restart(POWER_ON)
         self.step(0)
@@ -73,10 +78,12 @@ class SimulatedBoard:
             self.run(self._clock() - self._origin - self.seconds)
             return
         self.stall(self.pass_seconds if seconds is None else seconds)
+        if self._cause_of_reset or self.machine.watchdog_has_fired():
+            self._restart(self._cause_of_reset or WATCHDOG)
         try:
             self._pass()
         except Reset:
-            self._restart(WATCHDOG if self.profile.platform == "rp2" else SOFT_RESET)
+            self._cause_of_reset = WATCHDOG if self.profile.platform == "rp2" else SOFT_RESET
 
     def run(self, seconds: float) -> None:
         """Runs passes, `pass_seconds` apart, for this long."""
@@ -89,11 +96,19 @@ class SimulatedBoard:
         self._nanoseconds += round(seconds * 1e9)
 
     def send(self, sent: bytes) -> None:
-        self.console.arrive(sent)
+        if self.host_uart is None:
+            self.console.arrive(sent)
+        elif uart := self.machine.uarts.get(self.host_uart):
+            uart.on_the_line += sent
 
     def receive(self) -> bytes:
-        received = bytes(self.console.outbound)
-        self.console.outbound.clear()
+        waiting = self.console.outbound
+        if self.host_uart is not None:
+            waiting = (
+                self.machine.uarts[self.host_uart].written if self.host_uart in self.machine.uarts else bytearray()
+            )
+        received = bytes(waiting)
+        waiting.clear()
         return received
 
     def cut_power(self, seconds: float = 0) -> None:
@@ -104,31 +119,26 @@ class SimulatedBoard:
 
     def microseconds(self) -> int:
         """Since this boot, by the board's own crystal."""
-        return int((self._nanoseconds - self._boot_nanoseconds) * self._rate) // 1000
+        return int((self._nanoseconds - self._boot_nanoseconds) * self.rate) // 1000
 
     def seconds_at(self, microseconds: int) -> float:
-        return self.booted_at + microseconds / 1e6 / self._rate
-
-    def sleep_us(self, microseconds: int) -> None:
-        self.stall(microseconds / 1e6 / self._rate)
+        return self.booted_at + microseconds / 1e6 / self.rate
 
     def _restart(self, cause: int) -> None:
         self.boots += 1
+        self._cause_of_reset = 0  # of one that the firmware has asked for
         self._boot_nanoseconds, self.booted_at = self._nanoseconds, self.seconds
         self.at_repl = False  # no REPL is simulated, but the firmware's way back from it is
         self.console.restart()
         self.machine = Machine(self, cause)
-        self._supervisor: Any = Interpreter(self).run_main()
-        self._is_new = True
+        self._interpreter = Interpreter(self)
+        self._supervisor: Any = self._interpreter.run_main()
 
     def _pass(self) -> None:
-        if self.machine.watchdog_has_fired():
-            self._restart(WATCHDOG)
         if self.at_repl:
             self.console.inbound.clear()
             self.machine.timer.run_if_due()
-        else:
-            if self._is_new:  # a gateway's ticks count from its first pass, and so does `booted_at`
-                self._is_new = False
-                self._boot_nanoseconds, self.booted_at = self._nanoseconds, self.seconds
-            self.at_repl = not self._supervisor.advance(False)
+            return
+        if self.plugins:
+            self._interpreter.lend_plugins()
+        self.at_repl = not self._supervisor.advance(False)

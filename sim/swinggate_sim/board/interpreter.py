@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import builtins
 import io
+import sys
 import traceback
+from collections import ChainMap
 from functools import cache
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from swinggate_sim.board.console import Poller
 from swinggate_sim.board.layout import source_of
-from swinggate_sim.board.profiles import TICKS_PERIOD
+from swinggate_sim.board.time import Time
 
 if TYPE_CHECKING:
     from swinggate_sim.board.board import SimulatedBoard
@@ -48,17 +50,17 @@ class Interpreter:
             "__main__": ModuleType("__main__"),
             "gc": SimpleNamespace(collect=lambda: None, mem_free=lambda: FREE_HEAP),
             "machine": board.machine,
-            "micropython": SimpleNamespace(kbd_intr=console.kbd_intr),
+            "micropython": SimpleNamespace(kbd_intr=console.kbd_intr, const=int),
             "os": SimpleNamespace(urandom=board.urandom),
             "plan": SimpleNamespace(**board.plan),
             "rp2": board.machine.rp2,
             "select": SimpleNamespace(poll=lambda: Poller(console), POLLIN=Poller.IN, POLLOUT=Poller.OUT),
             "swinggate": SimpleNamespace(),
-            "time": SimpleNamespace(ticks_us=self._ticks_us, sleep_us=board.sleep_us, time=self._time),
+            "time": Time(board),
         }
         self.modules["sys"] = SimpleNamespace(
             path=[""],
-            modules=self.modules,
+            modules=ChainMap(self.modules, sys.modules),
             platform=board.profile.platform,
             implementation=SimpleNamespace(_machine="a simulated board"),
             stdin=stream,
@@ -71,21 +73,27 @@ class Interpreter:
         boot = self._import("swinggate.boot")
         supervisors = []
         boot.run = lambda: supervisors.append(boot.Supervisor())
-        self._execute("swinggate_boot.main", self.modules["__main__"])
+        self._execute(_code("swinggate_boot.main"), self.modules["__main__"])
         return supervisors[0]
+
+    def lend_plugins(self) -> None:
+        """The firmware imports a plug-in by name, and must get the copy that has this board's `machine`."""
+        for name, path in self.board.plugins.items():
+            if name not in self.modules:
+                code = compile(path.read_text(encoding="utf-8-sig"), path, "exec")
+                self.modules[name] = self._execute(code, ModuleType(name))
+            sys.modules[name] = self.modules[name]
 
     def _import(self, name: str, *rest: Any) -> Any:
         if name in OWN_MODULES and name not in self.modules:
-            self.modules[name] = module = ModuleType(name)
-            setattr(self.modules["swinggate"], name.rpartition(".")[2], module)
-            self._execute(name, module)
-        if name not in self.modules:
-            self.modules[name] = builtins.__import__(name, fromlist=["*"])
-        return self.modules[name]
+            self.modules[name] = self._execute(_code(name), ModuleType(name))
+            setattr(self.modules["swinggate"], name.rpartition(".")[2], self.modules[name])
+        return self.modules.get(name) or builtins.__import__(name, *rest)
 
-    def _execute(self, name: str, module: ModuleType) -> None:
+    def _execute(self, code: CodeType, module: ModuleType) -> ModuleType:
         vars(module)["__builtins__"] = self.builtins
-        exec(_code(name), vars(module))
+        exec(code, vars(module))
+        return module
 
     def _open(self, path: str, mode: str = "r") -> io.StringIO:
         if mode == "w":
@@ -93,11 +101,3 @@ class Interpreter:
         if path not in self.board.files:
             raise FileNotFoundError(path)
         return io.StringIO(self.board.files[path])
-
-    def _ticks_us(self) -> int:
-        return (self.board.first_ticks_us + self.board.microseconds()) % TICKS_PERIOD
-
-    def _time(self) -> int:
-        """With no battery, the calendar starts again at each boot: in 2021 on an RP2, and at its epoch on an ESP32."""
-        profile = self.board.profile
-        return (profile.epoch or 1_609_459_200) - profile.epoch + self.board.microseconds() // 10**6

@@ -78,7 +78,7 @@ class Machine:
         board = self.board
         if number not in self.uarts:
             feed = board.uart.get(number, b"") if isinstance(board.uart, dict) else board.uart
-            self.uarts[number] = Uart(feed, lambda: board.seconds)
+            self.uarts[number] = Uart(b"" if number == board.host_uart else feed, lambda: board.seconds)
         self.uarts[number].init(baudrate=baudrate, **settings)
         return self.uarts[number]
 

@@ -9,6 +9,7 @@ TICKS_PERIOD = 1 << 30
 class Profile:
     platform: str
     epoch: int  # seconds from 1970 to where `time.time()` counts from
+    first_date: int  # and to what the calendar says at boot
     id_size: int
     input_ring: int  # bytes of stdin
     has_usb: bool  # USB holds a sender back, either way. A UART drops what there is no room for.
@@ -16,9 +17,10 @@ class Profile:
     boot_noise: bytes
 
 
-RP2 = Profile("rp2", 0, 8, 511, True, 8388, b"")
+RP2 = Profile("rp2", 0, 1_609_459_200, 8, 511, True, 8388, b"")
 ESP32 = Profile(
     "esp32",
+    946_684_800,
     946_684_800,
     6,
     259,

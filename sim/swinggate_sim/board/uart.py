@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from swinggate_sim.board.console import UNREAD
+
 UartFeed = Callable[[float, bytes], bytes] | bytes
 """Bytes to send once each boot, or a device: given the `seconds` and what the board wrote, it returns what it sends."""
 
@@ -14,7 +16,7 @@ class Uart:
         self.on_the_line = bytearray(b"" if callable(feed) else feed)
         self.seconds = seconds
         self.received = bytearray()
-        self.written = bytearray()  # and not yet given to the device
+        self.written = bytearray()  # and not yet taken by the device or the host
         self.dropped = 0
         self.baudrate, self.rxbuf = 115200, 256
         self.line_at = self.sent_at = seconds()
@@ -52,8 +54,8 @@ class Uart:
     def write(self, buffer: bytes | bytearray, *span: int) -> int:
         """As MicroPython's: `write(buffer)`, `write(buffer, count)` or `write(buffer, at, count)`."""
         at, count = (0, *span)[-2:] if span else (0, len(buffer))
-        if self.device:
-            self.written += buffer[at : at + count]
+        self.written += buffer[at : at + count]
+        del self.written[:-UNREAD]
         self.sent_at = max(self.sent_at, self.seconds()) + count * BITS_A_BYTE / self.baudrate
         return count
 

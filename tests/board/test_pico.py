@@ -1,0 +1,141 @@
+"""The real main.py and compiled firmware, on the emulated Pico."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH
+from swinggate_host.wire.frames import Health, Hello, Log
+from tests.board.hosts import EXAMPLES, board_files, emulated, plan_of
+
+EXAMPLE = (EXAMPLES / "pico_adc.toml").read_text()
+COUNTS = (2000 + np.random.default_rng(1).normal(0, 6, 5003).cumsum()).astype(int).tolist()
+ACTIVATE = 'import gc, sys, time\nsys.path.insert(0, "/swinggate_releases/first")\n'
+
+SIXTEEN_SIGNALS = """
+[[input]]
+type = "adc"
+period = "PERIOD"
+points = { a = {pin = 26}, b = {pin = 27, volts = true}, c = {pin = 28, shunt = 120} }
+[[input]]
+type = "text"
+rx = 1
+points.state = {kind = "text"}
+POINTS
+[[action]]
+type = "door"
+deviation = 2
+[[action]]
+type = "inventory"
+asset = "text"
+data_set = "state"
+flush_interval = "1s"
+[[output]]
+type = "link"
+queue = "16KB"
+health_interval = "1s"
+""".replace("POINTS", "\n".join(f"points.p{number} = {{}}" for number in range(12)))
+
+MEASURE_HEAP = """
+def measure():
+    gc.collect()
+    empty = gc.mem_free()
+    from swinggate.boot import Supervisor
+    supervisor = Supervisor()
+    supervisor.advance(False)
+    gc.collect()
+    used, before = empty - gc.mem_free(), gc.mem_alloc()
+    end = time.ticks_add(time.ticks_ms(), 3000)
+    while time.ticks_diff(end, time.ticks_ms()) > 0:
+        supervisor.advance(False)
+    grown = gc.mem_alloc() - before
+    print("\\0heap", used, grown, end="\\n\\0")
+measure()
+"""
+
+
+def mpremote(board, *arguments):
+    command = [sys.executable, "-m", "mpremote", "connect", board.port, *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=60).stdout
+
+
+def finished(host, seconds):
+    host.wait_for(Health)
+    host.run(seconds)
+    host.order(FLUSH, EVERY_ADAPTER)
+    host.run(0.3)
+    health = host.health()
+    assert health.adapters[0].counters == {"missed": 0} and not any(each.errors for each in health.adapters)
+    return health
+
+
+def test_the_example_holds_its_deviation(pico):
+    with emulated(pico, board_files(plan_of(EXAMPLE)), counts=COUNTS) as host:
+        finished(host, 2)
+    ticks, values, flags = np.array(host.points()).T
+    assert not flags.any() and not (ticks % 10).any()
+    assert abs(np.interp(ticks[0] + 10 * np.arange(200), ticks, values) - COUNTS[:200]).max() <= 8
+
+
+def test_dma_loses_no_conversion_as_its_count_runs_out(pico):
+    points = "points = {a = {pin = 28}, b = {pin = 26}, c = {pin = 27}}"
+    plan = plan_of(f'[[input]]\ntype = "adc"\nperiod = "500us"\noversample = 2\n{points}')
+    script = ACTIVATE + "from swinggate import boot\nfrom swinggate.inputs.adc_dma import DmaAdc\n"
+    with emulated(pico, board_files(plan), script + "DmaAdc.lap = 4096\nboot.run()", COUNTS) as host:
+        finished(host, 1)
+    expected = np.resize(COUNTS, (2000, 2, 3)).mean(axis=1)
+    for channel, place in enumerate((2, 0, 1)):
+        ticks, values, _ = np.array(host.points(channel)).T
+        assert set(np.diff(ticks)) == {1} and values[:2000].tolist() == expected[:, place].tolist()
+    # Samples are numbered, not timed, so the count must agree with the clock.
+    last = [frame for frame in host.frames if isinstance(frame, Health)][-1]
+    assert 0 <= last.ticks - ticks[0] - last.adapters[0].processed + 1 <= 20
+
+
+@pytest.mark.parametrize("period", ["10ms", "1ms"])
+def test_sixteen_signals_fit_96_kb_and_allocate_nothing(pico, period):
+    values = np.random.default_rng(2).normal(500, 3, (100, 12))
+    lines = [",".join([f"state{at % 5}", *(f"{each:.1f}" for each in row)]) for at, row in enumerate(values)]
+    plan = plan_of(SIXTEEN_SIGNALS.replace("PERIOD", period))
+    with emulated(pico, board_files(plan), ACTIVATE + MEASURE_HEAP, COUNTS, "\r\n".join(lines).encode()) as host:
+        while not (text := host.wait_for(Log).text).startswith("heap"):
+            pass
+    used, grown = map(int, text.split()[1:])
+    health = [frame for frame in host.frames if isinstance(frame, Health)][-1]
+    print(used, health)
+    assert len(host.hello.description.channels) == 17 and len(host.points(5)) > 5
+    assert health.adapters[0].counters == {"missed": 0} and not any(each.errors for each in health.adapters)
+    assert used <= 96 * 1024 and grown == 0
+
+
+def test_a_host_that_stops_reading_costs_no_samples(pico):
+    link = '[[output]]\ntype = "link"\nacks = false\nqueue = "2KB"\nhealth_interval = "1s"'
+    plan = plan_of('[[input]]\ntype = "adc"\nperiod = "100us"\npoints.a = {pin = 26}\n' + link)
+    noise = np.random.default_rng(3).integers(0, 4096, 5003).tolist()
+    with emulated(pico, board_files(plan), counts=noise) as host:
+        host.wait_for(Health)
+        end = host.board.seconds + 2
+        while host.board.seconds < end:
+            time.sleep(0.05)
+        while (health := host.wait_for(Health)).ticks < 20000:
+            pass
+    assert health.dropped_frames and health.adapters[0].counters == {"missed": 0}
+
+
+def test_an_interrupt_ends_in_a_reset_unless_mpremote_sent_it(pico, tmp_path):
+    files = board_files(plan_of(EXAMPLE))
+    files["main.py"] = files["main.py"].replace(b"\nrun()", b"\nsys.modules['swinggate.boot'].UNATTENDED_S = 2\nrun()")
+    with emulated(pico, files) as host:
+        first = host.wait_for(Hello)
+        host.send(b"\x03\r")
+        assert host.wait_for(Hello).boot != first.boot and b"swinggate: interrupted" in host.received
+        host.port.close()
+        boots = host.board.boots
+        (tmp_path / "note").write_text("kept")
+        mpremote(host.board, "cp", str(tmp_path / "note"), ":note")
+        past_the_watchdog = "import time; time.sleep(8.5); print(open('note').read())"
+        assert mpremote(host.board, "exec", past_the_watchdog).strip() == "kept"
+        assert "main.py" in mpremote(host.board, "ls") and host.board.boots == boots
