@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from swinggate_host.commands import flag_types
 from swinggate_host.commands.recording_flags import add_recording_flags, read_options
 from swinggate_host.files import refuse_overwrite, replacing
-from swinggate_host.terminal import progress, warn
+from swinggate_host.terminal import printable, progress, warn
 from swinggate_sim.errors import UserError
 
 if TYPE_CHECKING:
@@ -55,17 +55,25 @@ def add_result_flags(group: argparse._ActionsContainer) -> None:
     add("--json", action="store_true", help="print the summary as JSON")
 
 
+def check_result_flags(arguments: argparse.Namespace, inputs: list[Path | None]) -> None:
+    from swinggate_host.report.page import check_page_name
+    from swinggate_host.writers import check_output
+
+    check_output(arguments.output)
+    refuse_overwrite([arguments.output, arguments.capture, arguments.report], inputs)
+    if arguments.report:
+        check_page_name(arguments.report)
+
+
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.gateway_file import load_gateway
     from swinggate_host.simulation.from_flags import Flags, gateway_from_flags
     from swinggate_host.simulation.run import simulate
-    from swinggate_host.writers import check_output
     from swinggate_sim.recordings import open_recording
 
     flags = Flags(**{each.name: getattr(arguments, each.name) for each in fields(Flags)})
     paths = _paths(arguments.recordings, arguments.config)
-    check_output(arguments.output)
-    refuse_overwrite([arguments.output, arguments.capture, arguments.report], [*paths.values(), arguments.config])
+    check_result_flags(arguments, [*paths.values(), arguments.config])
     if arguments.config:
         for name in (name for name, value in vars(flags).items() if value != getattr(Flags(), name)):
             raise UserError(f"--{name.replace('_', '-')} does not go with --config. Set it in the gateway file.")
@@ -85,23 +93,37 @@ def run(arguments: argparse.Namespace) -> None:
 def deliver(simulation: "Simulation", arguments: argparse.Namespace, zone: str, title: str) -> None:
     """Writes and prints what the result flags ask for."""
     from swinggate_host.simulation.summary import Totals, print_summary, summarise, warnings_of
-    from swinggate_host.writers import write_points
+    from swinggate_host.writers import STORE, write_points
 
     totals = Totals(simulation)
     tables = map(totals.add, simulation.tables())
-    if arguments.output:
+    if arguments.report:
+        from swinggate_host.report.from_replay import ReplayReport
+
+        report = ReplayReport(simulation)
+        tables = map(report.add, tables)
+    if arguments.output and arguments.output.suffix.lower() == STORE:
+        from swinggate_host.store import store_capture
+
+        store_capture(b"".join(simulation.contents), arguments.output)
+    elif arguments.output:
         write_points(arguments.output, tables)
     deque(tables, maxlen=0)
     if arguments.capture:
         with replacing(arguments.capture) as scratch:
             scratch.write_bytes(b"".join(simulation.contents))
     summary = summarise(simulation, totals, zone)
-    for warning in warnings_of(simulation):
+    warnings = warnings_of(simulation)
+    for warning in warnings:
         warn(warning)
+    if arguments.report:
+        report.write(arguments.report, title, summary, warnings)
     if arguments.json:
         print(json.dumps(summary, indent=2))
     else:
         print_summary(summary)
+        if arguments.report:
+            print(printable(f"Report: {arguments.report.resolve()}"))
 
 
 def _paths(words: list[str], config: Path | None) -> dict[str | None, Path]:

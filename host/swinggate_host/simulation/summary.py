@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from swinggate_host.report.shares import TOTAL, as_amounts, under_represented
 from swinggate_host.simulation.run import Simulation
 from swinggate_host.terminal import print_table, printable
 
@@ -21,12 +22,9 @@ class Totals:
 
     def add(self, table: pl.DataFrame) -> pl.DataFrame:
         for asset, channel in self.reports.items():
-            entries = table.filter(pl.col("asset") == asset, pl.col("value").is_not_null())
-            value, is_total = pl.col("value"), pl.col("point") == "Total"
-            if channel.percentage:
-                value = pl.when(is_total).then(value).otherwise(value / 100 * value.first().over("reading"))
+            entries = as_amounts(table.filter(pl.col("asset") == asset), channel.percentage)
             amounts = self.amounts[asset]
-            for point, amount in entries.select("point", value).group_by("point", maintain_order=True).sum().rows():
+            for point, amount in entries.select("point", "value").group_by("point", maintain_order=True).sum().rows():
                 amounts[point] = round(amounts.get(point, 0) + amount, 6)
         return table
 
@@ -104,9 +102,12 @@ def print_summary(summary: dict[str, Any]) -> None:
         print_table(["signal", "samples", "points kept", "deviation", "worst error", ""], rows, "lrrrrl")
         print()
     for asset, amounts in summary["inventories"].items():
-        total = amounts.get("Total") or 1
-        shares = [[name, f"{amount:,.10g}", f"{amount / total:.1%}"] for name, amount in amounts.items()]
-        print_table([asset, "in all", "share"], shares, "lrr")
+        total, scarce = amounts.get(TOTAL) or 1, under_represented(amounts)
+        shares = [
+            [name, f"{amount:,.10g}", f"{amount / total:.1%}", "under-represented" if name in scarce else ""]
+            for name, amount in amounts.items()
+        ]
+        print_table([asset, "in all", "share", ""], shares, "lrrl")
         print()
     for name, counters in summary["adapters"].items():
         if counted := [f"{counter}: {count}" for counter, count in counters.items() if count]:

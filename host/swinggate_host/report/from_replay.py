@@ -1,0 +1,91 @@
+"""The report of a replay."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from swinggate_host.description import Channel
+from swinggate_host.report.inventories import InventoryView
+from swinggate_host.report.page import Section, Table, write_page
+from swinggate_host.report.series import Floats, Times
+from swinggate_host.report.signals import ComparedView, SignalView, rows_for_each
+from swinggate_host.report.views import Views
+from swinggate_host.simulation.run import Simulation
+
+CELLS_AT_ONCE = 1 << 18  # samples in hand, over all signals
+
+
+class ReplayReport:
+    """Give it each of the simulation's tables as it is decoded."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation = simulation
+        self.views = Views()
+        channels: dict[str, Channel] = {}
+        for stream in simulation.plan.builder.streams:
+            for offer in stream.offers:
+                channels.setdefault(offer.channel.name, offer.channel)
+        most_rows = rows_for_each(len(channels))
+        for name, channel in channels.items():
+            if channel.kind == "report":
+                self.views.inventories[name] = InventoryView(channel)
+            elif channel.kind == "number" and channel.deviation:
+                samples = self._samples(channel, CELLS_AT_ONCE // len(channels))
+                self.views.signals[name] = ComparedView(channel, most_rows, samples)
+            else:
+                self.views.signals[name] = SignalView(channel, most_rows)
+
+    def add(self, table: pl.DataFrame) -> pl.DataFrame:
+        self.views.add(table)
+        return table
+
+    def _samples(self, channel: Channel, at_once: int) -> Iterator[tuple[Times, Floats]]:
+        """Small chunks are joined, since each costs the same few dozen calls."""
+        simulation, resolution = self.simulation, Fraction(channel.resolution)
+        tick_us = int(simulation.plan.builder.tick * 10**6)
+        chunks = simulation.samples.chunks(channel.name)
+        while True:
+            group, size = [], 0
+            while size <= at_once and (chunk := next(chunks, None)):
+                group.append((chunk.ticks, chunk.steps, chunk.bad))
+                size += len(chunk.ticks)
+            if not group:
+                return
+            ticks, steps, bad = map(np.concatenate, zip(*group, strict=True))
+            values = (steps + float(channel.bias)) * float(resolution.numerator) / float(resolution.denominator)
+            values[bad] = np.nan
+            yield ticks * tick_us + simulation.origin_ns // 1000, values
+
+    def write(self, path: Path, title: str, summary: dict[str, Any], warnings: list[str]) -> None:
+        section = self.views.section(self.simulation.plan.header.name)
+        for signal in section.signals:
+            measured = summary["signals"].get(signal["name"], {})
+            signal |= {key: measured.get(key) for key in ("samples", "max_error", "bad", "inside_min_interval")}
+        section.warnings = warnings
+        _add_totals(section, summary)
+        counters: list[list[str | float | None]] = [
+            [adapter, counter, count]
+            for adapter, counts in summary["adapters"].items()
+            for counter, count in counts.items()
+            if count
+        ]
+        remark = "" if counters else "No adapter counted an error, or a skipped, late or discarded reading."
+        section.tables = [Table("Adapters", ["Adapter", "Counter", "Count"], counters, remark)]
+        write_page(path, title, [section])
+
+
+def _add_totals(section: Section, summary: dict[str, Any]) -> None:
+    signals = summary["signals"].values()
+    samples, kept = (sum(signal[key] for signal in signals) for key in ("samples", "kept"))
+    if samples:
+        section.facts |= {"Samples": f"{samples:,}", "Points kept": f"{kept:,}"}
+    section.facts["Bytes on the wire"] = f"{summary['data_bytes']:,}"
+    if samples:
+        section.facts["Bits a sample"] = f"{8 * summary['data_bytes'] / samples:.3g}"
+    if shares := [signal["max_error"] / signal["deviation"] for signal in signals if signal["deviation"]]:
+        section.facts["Worst error, of deviation"] = f"{max(shares):.1%}"
+    section.facts["Gaps"] = f"{sum(signal['gaps'] for signal in signals):,}"

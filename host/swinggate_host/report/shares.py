@@ -1,0 +1,27 @@
+"""An inventory's reports as amounts that can be added up and compared."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from swinggate import points
+from swinggate_host.categories import RESERVED
+
+TOTAL = RESERVED[points.TOTAL]
+
+
+def as_amounts(entries: pl.DataFrame, percentage: bool) -> pl.DataFrame:
+    """One inventory's entries without its gaps, and with any percentages turned back into readings or seconds."""
+    entries = entries.drop_nulls("value")
+    if not percentage:
+        return entries
+    value, is_total = pl.col("value"), pl.col("point") == TOTAL
+    total = pl.when(is_total).then(value).max().over("reading")
+    return entries.with_columns(value=pl.when(is_total).then(value).otherwise(value / 100 * total))
+
+
+def under_represented(amounts: Mapping[str, float]) -> set[str]:
+    """The categories with under half of what each would have if all had the same."""
+    real = {name: amount for name, amount in amounts.items() if name not in RESERVED.values()}
+    total = sum(real.values())
+    return {name for name, amount in real.items() if amount < total / len(real) / 2}
