@@ -1,0 +1,1 @@
+"""Shows what each deviation would cost on a recording, and chooses one."""

@@ -1,0 +1,85 @@
+"""The gateway file for a choice of deviations. Every trial replays this very text."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from math import gcd
+
+from swinggate_host.adapters.door import suitable_resolution
+from swinggate_host.gateway_file import GatewayFile, parse_gateway
+from swinggate_host.plan.model import HIGHEST
+from swinggate_host.simulation.profile import ColumnProfile, Profile
+from swinggate_host.units import format_duration, format_number, power_of_ten_within
+from swinggate_sim.recordings import Column
+
+Deviations = Mapping[Column, Fraction]
+FEWEST_STEPS = 5  # in a deviation; the door gives up half of one for rounding
+
+
+@dataclass
+class Template:
+    profile: Profile
+    door: str
+    step: bool
+    queue: int
+
+    def gateway(self, deviations: Deviations) -> GatewayFile:
+        return parse_gateway(tomllib.loads(self.text(deviations), parse_float=Decimal))
+
+    def text(self, deviations: Deviations) -> str:
+        profile = self.profile
+        tick = Fraction(gcd(int(profile.tick * 10**6), profile.first_us, 10**6), 10**6)
+        points = (f"{_quoted(column.name)} = {self._point(column, each)}" for column, each in deviations.items())
+        limits = (f"{_quoted(column.name)} = {format_number(each)}" for column, each in deviations.items())
+        lines = [
+            "# From `swinggate tune`. To deploy it, give it a name, and put your sensor's input in place of this one.",
+            'name = "tuned"',
+            f'tick = "{format_duration(tick)}"',
+            "\n[[input]]",
+            'type = "external"',
+            'name = "recording"',
+            f'period = "{format_duration(profile.period)}"',
+            "bare_names = true",
+            "\n[input.points]",
+            *points,
+            "\n[[action]]",
+            'type = "door"',
+            f'door = "{self.door}"',
+            "\n[action.deviation]",
+            *limits,
+            "\n[[output]]",
+            'type = "link"',
+            f"queue = {self.queue}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _point(self, column: Column, deviation: Fraction) -> str:
+        seen = self.profile.columns[column]
+        resolution = self._resolution(seen, deviation)
+        keys = [f"resolution = {format_number(resolution)}"]
+        if max(seen.most, -seen.least) > HIGHEST * resolution:
+            fits = seen.most - seen.least < 2 * HIGHEST * resolution
+            centre = Fraction((seen.least + seen.most) / 2 if fits else seen.middle)
+            keys.append(f"centre = {format_number(round(centre / resolution) * resolution)}")
+        if column.unit:
+            keys.append(f"unit = {_quoted(column.unit)}")
+        if self.step or column.on_change:
+            keys.append('interpolation = "step"')
+        return f"{{ {', '.join(keys)} }}"
+
+    def _resolution(self, seen: ColumnProfile, deviation: Fraction) -> Fraction:
+        """The data's own step costs the fewest bytes, so long as it leaves the door room and the range fits."""
+        coarsest = deviation / FEWEST_STEPS
+        own = seen.own_step or Fraction(0)
+        resolution = max(suitable_resolution(deviation, self.door), own if own <= coarsest else 0)
+        if own > coarsest or seen.most - seen.least > 2 * HIGHEST * resolution:
+            return power_of_ten_within(coarsest)
+        return Fraction(resolution)
+
+
+def _quoted(text: str) -> str:
+    """JSON's escapes are TOML's too, but for DEL."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,93 @@
+"""One replay, and what it cost."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swinggate.outputs.queue import PREFIX
+from swinggate_host.gateway_file import GatewayFile
+from swinggate_host.simulation.measure import Meter
+from swinggate_host.simulation.run import simulate
+from swinggate_host.simulation.summary import warnings_of
+from swinggate_host.wire.capture import Capture
+from swinggate_host.wire.payload import CHANNEL, TICKS
+from swinggate_host.wire.stream import Rows
+from swinggate_sim.recordings import Recording
+
+DAY = 86400
+
+
+@dataclass
+class Trial:
+    signals: dict[str, dict[str, Any]]  # each one's samples, kept and max_error
+    data_bytes: int
+    bytes_per_day: int
+    outage_hours: float
+    warnings: list[str]
+
+    def cost(self) -> dict[str, Any]:
+        return {"data_bytes": self.data_bytes, "bytes_per_day": self.bytes_per_day, "outage_hours": self.outage_hours}
+
+
+def run_trial(gateway: GatewayFile, recording: Recording, seconds: float, compiled: bool) -> Trial:
+    simulation = simulate(gateway, {None: recording}, compiled=compiled)
+    builder, samples = simulation.plan.builder, simulation.samples
+    capture = Capture(simulation.contents[0])
+    (boot,) = capture.boots
+    meters = [Meter(channel, samples.chunks(channel.name)) for channel in boot.hello.description.channels]
+    frames = [frame for _, frame in sorted(boot.frames.items())]
+    last_rows = np.cumsum([frame.records for frame in frames], dtype=np.int64) - 1
+    sealed, done = [np.empty(0)], 0
+    clock = _Elapsed(len(meters))
+    for rows in capture.rows(boot):
+        for number, meter in enumerate(meters):
+            meter.add(rows if len(meters) == 1 else rows[rows[:, CHANNEL] == number])
+        own = last_rows[(last_rows >= done) & (last_rows < done + len(rows))] - done
+        sealed.append(clock.read(rows)[own])
+        done += len(rows)
+    sizes = np.array([len(frame.payload) + PREFIX for frame in frames], np.int64)
+    outage = shortest_outage(np.concatenate(sealed) * float(builder.tick), sizes, builder.streams[0].queue, seconds)
+    signals = {
+        meter.channel.name: {
+            "samples": samples.counts[meter.channel.name],
+            "kept": meter.kept,
+            "max_error": meter.max_error,
+        }
+        for meter in meters
+    }
+    per_day = ceil(capture.data_bytes * DAY / seconds)
+    return Trial(signals, capture.data_bytes, per_day, float(f"{outage / 3600:.4g}"), warnings_of(simulation))
+
+
+class _Elapsed:
+    """The ticks that have passed as each point is made. A recording's clock can step back, and this does not."""
+
+    def __init__(self, channels: int) -> None:
+        self._last = np.full(channels, np.nan)
+        self._passed = np.zeros(channels)
+
+    def read(self, rows: Rows) -> NDArray[np.float64]:
+        passed = np.zeros(len(rows))
+        passed[:1] = self._passed.max()
+        for channel, last in enumerate(self._last):
+            if len(own := np.flatnonzero(rows[:, CHANNEL] == channel)):
+                ticks = rows[own, TICKS]
+                so_far = self._passed[channel] + np.cumsum(np.fmax(np.diff(ticks, prepend=last), 0))
+                passed[own] = np.maximum(passed[own], so_far)
+                self._last[channel], self._passed[channel] = ticks[-1], so_far[-1]
+        return np.maximum.accumulate(passed)
+
+
+def shortest_outage(sealed: NDArray[np.float64], sizes: NDArray[np.int64], queue: int, seconds: float) -> float:
+    """The seconds in which the queue fills during the busiest stretch, or else at the average rate.
+
+    `sealed` is when each frame was complete, and `sizes` its bytes in the queue.
+    """
+    queued = np.cumsum(sizes)
+    average = queue * seconds / int(queued[-1])
+    last_held = np.searchsorted(queued, queued + queue, "right") - 1
+    fills = last_held < len(queued) - 1
+    return float(np.min(sealed[last_held[fills]] - sealed[fills], initial=average))
