@@ -1,5 +1,6 @@
 """Reads a gateway file, and checks each value. The planner then checks the whole."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from decimal import Decimal
@@ -54,13 +55,26 @@ def load_gateway(path: Path) -> GatewayFile:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise UserError("a gateway file can be 1 MB at most. Is this the right file?")
-        return parse_gateway(tomllib.loads(read_text(path), parse_float=Decimal), path)
+        return parse_gateway(_parse_toml(read_text(path)), path)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}. `swinggate init` writes a gateway file.") from None
     except RecursionError:
         raise UserError(f"{path}: its lists or tables are nested too deeply.") from None
-    except (tomllib.TOMLDecodeError, UserError) as error:
+    except UserError as error:
         raise UserError(f"{path}: {error}") from None
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    try:
+        content = tomllib.loads(text, parse_float=Decimal)
+    except (ValueError, ArithmeticError) as error:
+        # Escapes show what an editor hides, such as a curly quote or a space that is not one.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].rstrip("\r")[:100] if place else ""
+        raise UserError(f"this is not valid TOML: {error}" + (f". Mend the line {line!a}" if line else ".")) from None
+    if not content:
+        raise UserError("it is empty. `swinggate init --force` writes a starter.")
+    return content
 
 
 def parse_gateway(content: dict[str, Any], path: Path | None = None) -> GatewayFile:
@@ -83,7 +97,7 @@ def parse_gateway(content: dict[str, Any], path: Path | None = None) -> GatewayF
 
 
 def _entries(role: Role, table: dict[str, Any], position: int, taken: set[str]) -> list[Entry]:
-    key = f"{role}[{table.get('name', position)}]"
+    key = f"{role}[{table.get('name') or position}]"
     type_name = table.get("type")
     if not isinstance(type_name, str) or type_name not in TYPES[role]:
         problem = "missing" if type_name is None else f"there is no {role} {type_name!r}"
@@ -121,7 +135,7 @@ def validate(model: type[Model], content: dict[str, Any], key: str) -> Model:
     elif error["type"] == "value_error":
         problem = error["msg"].removeprefix("Value error, ").rstrip(".") + "."
     else:
-        problem = f"{error['msg'].replace('Input should', 'it should')}, not {str(error['input'])[:60]!r}."
+        problem = f"{re.sub('^[A-Za-z]+ should', 'it should', error['msg'])}, not {str(error['input'])[:60]!r}."
     raise UserError(f"{(key + path).lstrip('.')}: {problem}")
 
 

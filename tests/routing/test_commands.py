@@ -69,6 +69,10 @@ def test_a_port_too_slow_is_a_warning(check):
     assert "output[2]: at worst" in errors
 
 
+def test_more_lines_than_a_board_can_write_is_a_warning(check):
+    assert "it writes 800 lines a second" in check(MANUAL[3].replace("100ms", "1250us"))[2]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_notepad_may_save_the_file(check, encoding):
     toml = MANUAL[0].replace('"m"', '"°C"')
@@ -80,3 +84,19 @@ def test_the_reference_and_the_schema_are_current(command):
     stale = [path.name for path, content in files.items() if path.read_text(encoding="utf-8") != content]
     assert not stale, "run: python -m tests.support.reference"
     assert command("check", "--schema")[1] == files[ROOT / "boards" / "gateway.schema.json"]
+
+
+@pytest.mark.parametrize(
+    ("toml", "message"),
+    [
+        ('\nname =\xa0"a"', "line 2, column 7). Mend the line 'name =\\xa0\"a\"'"),
+        ("name = " + "9" * 5000, "not valid TOML"),
+        ("name = " + "[" * 5000, "nested too deeply"),
+        ("# nothing\n", "it is empty"),
+    ],
+    ids=["hidden space", "long number", "deep", "empty"],
+)
+def test_a_file_that_is_not_toml_is_refused(check, toml, message):
+    status, _, errors = check(toml)
+    assert status == 2
+    assert message in errors

@@ -1,12 +1,14 @@
+import json
 import math
 import re
 
 import pytest
 
 from swinggate import quality
-from swinggate_host.firmware_build import compile_plan
+from swinggate_host.firmware_build import compile_plan, write_files
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
+from swinggate_host.release import release_files
 from swinggate_sim.errors import UserError
 from tests.routing.gateways import EXAMPLES, TANK, Live, plan_of
 from tests.support.parity import assert_same_on_micropython
@@ -199,6 +201,49 @@ def test_an_input_is_paced_and_retried_until_it_starts(with_plugin):
     stopped, missed = quality.BAD | quality.STOPPED, quality.BAD | quality.MISSED
     assert [flags or value for _, _, value, flags in live.points] == [0, 1, stopped, 6.5, 7.5, missed, 10.5]
     assert (live.adapter("own").errors, live.adapter("own").counters[0]) == (2, 2)
+
+
+COUNTER = """
+class Count(Plugin):
+    count = 0
+    def read(self, reading):
+        self.count += 1
+        reading.set_steps("x", self.count)
+class Sum(Plugin):
+    total = 0
+    def write(self, point):
+        self.total += point.steps
+"""
+ON_A_PICO = """
+import micropython, plan
+from swinggate.boot import Board
+gateway = plan.build(Board())
+gateway.router.start()
+def run(until):
+    while gateway.clock.ms < until:
+        gateway.step()
+run(100)  # the console's first poll allocates
+micropython.heap_lock()
+run(500)
+gateway.router.route()
+for _ in range(50):
+    for output in gateway.router.outputs:
+        output.poll()
+micropython.heap_unlock()
+assert not any(adapter.errors for adapter in gateway.router.adapters)
+print(gateway.router.outputs[1].plugin.total)
+"""
+
+
+def test_an_input_and_two_outputs_run_on_a_pico_with_the_heap_locked(with_plugin, pico, tmp_path):
+    toml = f"""
+        output = [{{ type = "text" }}, {{ type = "plugin", file = "own.py", class = "Sum" }}]
+        [[input]]\n{OWN}class = "Count"\nperiod = "60ms"\npoints.x.resolution = 0.5"""
+    write_files(release_files(make_plan(with_plugin(COUNTER, toml)), "armv6m"), tmp_path / "board")
+    *lines, total = pico.run(ON_A_PICO, tmp_path / "board").splitlines()
+    values = [json.loads(line)["value"] for line in lines]
+    assert values[:4] == [0.5, 1, 1.5, 2]
+    assert int(total) == 2 * sum(values)
 
 
 @pytest.mark.parametrize("architecture", ["xtensawin", "rv32imc", "armv7m"])

@@ -1,4 +1,4 @@
-"""Writes docs/reference.md and boards/gateway.schema.json from the settings classes: python -m tests.support.reference"""
+"""Writes the reference page and the JSON Schema from the settings classes: python -m tests.support.reference"""
 
 import inspect
 import json

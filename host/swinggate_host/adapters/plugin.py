@@ -2,6 +2,7 @@
 
 import ast
 from decimal import Decimal
+from fractions import Fraction
 from hashlib import sha256
 from typing import Annotated, Any, Literal
 
@@ -97,14 +98,14 @@ class PluginInput(_Plugin, Input):
     period: Period | None = None
     """How often it is asked for a reading. The default is at every pass of the loop."""
 
-    def periods(self) -> list[Any]:
+    def periods(self) -> list[Fraction]:
         return [self.period] if self.period else []
 
     def plan(self, builder: Builder) -> None:
         loader, _ = self.loader(builder, "read")
         asset = builder.add_asset(self.asset_name, self.period)
         signals = [point.add_to(builder, asset, name) for name, point in self.points.items()]
-        self.finish_asset(builder, asset, self.period and max(1, 3 * self.period))
+        self.finish_asset(builder, asset, max(Fraction(1), 3 * self.period) if self.period else None)
         period = builder.ticks(self.period, "period") if self.period else 0
         reading = reading_of(builder, asset, by_point(signals), True)
         call = Call("swinggate.inputs.plugin.PluginInput", loader, reading, period)

@@ -42,6 +42,7 @@ class Heap:
 class Load:
     """At worst: no door leaves out a sample, and values leap across their whole range."""
 
+    points_per_second: float
     bytes_per_second: float
     queue_points: int
     outage: float | None  # seconds that the queue covers; None if no rate is known
@@ -87,10 +88,11 @@ def load_of(plan: Plan, stream: Stream) -> Load:
         framed = (stream.frame_size + FRAMING_BYTES) / (stream.frame_size - opening)
         usable = stream.queue - stream.frame_size if stream.queue > 2 * stream.frame_size else stream.queue // 2
     else:
-        framed, usable = 1, stream.queue * min(sizes.values()) // (min(sizes.values()) + PREFIX)
+        framed, usable = 1, int(stream.queue / (1 + PREFIX / min(sizes.values())))
     rate = framed * sum(rates[offer] * sizes[offer] for offer in stream.offers)
     unknown = [offer.channel.name for offer in stream.offers if not rates[offer]]
-    return Load(rate, int(usable / framed / max(sizes.values())), usable / rate if rate else None, unknown)
+    held = int(usable / framed / max(sizes.values()))
+    return Load(sum(rates.values()), rate, held, usable / rate if rate else None, unknown)
 
 
 def _rate(plan: Plan, offer: Offer) -> float:

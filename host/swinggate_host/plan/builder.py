@@ -207,7 +207,7 @@ class Builder:
 
     def offer(self, signal: Signal, **facts: Any) -> Offer:
         """A new channel for a signal, with any other fields of Channel."""
-        usual = {
+        usual: dict[str, Any] = {
             "name": signal.name,
             "asset": signal.asset.name,
             "point": signal.point,

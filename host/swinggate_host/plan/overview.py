@@ -8,6 +8,8 @@ from swinggate_host.plan.model import Planned, Role, Signal, Stream
 from swinggate_host.plan.planner import Plan
 from swinggate_host.units import format_duration, format_number
 
+MOST_LINES_A_SECOND = 700  # about half of the emulated Pico's time
+
 
 def overview(plan: Plan, heap: Heap) -> dict[str, Any]:
     builder = plan.builder
@@ -76,6 +78,7 @@ def _output(plan: Plan, stream: Stream) -> dict[str, Any]:
         "name": stream.output.name,
         "queue_bytes": stream.queue,
         "queue_points": load.queue_points,
+        "points_per_second": round(load.points_per_second, 3),
         "bytes_per_second": round(load.bytes_per_second, 3),
         "port_bytes_per_second": stream.bytes_per_second or None,
         "outage_seconds": load.outage and round(load.outage, 3),
@@ -90,6 +93,12 @@ def _warnings(plan: Plan, outputs: list[dict[str, Any]]) -> list[str]:
         f" {stream.bytes_per_second:,}. Raise `baud`, add a door with a `min_interval`, or sample more slowly."
         for stream, output in zip(builder.streams, outputs, strict=True)
         if 0 < stream.bytes_per_second < output["bytes_per_second"]
+    ]
+    warnings += [
+        f"{stream.output.key}: at worst it writes {output['points_per_second']:,.0f} lines a second, and past"
+        f" {MOST_LINES_A_SECOND} the inputs may miss samples. Use a `link`, or add a door with a `min_interval`."
+        for stream, output in zip(builder.streams, outputs, strict=True)
+        if stream.line_bytes and output["points_per_second"] > MOST_LINES_A_SECOND
     ]
     return warnings + [
         f"{adapter.key}: only a replay or a hosting program feeds an `external` input. Deployed, it stays silent."

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from swinggate_host.adapters import TYPES, settings_class
+from swinggate_host.adapters.base import Settings
 from swinggate_host.boards import board_names
 from swinggate_host.gateway_file import Header
 
@@ -25,7 +26,7 @@ class _ForToml(GenerateJsonSchema):
 
 def gateway_schema() -> dict[str, Any]:
     classes = {role: [settings_class(role, name) for name in names] for role, names in TYPES.items()}
-    models = [Header, *(model for each in classes.values() for model in each)]
+    models: list[type[Settings]] = [Header, *(model for each in classes.values() for model in each)]
     references, found = models_json_schema([(model, "validation") for model in models], schema_generator=_ForToml)
     definitions = found["$defs"]
     top = definitions.pop("Header")
