@@ -91,6 +91,33 @@ def test_an_overflow_is_reported_with_its_count_and_span(rig_of):
     assert (loss.end - loss.start).total_seconds() == pytest.approx((loss.points + 1) * 0.01, abs=0.02)
 
 
+def test_a_new_store_says_what_another_store_took(rig_of):
+    rig = rig_of()
+    rig.run(3)
+    rig.path = rig.path.with_name("second.sqlite")
+    rig.restart_collector()
+    rig.run(1)
+    ((reason, points, seconds),) = rig.query("SELECT reason, points, (end_us - start_us) / 1e6 FROM losses")
+    assert (reason, points, seconds) == ("collected elsewhere", pytest.approx(300, abs=20), pytest.approx(3, abs=0.2))
+
+
+def test_a_board_that_restarts_on_another_port_takes_its_name_along(rig_of):
+    rig = rig_of()
+    rig.run(2)
+    rig.sensed.board.cut_power()
+    before = len(rig.sensed.levels)
+    rig.ports["port0"] = Sensed()  # which is never stepped, so the old port stays open and silent
+    rig.ports["port0"].board.receive()
+    rig.boards += (silent := rig.ports["port0"],)
+    silent.step = lambda _: None
+    rig.plug("port1", rig.sensed)
+    rig.run(6)
+    rig.settle()
+    levels = rig.levels()
+    assert levels[levels.index(None) + 1 :] == rig.sensed.levels[before:]
+    assert rig.warnings == []
+
+
 def test_widening_thins_an_outage_and_the_stored_deviation_holds(rig_of):
     rig = rig_of(Sensed(plan_of(actions=DOOR, link='queue = 2048\noverflow = "widen"')))
     rig.run(2)

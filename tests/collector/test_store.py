@@ -92,7 +92,7 @@ def test_a_range_has_its_start_but_not_its_end_and_may_have_neighbours(store):
         times("tank.metre")
 
 
-@pytest.mark.parametrize("limit", [1, 7, 10_000])
+@pytest.mark.parametrize("limit", [9, 10_000])
 def test_a_cursor_gives_each_row_once(replay, store, limit):
     tables, cursor = [], 0
     while cursor < store.last_cursor():

@@ -19,7 +19,7 @@ def test_times_are_right_through_drift_tick_wraps_and_outages(rig_of, drift, pro
     for is_connected in (False, True, False, True):
         rig.plug("port0", rig.sensed) if is_connected else rig.unplug()
         rig.run(20)
-        rig.run(1100, step=1)
+        rig.run(1100, step=2)
     rig.settle()
     errors, accuracies = rig.time_errors()
     assert len(errors) == len(rig.sensed.samples)

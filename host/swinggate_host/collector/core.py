@@ -188,6 +188,7 @@ class Collector:
             case Label():
                 ledger.label(event)
             case Status():
+                ledger.has_dropped = event.dropped_frames > 0
                 add_status(self.connection, name, ledger.id, event)
                 ledger.clock.guess(round(event.uptime * SECOND), event.time_us)
             case Observed(sync, offset_us):

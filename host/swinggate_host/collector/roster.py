@@ -38,6 +38,8 @@ class Roster:
 
     def judge(self, session: Session, visit: Visit, sessions: Sequence[Session], now: int) -> None:
         """Admits the visit, refuses it, or leaves it to wait until it is plain which is right."""
+        if visit.heard_at < visit.since:
+            return  # it lost the name by its silence
         key = key_of(visit.hello)
         refusal = self.impostors.get(key[:2]) or self.impostors.get(key) or self._shares_signals(visit.hello)
         if refusal:

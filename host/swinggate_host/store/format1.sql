@@ -200,7 +200,9 @@ FROM (
             WHEN m.flags & 33554432 THEN 'restart'
             WHEN m.flags & 16777216 AND NOT m.collected THEN 'damaged capture'
             WHEN m.flags & 16777216 AND NOT m.acks THEN 'lost on the line'
-            WHEN m.flags & 16777216 THEN iif(m.flags & 4194304, 'queued at restart', 'queue overflow')
+            WHEN m.flags & 2097152 THEN 'collected elsewhere'
+            WHEN m.flags & 4194304 THEN 'queued at restart'
+            WHEN m.flags & 16777216 THEN 'queue overflow'
             WHEN m.quality = 'bad' THEN 'bad'
             ELSE substr(m.quality, 5)
         END AS reason,

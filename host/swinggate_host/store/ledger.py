@@ -30,6 +30,7 @@ from swinggate_host.wire.payload import (
 from swinggate_host.wire.stream import NO_ROWS, Rows, Stream, frames_ahead
 
 WAS_QUEUED = 1 << 22  # on a LOST marker: its points were still in the queue when the board restarted
+WAS_ACKED = 1 << 21  # likewise: the board dropped nothing, so another store has them
 ROWS_A_STATEMENT = 128  # binding many rows at once is about twice as quick
 
 
@@ -47,6 +48,7 @@ class Ledger:
         self.stream = Stream(self.description)
         self.clock = BootClock(connection, boot)
         self.lacks_labels = False
+        self.has_dropped = True  # unless a health report says that the queue has never overflowed
         self.stored_points = self.lost_points = 0  # since it was loaded
         if known:
             self.stream.known = array("q", np.frombuffer(known, "<i8").tolist())
@@ -100,6 +102,11 @@ class Ledger:
         if self._misses_labels(rows) and self.description.acks:
             self.next_sequence, self.stream.known = before  # the board will send both again
             return NO_ROWS
+        if ahead:
+            from_boot = (rows[:, FLAGS] & LOST != 0) & (rows[:, SERIAL] == 0)
+            rows[from_boot, TICKS] = rows[from_boot, TICKS].clip(max=0)
+            if before[0] is None and not self.has_dropped:
+                rows[from_boot, FLAGS] |= WAS_ACKED
         self.add(rows)
         return rows
 

@@ -75,7 +75,7 @@ def read_statuses(connection: Connection, gateway: str, most: int) -> list[Statu
     """The latest so many, oldest first."""
     rows = connection.execute("SELECT * FROM healths WHERE gateway = ? ORDER BY number DESC LIMIT ?", (gateway, most))
     return [
-        Status(*numbers, [AdapterStatus(**each) for each in json.loads(adapters)])  # type: ignore[call-arg, arg-type]
+        Status(*numbers, [AdapterStatus(**each) for each in json.loads(adapters)])  # type: ignore[call-arg]
         for _, _, _, *numbers, adapters in reversed(rows.fetchall())
     ]
 
