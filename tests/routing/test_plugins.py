@@ -225,11 +225,11 @@ def run(until):
 run(100)  # the console's first poll allocates
 micropython.heap_lock()
 run(500)
+micropython.heap_unlock()
 gateway.router.route()
 for _ in range(50):
     for output in gateway.router.outputs:
         output.poll()
-micropython.heap_unlock()
 assert not any(adapter.errors for adapter in gateway.router.adapters)
 print(gateway.router.outputs[1].plugin.total)
 """

@@ -122,7 +122,7 @@ class Point(Settings):
         self, builder: Builder, asset: Asset, name: str, usual_resolution: Fraction = DEFAULT_RESOLUTION, **facts: Any
     ) -> Signal:
         """`facts` are fields of Signal, and win over what the user wrote."""
-        own = {
+        own: dict[str, Any] = {
             "resolution": self.resolution,
             "unit": self.unit,
             "step": self.interpolation == "step",
