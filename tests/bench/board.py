@@ -22,15 +22,16 @@ BLOCK = 64
 PEER_SAMPLES = 2000
 
 OURS = """
-import plan, time
+import swinggate, plan, time
 from swinggate.gateway import Hardware
 gateway = plan.build(Hardware(time.ticks_us, 1))
 router, output = gateway.router, gateway.router.outputs[0]
 output.sink = lambda buffer, length: None
+blocks = open("blocks", "rb")
 router.start()
 rows = router.inputs[0].rows
 spent = longest = 0
-with open("blocks", "rb") as blocks:
+with blocks:
     while blocks.readinto(rows):
         began = time.ticks_us()
         router.route()
@@ -71,7 +72,8 @@ def ours(columns: list[tuple[list[str], str]], block_rows: int, door: str = "str
         rows[:, POINTS + 2 * number] = np.rint(values / float(step))
         points += f"points.p{number} = {{resolution = {format_number(step)}, exact = {str(exact).lower()}}}\n"
         deviations += f"deviation.p{number} = {deviation}\n"
-    toml = f'[[input]]\ntype = "external"\nperiod = "1ms"\n{points}[[action]]\ntype = "door"\ndoor = "{door}"\n{deviations}'
+    toml = f'[[input]]\ntype = "external"\nperiod = "1ms"\n{points}'
+    toml += f'[[action]]\ntype = "door"\ndoor = "{door}"\n{deviations}'
     plan = make_plan(gateway_of(toml), Target(replay=True, block_rows=block_rows, origin_ns=0))
     end = HEADER + block_rows * width
     header = np.array([HEADER, HEADER, width, end, end], np.int32).tobytes()

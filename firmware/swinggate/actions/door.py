@@ -3,7 +3,7 @@
 From the last kept point, the anchor, each sample allows a range of slopes: those that pass within the tolerance of
 it. The door is what all of these ranges share, held as two fractions, low/low_run and high/high_run. A sample whose
 own slope lies in the door could end the line. The latest such is the best; it is kept when the door shuts or
-LOOKAHEAD more samples have passed, and the samples after it, which were held, are scanned again from there.
+LOOKAHEAD more samples have passed, and the samples after it are scanned again from there.
 """
 
 from __future__ import annotations
@@ -11,8 +11,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.adapter import Adapter
-from swinggate.block import ERA, FIRST, STOP, TICK, WIDTH
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.block import FIRST, STOP, TICK, WIDTH
+from swinggate.clock import TICK_MASK, elapsed
 from swinggate.integers import SMALL, copy_words, multiply_divide, words
 from swinggate.points import FLAGS, LEVEL_SHIFT, LIMIT, POINT_ERA, POINT_TICK, RECORD, USED, VALUE
 from swinggate.quality import ABSENT, BAD, STOPPED, SUSPECT_TIME
@@ -29,9 +29,8 @@ STEP = const(4)
 LEVELS = const(5)  # the deviation can be doubled up to four times
 LARGEST_TOLERANCE = const(1 << 23)
 LOOKAHEAD = const(20)  # samples
-HELD = const(40)
 
-# The state is the counters, then a column for each point. A column starts with its settings, in this order:
+# The state is a header, then a column for each point. A column starts with its settings, in this order:
 _POINT = const(0)  # its place in a row
 _CHANNEL = const(1)
 _MODE = const(2)
@@ -45,30 +44,30 @@ _HURRIED = const(8)  # end a line rather than use wide arithmetic
 _TOLERANCE = const(9)
 _GRID = const(10)
 _LEVEL = const(11)
-# The newest sample. Its clock is a time modulo 2**30, which no line outlasts.
+# The newest sample scanned, and its ticks from the anchor.
 _RUN_FLAGS = const(12)  # -1 before the first sample
 _ERA = const(13)
 _TICK = const(14)
-_CLOCK = const(15)
+_RUN = const(15)
 # The anchor. A fitted one is `_INDEX` grid steps, which is `_OFFSET` from its sample's value.
-_ANCHOR_CLOCK = const(16)
-_ANCHOR = const(17)
-_OFFSET = const(18)
-_INDEX = const(19)
-# The door, and for a fitted best, its grid steps from the anchor.
-_LOW = const(20)
-_LOW_RUN = const(21)
-_HIGH = const(22)
-_HIGH_RUN = const(23)
+_ANCHOR = const(16)
+_OFFSET = const(17)
+_INDEX = const(18)
+# The door, the samples since the best, and a fitted best's grid steps from the anchor.
+_LOW = const(19)
+_LOW_RUN = const(20)
+_HIGH = const(21)
+_HIGH_RUN = const(22)
+_WAITED = const(23)
 _BEST_STEPS = const(24)
-# Every bit that a value has had. With those, products fit 32 bits for runs up to the horizon (0 if not yet known).
-_MAGNITUDE = const(25)
+# Values so far have had this many bits. With those, a run below the horizon needs no check (0 until it is worked out).
+_BITS = const(25)
 _HORIZON = const(26)
-# Places among the held samples, counted from the column. There is no best while it is 0.
+# Samples held over from earlier blocks, and places among them, counted from the column. 0 is no place.
 _BEST = const(27)
 _NEWEST = const(28)
-_HEAD = const(29)
-_HELD = const(30)  # each is its clock, its value, then a value and flags for each carried point
+_HELD_END = const(29)
+_HELD = const(30)  # each is an era, a tick, then a value and flags for its own point and each carried one
 
 _EXEMPT = const(0)  # counters
 _TIME_STEPS = const(1)
@@ -80,299 +79,365 @@ _COLUMNS = const(6)
 
 
 @micropython.viper
-def _swing(state: ptr32, rows: ptr32, out: ptr32, column: int, end: int, flushing: int) -> int:
+def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushing: int) -> int:
     """Runs columns up to `end` over the rows, or flushes them. Returns the first for which `out` lacked room.
 
-    It is one function because a call costs as much as a sample. So does a handful of comparisons, so the two inner
-    loops test sign bits instead: `(a - b) >> 31` is true when a < b, and one `|` joins such tests.
+    A cursor walks the held samples and then the block, and goes back after each kept sample. Held samples are at even
+    places and rows at odd ones, so a place also says which array it is in.
+
+    It is one function because a call costs as much as several samples. A comparison costs viper 20 cycles, so the inner
+    loop tests sign bits: `(a - b) >> 31` is true when a < b, and `|` joins such tests.
     """
-    width = rows[WIDTH]
-    stop = rows[STOP]
+    block = rows
     sample = state[_SAMPLE]
+    first_row = block[FIRST]
+    last_row = block[STOP]
+    if flushing:
+        last_row = first_row
     while column < end and out[USED] + state[_ROOM] <= out[LIMIT]:
-        point = state[column + _POINT]
         mode = state[column + _MODE]
+        tie = mode >> 1 & 1  # the classic door shuts on a tie
         scale = state[column + _SCALE]
         tolerance = state[column + _TOLERANCE]
+        flags = state[column + _RUN_FLAGS]
+        era = state[column + _ERA]
         tick = state[column + _TICK]
-        clock = state[column + _CLOCK]
-        anchor_clock = state[column + _ANCHOR_CLOCK]
+        shift = state[column + _RUN] - tick  # from a tick of this era to a run
         anchor = state[column + _ANCHOR]
         offset = state[column + _OFFSET]
         low = state[column + _LOW]
         low_run = state[column + _LOW_RUN]
+        low_edge = tolerance * low_run + tie - 1
         high = state[column + _HIGH]
         high_run = state[column + _HIGH_RUN]
-        best = state[column + _BEST] + column
-        head = state[column + _HEAD] + column
-        # The classic door ignores a sample inside the minimum interval as it comes, and shuts on a tie.
-        minimum = state[column + _MINIMUM]
-        ignored = 0
-        tie = mode >> 1 & 1
-        if tie:
-            ignored = minimum
-            minimum = 0
-        scan = head
-        draining = flushing
-        at = rows[FIRST]
-        if flushing:
-            at = stop
-        quick = 0
+        high_edge = tolerance * high_run + tie - 1
+        waited = state[column + _WAITED]
+        bits = state[column + _BITS]
+        horizon = state[column + _HORIZON]
+        due = horizon - shift - 1  # the last tick that needs no check
+        best = state[column + _BEST]
+        if best:
+            best += column
+        newest = state[column + _NEWEST] + column
+        at = first_row
+        rows_stop = last_row
+        draining = flushing  # the last sample before `rows_stop` must be kept
+        side = 0
+        keeping = 0
+        resume = 0
         mark = 0
+        wide_run = 0
+        width = point = stop = over = under = 0
 
         while True:
-            keep = 0
-            if scan == head:
-                if draining:
-                    # The newest sample must be kept, and so must whatever the tolerance needs before it.
-                    if clock == anchor_clock:
-                        draining = 0
-                        continue
-                    keep = best
-                    if best == column or tie:
-                        keep = state[column + _NEWEST] + column
-                        if ((clock - anchor_clock) & SMALL) <= minimum or keep == head:
-                            state[_EXEMPT] = (state[_EXEMPT] - 1) & SMALL
-                elif at == stop:
-                    break
+            if (at ^ side) & 1:
+                side = at & 1
+                if side:
+                    rows = block
+                    width = block[WIDTH]
+                    point = state[column + _POINT]
+                    stop = rows_stop
                 else:
-                    # Judge the next row. It is ordinary, or ends a run or a line, or is ignored.
-                    flags = rows[at + point + 1]
-                    era = rows[at + ERA]
-                    step = rows[at + TICK] - tick
-                    if era ^ state[column + _ERA]:
-                        step = int(elapsed(era, rows[at + TICK], state[column + _ERA], tick))
-                    run = ((clock - anchor_clock) & SMALL) + step
-                    due = state[column + _MAXIMUM] - run
-                    changed = flags ^ state[column + _RUN_FLAGS]
-                    last = stop
-                    held = 1
-                    if changed | flags & BAD | ignored | (step - 1 | due - 1) >> 31:
-                        last = at + width
-                        if flags & ABSENT or (flags & BAD and changed == 0):
-                            at = last
-                            continue
-                        if changed or step <= 0 or run >= SMALL:
-                            if clock != anchor_clock:
-                                draining = 1
-                                continue
-                            if step <= 0 and state[column + _RUN_FLAGS] >= 0 and (flags & BAD) == 0:
-                                mark = SUSPECT_TIME
-                                state[_TIME_STEPS] = (state[_TIME_STEPS] + 1) & SMALL
-                            state[column + _RUN_FLAGS] = flags
-                            keep = 1
-                        elif run <= ignored:
-                            state[_EXEMPT] = (state[_EXEMPT] + 1) & SMALL
-                            held = 0
-                        elif due <= 0:
-                            keep = tie
-                            draining = 1
+                    rows = state
+                    width = sample
+                    point = 2
+                    stop = state[column + _HELD_END] + column
 
-                    # Make room, by moving down the samples from the best on.
-                    room = state[_STRIDE] + column - head
-                    if room <= 0 or best == column:
-                        scan = column + _HELD
-                        if best != column:
-                            other = best
-                            best = scan
-                            while other ^ head:
-                                state[scan] = state[other]
-                                scan += 1
-                                other += 1
-                        head = scan
-                        room = state[_STRIDE] + column - head
+            if keeping:
+                # The sample at the cursor becomes the anchor, and the door opens wide.
+                era = rows[at]
+                tick = rows[at + TICK]
+                value = rows[at + point]
+                sent = value
+                if mode & FITTED:
+                    grid = state[column + _GRID]
+                    if at == best:
+                        offset = state[column + _BEST_STEPS] * grid - (value - anchor - offset)
+                        sent = state[column + _BEST_STEPS] + state[column + _INDEX]
+                    else:
+                        # The nearest grid value. Viper's floor division overflows on the most negative numbers.
+                        sign = value >> 31
+                        sent = (value ^ sign) // grid
+                        offset = sent * grid - (value ^ sign)
+                        if sign:
+                            sent = -1 - sent
+                            offset = 1 - grid - offset
+                        if offset + offset + grid < 0:
+                            sent += 1
+                            offset += grid
+                    state[column + _INDEX] = sent
+                channel = state[column + _CHANNEL]
+                quality = state[column + _LEVEL] | flags | mark
+                other = 4
+                while True:
+                    if quality & ABSENT ^ ABSENT:
+                        used = out[USED]
+                        out[USED] = used + RECORD
+                        out[used] = channel
+                        out[used + POINT_ERA] = era
+                        out[used + POINT_TICK] = tick
+                        out[used + VALUE] = sent
+                        out[used + FLAGS] = quality
+                    if other ^ sample:
+                        place = other
+                        if side:
+                            place = state[state[_CARRY] + other - 4]
+                        channel = state[state[_CARRY] + other - 3]
+                        sent = rows[at + place]
+                        quality = rows[at + place + 1] | mark
+                        other += 2
+                    else:
+                        break
+                anchor = value
+                shift = 0 - tick
+                due = horizon + tick - 1
+                low = -1
+                high = 1
+                low_run = 0
+                high_run = 0
+                low_edge = tie - 1
+                high_edge = low_edge
+                best = 0
+                mark = 0
+                keeping = 0
+                if resume:
+                    if resume != at:
+                        at = resume
+                        continue
+                    resume = 0
+                at += width
 
-                    # Hold this row, and the ordinary ones after it.
-                    room += head
-                    tick = rows[at + TICK]
-                    shift = ((clock + step) & SMALL) - tick
-                    due += tick - 1
-                    magnitude = state[column + _MAGNITUDE]
-                    while True:
-                        value = rows[at + point]
-                        magnitude = value >> 31 ^ value | magnitude
-                        state[head] = tick + shift
-                        state[head + 1] = value
-                        if sample ^ 2:
-                            other = 2
-                            while other < sample:
-                                state[head + other] = rows[at + state[state[_CARRY] + other - 2]]
-                                state[head + other + 1] = rows[at + state[state[_CARRY] + other - 2] + 1]
-                                other += 2
-                        head += sample
-                        at += width
-                        if (last - at - 1 | room - head - 1) >> 31:
-                            break
-                        step = rows[at + TICK]
-                        if (step - tick - 1 | due - step) >> 31 | rows[at] ^ era | rows[at + point + 1] ^ flags:
-                            break
-                        tick = step
-                    clock = (tick + shift) & SMALL
-                    state[column + _ERA] = era
-                    state[column + _NEWEST] = head - sample - column
-                    if keep:
-                        keep = head - sample
-                    elif held == 0:
-                        head = scan
-
-                    if magnitude ^ state[column + _MAGNITUDE] or state[column + _HORIZON] == 0:
-                        state[column + _MAGNITUDE] = magnitude
-                        state[column + _HORIZON] = -1
-                        if minimum == 0 and mode != STEP and magnitude < state[column + _SWING]:
-                            state[column + _HORIZON] = (1 << 27) // ((magnitude + 1) * scale + tolerance) * 2 - 1
-                    quick = (((clock - anchor_clock) & SMALL) - state[column + _HORIZON]) >> 31 & 1
-
-            if keep == 0:
-                # Hold each waiting sample against the door, until it shuts.
-                narrow = 1
-                if quick:
-                    low_edge = tolerance * low_run + tie - 1
-                    high_edge = tolerance * high_run + tie - 1
-                while scan ^ head:
-                    run = (state[scan] - anchor_clock) & SMALL
-                    if quick ^ 1:
-                        if run <= minimum:
-                            state[_EXEMPT] = (state[_EXEMPT] + 1) & SMALL
-                            scan += sample
-                            continue
-                        size = (state[scan + 1] >> 1) - (anchor >> 1)
-                        if size > state[column + _SWING] or 0 - size > state[column + _SWING]:
-                            break
-                        rise = (state[scan + 1] - anchor - offset) * scale
-                        size = (rise >> 31 ^ rise) - (rise >> 31)
-                        if mode == STEP:
-                            if size > tolerance:
+            # Hold ordinary samples against the door, until one is not ordinary or the door shuts.
+            if flags & BAD:
+                due = -1
+            start = at
+            while stop ^ at:
+                step = rows[at + TICK]
+                value = rows[at + point]
+                if (step - tick - 1 | due - step) >> 31 | (value >> 31 ^ value) >> bits:
+                    break
+                if rows[at + point + 1] ^ flags | rows[at] ^ era:
+                    break
+                run = step + shift
+                rise = (value - anchor - offset) * scale
+                over = rise * low_run - low * run  # how far it is inside each edge, times that edge's run
+                under = high * run - rise * high_run
+                if (over | under) >> 31 | mode:
+                    keeping = 1
+                    if (over + low_edge + 1 - tie - tie | under + high_edge + 1 - tie - tie) >> 31:
+                        break
+                    waited += 1
+                    if tie:
+                        best = at
+                        waited = 0
+                    elif mode:
+                        # Try the grid values on either side of the sample, first the one nearer the anchor.
+                        grid = state[column + _GRID] * scale
+                        outward = rise >> 31 | 1
+                        steps = rise * outward // grid * outward
+                        tries = 2
+                        while tries:
+                            move = steps * grid - rise
+                            tries -= 1
+                            if (tolerance - move | tolerance + move) >= 0 and (
+                                move * low_run + over | under - move * high_run
+                            ) >= 0:
+                                best = at
+                                waited = 0
+                                state[column + _BEST_STEPS] = steps
                                 break
-                            scan += sample
-                            continue
-                        narrow = 1
+                            steps += outward
+                    if waited == LOOKAHEAD:
+                        break
+                    keeping = 0
+                else:
+                    best = at
+                    waited = 0
+                if (low_edge - over) >> 31:
+                    low = rise - tolerance
+                    low_run = run
+                    low_edge = tolerance * run + tie - 1
+                if (high_edge - under) >> 31:
+                    high = rise + tolerance
+                    high_run = run
+                    high_edge = tolerance * run + tie - 1
+                tick = step
+                at += width
+            if at ^ start:
+                newest = at - width
+                resume = 0
+            if wide_run:
+                # Undo the stand-in door below, except where the sample has narrowed it.
+                shift = wide_run - tick
+                low_run = wide_run
+                high_run = wide_run
+                if low_edge >= over:
+                    low = state[column + _LOW]
+                    low_run = state[column + _LOW_RUN]
+                if high_edge >= under:
+                    high = state[column + _HIGH]
+                    high_run = state[column + _HIGH_RUN]
+                wide_run = 0
+
+            if keeping:
+                pass
+            elif at == stop:
+                if side == 0:
+                    at = first_row
+                elif draining == 0:
+                    break
+                elif tick + shift:
+                    keeping = 1
+                    at = best
+                    if best == 0 or tie:
+                        at = newest
+                        if newest != best and tick + shift <= state[column + _MINIMUM]:
+                            state[_EXEMPT] = (state[_EXEMPT] - 1) & SMALL
+                else:
+                    draining = 0
+                    rows_stop = last_row
+                    stop = last_row
+                continue
+            else:
+                # Judge a sample that is not ordinary.
+                changed = rows[at + point + 1] ^ flags
+                if (changed ^ flags) & ABSENT or (changed == 0 and flags & BAD):
+                    at += width
+                    continue
+                value = rows[at + point]
+                while (value >> 31 ^ value) >> bits:
+                    bits += 1
+                    horizon = 0
+                if horizon == 0:
+                    horizon = -1
+                    if state[column + _MINIMUM] == 0 and mode != STEP and state[column + _SWING] >> bits:
+                        horizon = (1 << 28) // ((scale << bits) + tolerance)
+                        if horizon > state[column + _MAXIMUM]:
+                            horizon = state[column + _MAXIMUM]
+                step = rows[at + TICK] - tick
+                if rows[at] != era:
+                    step = int(elapsed(rows[at], rows[at + TICK], era, tick))
+                run = tick + shift + step
+                if changed or step <= 0 or run >= SMALL:
+                    # It starts a run, or is too far off to share a line with the anchor.
+                    if tick + shift:
+                        draining = 1
+                        rows_stop = at
+                        stop = at
+                        continue
+                    if step <= 0 and flags >= 0 and (changed ^ flags) & BAD == 0:
+                        mark = SUSPECT_TIME
+                        state[_TIME_STEPS] = (state[_TIME_STEPS] + 1) & SMALL
+                    flags ^= changed
+                    keeping = 1
+                    continue
+                if run >= state[column + _MAXIMUM]:
+                    keeping = tie
+                    if tie:
+                        continue
+                    draining = 1
+                    rows_stop = at + width
+                    stop = rows_stop
+                era = rows[at]
+                tick = rows[at + TICK]
+                shift = run - tick
+                due = horizon - shift - 1
+                size = (value >> 1) - (anchor >> 1)
+                passed_over = int(run <= state[column + _MINIMUM])
+                if at == resume:
+                    passed_over = 0
+                if passed_over:
+                    state[_EXEMPT] = (state[_EXEMPT] + 1) & SMALL
+                elif size > state[column + _SWING] or 0 - size > state[column + _SWING]:
+                    keeping = 1
+                else:
+                    rise = (value - anchor - offset) * scale
+                    size = (rise >> 31 ^ rise) - (rise >> 31)
+                    if mode == STEP:
+                        keeping = int(size > tolerance)
+                        passed_over = keeping ^ 1
+                    elif due < tick:
+                        due = tick
                         size += (low >> 31 ^ low) + (high >> 31 ^ high) + tolerance + 2
                         if low_run and run > TICK_MASK // size:
-                            if state[column + _HURRIED]:
-                                break
-                            narrow = 0
-                            over = rise - int(multiply_divide(low, run, (low_run - 1) * (1 - tie), low_run))
-                            under = int(multiply_divide(high, run, (high_run - 1) * tie, high_run)) - rise
-                            low_edge = tolerance + tie - 1
-                            high_edge = low_edge
-                        else:
-                            low_edge = tolerance * low_run + tie - 1
-                            high_edge = tolerance * high_run + tie - 1
-                    if narrow:
-                        # How far the sample is inside each edge of the door, times that edge's run.
-                        rise = (state[scan + 1] - anchor - offset) * scale
-                        over = rise * low_run - low * run
-                        under = high * run - rise * high_run
-                    if (over | under) >> 31 | mode:
-                        if (over + low_edge + 1 - tie - tie | under + high_edge + 1 - tie - tie) >> 31:
-                            break
-                        if tie:
-                            best = scan
-                        elif mode:
-                            # Try the grid values on either side of the sample, first the one nearer the anchor.
-                            low_weight = low_run
-                            high_weight = high_run
-                            if narrow == 0:
-                                low_weight = 1
-                                high_weight = 1
-                            grid = state[column + _GRID] * scale
-                            outward = rise >> 31 | 1
-                            steps = (rise * outward) // grid * outward
-                            tries = 2
-                            while tries:
-                                move = steps * grid - rise
-                                tries -= 1
-                                if (tolerance - move | tolerance + move) >> 31 == 0:
-                                    if (move * low_weight + over | under - move * high_weight) >> 31 == 0:
-                                        best = scan
-                                        state[column + _BEST_STEPS] = steps
-                                        break
-                                steps += outward
-                        if (sample * LOOKAHEAD + best - scan - 1) >> 31:
-                            break
-                    else:
-                        best = scan
-                    if (low_edge - over) >> 31:
-                        low = rise - tolerance
-                        low_run = run
-                        if quick:
-                            low_edge = tolerance * run + tie - 1
-                    if (high_edge - under) >> 31:
-                        high = rise + tolerance
-                        high_run = run
-                        if quick:
-                            high_edge = tolerance * run + tie - 1
-                    scan += sample
-                if scan == head:
+                            keeping = state[column + _HURRIED]
+                            wide_run = run * (keeping ^ 1)
+                if passed_over:
+                    newest = at
+                    at += width
                     continue
-                keep = best
-                if best == column:
-                    keep = scan
+                if wide_run:
+                    # The products would overflow. Stand in a door whose edges are one tick long, and as high.
+                    state[column + _LOW] = low
+                    state[column + _LOW_RUN] = low_run
+                    state[column + _HIGH] = high
+                    state[column + _HIGH_RUN] = high_run
+                    low = int(multiply_divide(low, run, (low_run - 1) * (1 - tie), low_run))
+                    high = int(multiply_divide(high, run, (high_run - 1) * tie, high_run))
+                    low_run = 1
+                    high_run = 1
+                    shift = 1 - tick
+                if keeping == 0:
+                    low_edge = tolerance * low_run + tie - 1
+                    high_edge = tolerance * high_run + tie - 1
+                    tick -= 1  # so that the inner loop takes it as ordinary
+                    continue
 
-            # Keep a sample: it becomes the anchor, and the door opens wide.
-            value = state[keep + 1]
-            scan = keep + sample
-            if keep == head:
-                head = scan
-            sent = value
-            if mode & FITTED:
-                grid = state[column + _GRID]
-                if keep == best:
-                    offset = state[column + _BEST_STEPS] * grid - (value - anchor - offset)
-                    sent = state[column + _BEST_STEPS] + state[column + _INDEX]
-                else:
-                    # The nearest grid value. Viper's floor division overflows on the most negative numbers.
-                    sign = value >> 31
-                    sent = (value ^ sign) // grid
-                    offset = sent * grid - (value ^ sign)
-                    if sign:
-                        sent = -1 - sent
-                        offset = 1 - grid - offset
-                    if offset + offset + grid < 0:
-                        sent += 1
-                        offset += grid
-                state[column + _INDEX] = sent
-            anchor = value
-            anchor_clock = state[keep] & SMALL
-            best = column
-            low = -1
-            low_run = 0
-            high = 1
-            high_run = 0
+            # The door has shut. The classic one does not go back, and takes this sample even inside its minimum.
+            if best:
+                resume = at * tie
+                at = best
 
-            used = out[USED]
-            run = tick - ((clock - anchor_clock) & SMALL)
-            channel = state[column + _CHANNEL]
-            flags = state[column + _RUN_FLAGS] | mark | state[column + _LEVEL]
-            other = 2
-            while True:
-                if flags & ABSENT ^ ABSENT:
-                    out[used] = channel
-                    out[used + POINT_ERA] = (run >> TICK_BITS) + state[column + _ERA]
-                    out[used + POINT_TICK] = run & TICK_MASK
-                    out[used + VALUE] = sent
-                    out[used + FLAGS] = flags
-                    used += RECORD
-                if other == sample:
-                    break
-                channel = state[state[_CARRY] + other - 1]
-                sent = state[keep + other]
-                flags = state[keep + other + 1] | mark
-                other += 2
-            out[USED] = used
-            mark = 0
-
+        # Hold over the samples that a later block may send the cursor back to.
+        if newest & 1:
+            to = column + _HELD
+            at = best
+            if best == 0:
+                at = newest
+            elif best & 1 == 0:
+                stop = state[column + _HELD_END] + column
+                if tie:
+                    stop = best + sample
+                if at == to:
+                    to = stop
+                while stop ^ at and to ^ stop:
+                    state[to] = state[at]
+                    to += 1
+                    at += 1
+                at = first_row
+            while at <= newest:
+                if at == best or at == newest or (tie == 0 and rows[at + point + 1] == flags):
+                    state[to] = rows[at]
+                    state[to + TICK] = rows[at + TICK]
+                    state[to + 2] = rows[at + point]
+                    state[to + 3] = flags
+                    other = 4
+                    while other ^ sample:
+                        state[to + other] = rows[at + state[state[_CARRY] + (other & -2) - 4] + (other & 1)]
+                        other += 1
+                    to += sample
+                at += width
+            if best:
+                best = column + _HELD
+            newest = to - sample
+            state[column + _HELD_END] = to - column
+        if best:
+            best -= column
+        state[column + _BEST] = best
+        state[column + _NEWEST] = newest - column
+        state[column + _RUN_FLAGS] = flags
+        state[column + _ERA] = era
         state[column + _TICK] = tick
-        state[column + _CLOCK] = clock
-        state[column + _ANCHOR_CLOCK] = anchor_clock
+        state[column + _RUN] = tick + shift
         state[column + _ANCHOR] = anchor
         state[column + _OFFSET] = offset
         state[column + _LOW] = low
         state[column + _LOW_RUN] = low_run
         state[column + _HIGH] = high
         state[column + _HIGH_RUN] = high_run
-        state[column + _BEST] = best - column
-        state[column + _HEAD] = head - column
+        state[column + _WAITED] = waited
+        state[column + _BITS] = bits
+        state[column + _HORIZON] = horizon
         column += state[_STRIDE]
     return column
 
@@ -388,7 +453,7 @@ def points_emitted(rows: int, carried: int) -> int:
 
 
 def column_words(carried: int) -> int:
-    return _HELD + 2 * (1 + carried) * HELD
+    return _HELD + (4 + 2 * carried) * LOOKAHEAD
 
 
 class Door(Adapter):
@@ -401,7 +466,7 @@ class Door(Adapter):
         self.counters = self.state = state = words(self.end + len(carry))
         self.scratch = words(_COLUMNS + stride + len(carry))
         state[_STRIDE] = stride
-        state[_SAMPLE] = 2 + len(carry)
+        state[_SAMPLE] = 4 + len(carry)
         state[_ROOM] = points_emitted(capacity, len(carry) // 2) * RECORD
         state[_CARRY] = self.end
         for at, word in enumerate(carry):
@@ -418,7 +483,7 @@ class Door(Adapter):
         router = self.router
         column = _COLUMNS
         while column < self.end:
-            column = _swing(self.state, self.rows, router.points.records, column, self.end, block is None)
+            column = _swing(self.rows, self.state, router.points.records, column, self.end, block is None)
             router.send()
 
     def flush(self) -> None:
@@ -442,7 +507,7 @@ class Door(Adapter):
         copy_words(scratch, _COLUMNS, state, column, self.stride)
         scratch[_CARRY] = _COLUMNS + self.stride
         copy_words(scratch, scratch[_CARRY], state, self.end, len(state) - self.end)
-        _swing(scratch, self.rows, self.router.points.records, _COLUMNS, _COLUMNS + 1, 1)
+        _swing(self.rows, scratch, self.router.points.records, _COLUMNS, _COLUMNS + 1, 1)
         return True
 
     def widen(self, level: int) -> None:

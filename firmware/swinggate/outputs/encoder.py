@@ -32,6 +32,7 @@ from swinggate.outputs.protocol import (
     SWITCH,
 )
 from swinggate.points import (
+    ENTRY,
     ENTRY_KEY,
     ENTRY_KIND,
     FLAGS,
@@ -56,178 +57,191 @@ _CURRENT = const(6)  # the signal of the last point, or 0
 _BASE_ERA = const(7)
 _BASE_TICK = const(8)
 _SIGNALS = const(9)
-_SWITCH_MODEL = const(10)
+# the last point of that signal, which is swapped in here because fixed places are quick to reach,
+_ERA = const(10)
+_TICK = const(11)
+_VALUE = const(12)
+_FLAGS = const(13)
+_FALLING = const(14)
+_PERIOD = const(15)
+_LAST_POINT = const(_PERIOD + 1 - _ERA)  # words
+_CHANNEL = const(16)  # its channel while its next point may be a plain one, and otherwise _NO_CHANNEL
+_EVENT_ODDS = const(17)  # where the odds of the next event are; 0 before the first
+_SWITCH_MODEL = const(18)
 # the numbers that follow an event, each after its model, or after 0 to go plain,
 _FIELDS = const(_SWITCH_MODEL + MODEL)
 # where each channel's signal is, or 0 if this output does not take it, and then the signals.
 _CHANNELS = const(_FIELDS + 10)
 
 _NUMBER = const(0)
-_PERIOD = const(1)
-_COUNT = const(2)
-_COUNT_BEFORE = const(3)
-_SEEN = const(4)
-_ERA = const(5)
-_TICK = const(6)
-_VALUE = const(7)
-_FLAGS = const(8)
-_FALLING = const(9)
-_LAST_EVENT = const(10)  # where its odds for the next are
-_MODELS = const(11)
+_COUNT = const(1)
+_COUNT_BEFORE = const(2)
+_SEEN = const(3)
+_SAVED = const(4)  # its last point, while another signal is current
+_MODELS = const(_SAVED + _LAST_POINT)
 SIGNAL_WORDS = const(_MODELS + SIGNAL_MODELS)
-_AFTER_OTHER = const(_MODELS + EVENT_MODELS + SWITCH * EVENTS)
 
+_NO_CHANNEL = const(-2)
 _FAR = const(27)  # a longer step in time or value, in bits, is restated
 
 
 @micropython.viper
-def _encode(state: ptr32, records: ptr32, frame: ptr8, at: int, stop: int) -> int:
+def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop: int) -> int:
     """Codes the records from `at`, and returns the first that it left. With `at` negative, ends the payload.
 
     Each turn of the loop codes one event and its numbers. A record takes several turns if more than its time and
-    value has changed.
+    value has changed. `span` is an argument only so that it gets a register.
     """
     low = state[_LOW]
     span = state[_RANGE]
     length = state[LENGTH]
-    while at ^ stop:
-        odds = 0  # where the event's odds start; 0 for no event
-        event = 0
+    signal = state[_CURRENT]
+    while stop ^ at:
+        odds = state[_EVENT_ODDS]  # 0 for no event
+        event = -1  # until it is known not to be a plain point
         field = _FIELDS
-        fields_end = _FIELDS + 4
-        if at < 0:
+        fields_end = _FIELDS + 2
+        if at >> 31:
             # One more byte, followed by the zeros that a decoder assumes, lies within the range.
             low += (1 << 22) - 1
             span = 1 << 21
+            odds = event = 0
             fields_end = field
             at = stop
-        elif records[at] >> 31:  # an ENTRY
-            key = records[at + ENTRY_KEY]
-            state[_FIELDS] = 0
-            state[_FIELDS + 1] = records[at + ENTRY_KIND] << 1 | key >> 31 & 1
-            state[_FIELDS + 2] = 0
-            state[_FIELDS + 3] = key >> 31 ^ key
-            state[_FIELDS + 4] = 0
-            state[_FIELDS + 5] = records[at + VALUE]
-            fields_end = _FIELDS + 6
-            at += RECORD
         else:
-            signal = state[records[at] + _CHANNELS]
-            flags = records[at + FLAGS]
             value = records[at + VALUE]
-            if signal == 0:
-                if flags & REPORT:
-                    at += value * RECORD
-                at += RECORD
-                continue
-            if (state[SIZE] - length - 1 | MOST_RECORDS - 1 - state[RECORD_COUNT]) >> 31:
-                break
-            current = state[_CURRENT]
-            if current:
-                odds = state[current + _LAST_EVENT]
-                state[current + _LAST_EVENT] = current + _AFTER_OTHER
-            era = records[at + POINT_ERA]
-            tick = records[at + POINT_TICK]
-            step = tick - state[signal + _TICK]
-            if state[signal + _ERA] ^ era:
-                step = int(elapsed(era, tick, state[signal + _ERA], state[signal + _TICK]))
-            period = state[signal + _PERIOD]
-            if flags & BAD:
-                value = state[signal + _VALUE]
-            rise = (value >> 1) - (state[signal + _VALUE] >> 1)
-            unseen = state[signal + _SEEN] ^ state[_STAMP]
-            restate = (rise >> 31 ^ rise | step >> 31 ^ step | period) >> _FAR | flags & REPORT | unseen
-
-            if (step - 1) >> 31 | restate | signal ^ current | state[signal + _FLAGS] ^ flags:
-                fields_end = _FIELDS + 2
+            step = records[at + POINT_TICK] - state[_TICK]
+            rise = (value >> 1) - (state[_VALUE] >> 1)
+            full = (state[SIZE] - length - 1 | MOST_RECORDS - 1 - state[RECORD_COUNT]) >> 31
+            changed = records[at] ^ state[_CHANNEL] | records[at + FLAGS] ^ state[_FLAGS]
+            if (rise >> 31 ^ rise | step - 1) >> _FAR | full | changed | records[at + POINT_ERA] ^ state[_ERA]:
+                flags = records[at + FLAGS]
+                era = records[at + POINT_ERA]
+                tick = records[at + POINT_TICK]
                 state[_FIELDS] = 0
-                if signal != current:
+                if records[at] == ENTRY:
+                    key = records[at + ENTRY_KEY]
+                    state[_FIELDS + 1] = records[at + ENTRY_KIND] << 1 | key >> 31 & 1
+                    state[_FIELDS + 2] = 0
+                    state[_FIELDS + 3] = key >> 31 ^ key
+                    state[_FIELDS + 4] = 0
+                    state[_FIELDS + 5] = value
+                    fields_end = _FIELDS + 6
+                    odds = event = 0
+                    at += RECORD
+                elif state[records[at] + _CHANNELS] == 0:
+                    if flags & REPORT:
+                        at += value * RECORD
+                    at += RECORD
+                    continue
+                elif full:
+                    break
+                elif state[records[at] + _CHANNELS] != signal:
                     event = SWITCH
+                    before = signal
+                    signal = state[records[at] + _CHANNELS]
                     step = state[signal + _NUMBER]
-                    if current:
-                        step -= state[current + _NUMBER] + 1
+                    if before:
+                        step -= state[before + _NUMBER] + 1
                         if step < 0:
                             step += state[_SIGNALS]
+                    index = _ERA
+                    while index ^ (_ERA + _LAST_POINT):
+                        if before:
+                            state[before + index + (_SAVED - _ERA)] = state[index]
+                        state[index] = state[signal + index + (_SAVED - _ERA)]
+                        index += 1
                     state[_FIELDS] = _SWITCH_MODEL
                     state[_FIELDS + 1] = step
-                    state[_CURRENT] = signal
-                    state[signal + _LAST_EVENT] = signal + _AFTER_OTHER
-                elif restate:
-                    event = RESTATE
-                    field = _FIELDS + 2
-                    if unseen:
-                        # Its first point in a frame needs no event, and brings its count.
-                        odds = 0
-                        field = _FIELDS
-                        state[_FIELDS + 1] = state[signal + _COUNT]
-                        state[signal + _COUNT_BEFORE] = state[signal + _COUNT]
-                        state[signal + _SEEN] = state[_STAMP]
-                        state[signal + _FALLING] = 0
-                        index = signal + _MODELS
-                        while signal + SIGNAL_WORDS ^ index:
-                            state[index] = 0
-                            state[index + 1] = 0
-                            index += 2
-                    step = era - state[_BASE_ERA]
-                    state[_FIELDS + 2] = 0
-                    state[_FIELDS + 3] = step << 1 ^ step >> 31
-                    state[_FIELDS + 4] = 0
-                    state[_FIELDS + 5] = tick ^ state[_BASE_TICK]
-                    state[_FIELDS + 6] = 0
-                    state[_FIELDS + 7] = flags << 1 | value >> 31 & 1
-                    state[_FIELDS + 8] = 0
-                    state[_FIELDS + 9] = value >> 31 ^ value
-                    fields_end = _FIELDS + 10
-                    state[_BASE_ERA] = era
-                    state[_BASE_TICK] = tick
-                    state[signal + _FLAGS] = flags
-                elif step > 0:
-                    event = NEW_FLAGS
-                    state[_FIELDS + 1] = flags
-                    state[signal + _FLAGS] = flags
+                    state[_CHANNEL] = _NO_CHANNEL
                 else:
-                    # Set the signal's time back to one period before this point.
-                    event = BACK
-                    state[_FIELDS + 1] = 0 - step
-                    state[signal + _ERA] = ((tick - period) >> TICK_BITS) + era
-                    state[signal + _TICK] = (tick - period) & TICK_MASK
-                taken = int(event == RESTATE)
-            else:
-                taken = 1
-                event = LEVEL
-                field = _FIELDS + 2
-                if period ^ 1:
-                    field = _FIELDS
-                    jitter = step
-                    step = 1
-                    if jitter > period:
-                        step = ((period >> 1) + jitter) // period
-                    jitter -= step * period
-                    state[_FIELDS] = signal + (_MODELS + JITTER_MODEL)
-                    state[_FIELDS + 1] = jitter << 1 ^ jitter >> 31
-                rise = value - state[signal + _VALUE]
-                if rise:
-                    falling = rise >> 31
-                    event = (state[signal + _FALLING] ^ falling) & 1 ^ ONWARD
-                    state[signal + _FALLING] = falling
-                    state[_FIELDS + 4] = ((1 - step) >> 31 & MODEL) + signal + (_MODELS + RISE_MODELS)
-                    state[_FIELDS + 5] = (rise ^ falling) - falling - 1
-                    fields_end = _FIELDS + 6
-                state[_FIELDS + 2] = event * MODEL + signal + (_MODELS + PERIODS_MODELS)
-                state[_FIELDS + 3] = step - 1
-                state[signal + _LAST_EVENT] = event * EVENTS + signal + (_MODELS + EVENT_MODELS)
-            if taken:
-                state[signal + _ERA] = era
-                state[signal + _TICK] = tick
-                state[signal + _VALUE] = value
+                    period = state[_PERIOD]
+                    if era != state[_ERA]:
+                        step = int(elapsed(era, tick, state[_ERA], state[_TICK]))
+                    if flags & BAD:
+                        value = state[_VALUE]
+                        rise = 0
+                    state[_CHANNEL] = records[at]
+                    if flags & (BAD | REPORT) | period >> _FAR:
+                        state[_CHANNEL] = _NO_CHANNEL
+                    unseen = state[signal + _SEEN] ^ state[_STAMP]
+                    if (rise >> 31 ^ rise | step >> 31 ^ step | period) >> _FAR | flags & REPORT | unseen:
+                        event = RESTATE
+                        field = _FIELDS + 2
+                        if unseen:
+                            # Its first point in a frame needs no event, and brings its count.
+                            odds = 0
+                            field = _FIELDS
+                            state[_FIELDS + 1] = state[signal + _COUNT]
+                            state[signal + _COUNT_BEFORE] = state[signal + _COUNT]
+                            state[signal + _SEEN] = state[_STAMP]
+                            state[_FALLING] = 0
+                            index = signal + _MODELS
+                            while signal + SIGNAL_WORDS ^ index:
+                                state[index] = 0
+                                state[index + 1] = 0
+                                index += 2
+                        step = era - state[_BASE_ERA]
+                        state[_FIELDS + 2] = 0
+                        state[_FIELDS + 3] = step << 1 ^ step >> 31
+                        state[_FIELDS + 4] = 0
+                        state[_FIELDS + 5] = tick ^ state[_BASE_TICK]
+                        state[_FIELDS + 6] = 0
+                        state[_FIELDS + 7] = flags << 1 | value >> 31 & 1
+                        state[_FIELDS + 8] = 0
+                        state[_FIELDS + 9] = value >> 31 ^ value
+                        fields_end = _FIELDS + 10
+                        state[_BASE_ERA] = era
+                        state[_BASE_TICK] = tick
+                        state[_FLAGS] = flags
+                    elif step <= 0:
+                        # Set the signal's time back to one period before this point.
+                        event = BACK
+                        state[_FIELDS + 1] = 0 - step
+                        state[_ERA] = ((tick - period) >> TICK_BITS) + era
+                        state[_TICK] = (tick - period) & TICK_MASK
+                    elif flags != state[_FLAGS]:
+                        event = NEW_FLAGS
+                        state[_FIELDS + 1] = flags
+                        state[_FLAGS] = flags
+                if event > 0:
+                    state[_EVENT_ODDS] = signal + (_MODELS + EVENT_MODELS + SWITCH * EVENTS)
+
+            if (event | (event ^ RESTATE) - 1) >> 31:  # a point, plain or restated
+                if event >> 31:
+                    event = LEVEL
+                    field = _FIELDS + 2
+                    fields_end = _FIELDS + 4
+                    if state[_PERIOD] ^ 1:
+                        period = state[_PERIOD]
+                        field = _FIELDS
+                        jitter = step
+                        step = 1
+                        if jitter > period:
+                            step = ((period >> 1) + jitter) // period
+                        jitter -= step * period
+                        state[_FIELDS] = signal + (_MODELS + JITTER_MODEL)
+                        state[_FIELDS + 1] = jitter << 1 ^ jitter >> 31
+                    rise = value - state[_VALUE]
+                    if rise:
+                        falling = rise >> 31
+                        event = (state[_FALLING] ^ falling) & 1 ^ ONWARD
+                        state[_FALLING] = falling
+                        state[_FIELDS + 4] = ((1 - step) >> 31 & MODEL) + signal + (_MODELS + RISE_MODELS)
+                        state[_FIELDS + 5] = (rise ^ falling) - falling - 1
+                        fields_end = _FIELDS + 6
+                    state[_FIELDS + 2] = event * MODEL + signal + (_MODELS + PERIODS_MODELS)
+                    state[_FIELDS + 3] = step - 1
+                    state[_EVENT_ODDS] = event * EVENTS + signal + (_MODELS + EVENT_MODELS)
+                state[_ERA] = records[at + POINT_ERA]
+                state[_TICK] = records[at + POINT_TICK]
+                state[_VALUE] = value
                 state[signal + _COUNT] = (state[signal + _COUNT] + 1) & SMALL
                 state[RECORD_COUNT] += 1
                 at += RECORD
 
         # Code the event, then each number: ones from `odds` up to `last` and a zero there, then `bits` plain bits.
-        last = 0
-        if odds:
-            last = odds + event
+        last = odds + event
         bits = 0
         number = 0
         while True:
@@ -244,19 +258,19 @@ def _encode(state: ptr32, records: ptr32, frame: ptr8, at: int, stop: int) -> in
                 span <<= 8
             if odds:
                 chance = state[odds] + EVEN
-                bound = (span >> ODDS_BITS) * chance
-                if odds ^ last:
+                if last ^ odds:
+                    bound = (span >> ODDS_BITS) * chance
                     low += bound
                     span -= bound
-                    state[odds] = chance - (chance >> ADAPT_SHIFT) - EVEN
+                    state[odds] = 0 - (chance >> ADAPT_SHIFT) + chance - EVEN
                     odds += 1
                     continue
-                span = bound
+                span = (span >> ODDS_BITS) * chance
                 state[odds] = ((2 * EVEN - chance) >> ADAPT_SHIFT) + chance - EVEN
                 odds = 0
-                if bits:
+                if ((span >> 22) - 1) >> 31:
                     continue
-            elif bits:
+            if bits:
                 count = bits
                 if (12 - bits) >> 31:
                     count = 12
@@ -283,12 +297,12 @@ def _encode(state: ptr32, records: ptr32, frame: ptr8, at: int, stop: int) -> in
                         bits = 0
                     last += odds
                     state[odds + MEAN] = mean
-                    if (mean >> count + 2) ^ 1 and (mean >> 3 | count):
+                    if mean >> 3 | count and mean >> count + 2 ^ 1:
                         count = 0
                         while mean >> count + 3:
                             count += 1
                         state[odds + LOW_BITS] = count
-                elif span >> 22:
+                else:
                     # A plain number is its length, then its bits after the first.
                     field += 2
                     if number >> 16:
@@ -299,11 +313,12 @@ def _encode(state: ptr32, records: ptr32, frame: ptr8, at: int, stop: int) -> in
                     low += bits * span
                     if bits:
                         bits -= 1
-            elif span >> 22:
+            else:
                 break
     state[_LOW] = low
     state[_RANGE] = span
     state[LENGTH] = length
+    state[_CURRENT] = signal
     return at
 
 
@@ -315,6 +330,8 @@ def _reset(state: ptr32) -> None:
     state[_RANGE] = SMALL
     state[_STAMP] = (state[_STAMP] + 1) & SMALL
     state[_CURRENT] = 0
+    state[_CHANNEL] = _NO_CHANNEL
+    state[_EVENT_ODDS] = 0
     state[_BASE_ERA] = 0
     state[_BASE_TICK] = 0
     at = _SWITCH_MODEL
@@ -339,16 +356,16 @@ class Encoder:
         for number, (channel, period) in enumerate(taken):
             state[_CHANNELS + channel] = signal
             state[signal + _NUMBER] = number
-            state[signal + _PERIOD] = period
+            state[signal + _SAVED + _PERIOD - _ERA] = period
             signal += SIGNAL_WORDS
         _reset(state)
 
     def add(self, records: ptr32, at: int) -> int:
         """Returns the first record that did not fit."""
-        return _encode(self.state, records, self.frame, at, records[USED])
+        return _encode(self.state, 0, records, self.frame, at, records[USED])
 
     def finish(self) -> None:
-        _encode(self.state, self.state, self.frame, -1, 0)
+        _encode(self.state, 0, self.state, self.frame, -1, 0)
 
     def reset(self) -> None:
         _reset(self.state)

@@ -15,14 +15,15 @@ PREFIX = const(4)  # before each frame: its length and its record count, two byt
 
 
 @micropython.viper
-def _copy_in(ring: ptr8, to: int, source: ptr8, length: int, size: int) -> None:
+def _copy_in(ring: ptr8, source: ptr8, to: int, length: int, size: int) -> None:
     at = 0
-    while at < length:
-        if to >= size:
-            to -= size
+    while length ^ at:
         ring[to] = source[at]
-        to += 1
         at += 1
+        to += 1
+        if size ^ to:
+            continue
+        to = 0
 
 
 class Queue:
@@ -46,7 +47,7 @@ class Queue:
         ring[(at + 1) % size] = length >> 8
         ring[(at + 2) % size] = records & 255
         ring[(at + 3) % size] = records >> 8
-        _copy_in(ring, (at + PREFIX) % size, frame, length, size)
+        _copy_in(ring, frame, (at + PREFIX) % size, length, size)
         self.used += PREFIX + length
         self.frames += 1
 

@@ -37,12 +37,20 @@ def _append(state: ptr32, wire: ptr8, source: ptr8, at: int, stop: int) -> None:
     code_at = state[_CODE_AT]
     end = state[_END]
     while at < stop:
-        byte = source[at] & 255
-        at += 1
-        crc = state[(crc ^ byte) & 255] ^ ((crc >> 8) & 0xFFFFFF)
-        if byte:
-            wire[end] = byte
-            end += 1
+        # Copy up to a zero, or as far as one code can reach.
+        last = at + 255 - (end - code_at)
+        if last > stop:
+            last = stop
+        shift = end - at
+        byte = 1
+        while byte and last ^ at:
+            byte = source[at] & 255
+            crc = state[(crc ^ byte) & 255] ^ (crc >> 8 & 0xFFFFFF)
+            wire[at + shift] = byte
+            at += 1
+        end = at + shift
+        if byte == 0:
+            end -= 1
         if byte == 0 or end - code_at == 255:
             wire[code_at] = end - code_at
             code_at = end
