@@ -50,3 +50,18 @@ class Board:
 
     def txdone(self):
         return True
+
+
+class Bus(Board):
+    """Answers each request at once, from a list of (request, reply)."""
+
+    def __init__(self, replies):
+        super().__init__()
+        self.replies = replies
+        self.writes = 0
+
+    def write(self, frame):
+        self.writes += 1
+        for request, reply in self.replies:
+            if frame == request:
+                self.stream, self.arrived, self.taken = reply, len(reply), 0

@@ -76,16 +76,17 @@ class Rig:
     def __init__(self, source, board=None, strict=False):
         self.plan = plan_of(source)
         self.board = board or Board()
-        self.gateway = _builder(source)(self.board.hardware)
+        self.build = _builder(source)
+        self.gateway = self.build(self.board.hardware)
         self.input = self.gateway.router.adapters[0]
         self.taps = {asset.name: Tap() for asset in self.plan.builder.assets}
         for block, tap in zip(self.gateway.blocks, self.taps.values(), strict=True):
             block.actions = [tap]
         if strict:
-            intake = len(self.input.intake)
             for owner in (self.input, *self.gateway.blocks):
                 _make_strict(owner)
-            self.input.intake = memoryview(self.input.buffer)[-1 - intake : -1]
+            if hasattr(self.input, "intake"):
+                self.input.intake = memoryview(self.input.buffer)[-1 - len(self.input.intake) : -1]
         self.gateway.router.start()
 
     def step(self, us):

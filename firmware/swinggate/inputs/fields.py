@@ -24,28 +24,33 @@ def _split(buffer: ptr8, at: int, separator: int, state: ptr32, rows: ptr32) -> 
             buffer[ends] = separator
             field = _PLACES
             while at <= ends and field < past_fields:
-                while at < ends and (buffer[at] & 255) <= 32 and (separator == 32 or buffer[at] != separator):
+                while buffer[at] <= 32 and at < ends and (separator == 32 or buffer[at] != separator):
                     at += 1
                 first = at
                 if separator == 32:
                     if at == ends:
                         break
-                    while (buffer[at] & 255) > 32:
+                    while buffer[at] > 32:
                         at += 1
                 else:
-                    while (buffer[at] & 255) != separator:
+                    while buffer[at] != separator:
                         at += 1
                 point = state[field]
                 if point:
+                    point += row
                     stop = at
-                    while stop > first and (buffer[stop - 1] & 255) <= 32:
-                        stop -= 1
-                    rows[row + point] = first if stop > first else 0
-                    rows[row + point + 1] = 0 - stop if stop > first else ABSENT
+                    if stop > first:
+                        while buffer[stop - 1] <= 32:
+                            stop -= 1
+                        rows[point] = first
+                        rows[point + 1] = 0 - stop
+                    else:
+                        rows[point] = 0
+                        rows[point + 1] = ABSENT
                 field += 1
                 at += 1
             # A separator may end the line, as a loop of prints leaves one.
-            while at < ends and (buffer[at] & 255) <= 32:
+            while at < ends and buffer[at] <= 32:
                 at += 1
             if field < past_fields or at < ends:
                 rows[row + VERDICT] = REJECT

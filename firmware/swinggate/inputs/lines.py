@@ -24,34 +24,38 @@ def draft_lines(buffer: ptr8, at: int, state: ptr32, rows: ptr32) -> None:
     full = state[FULL]
     buffer[full] = 10
     row = state[NEXT_ROW]
+    longest = state[LONGEST]
+    sync = state[SYNC]
     begins = at
     verdict = ACCEPT
     while row < rows[END]:
         # Stops below a space, and from 0xF8 up, which is how a glitch on an idle line reads.
-        while (((buffer[at] & 255) + 8) & 255) >= 40:
+        while ((buffer[at] + 8) & 248) > 32:
             at += 1
-        byte = buffer[at] & 255
-        if byte != 10 and byte != 13:
-            if byte != 9:
+        if buffer[at] != 13 and buffer[at] != 10:
+            if buffer[at] != 9:
                 verdict = REJECT
             at += 1
             continue
-        if at - begins > state[LONGEST] or state[SYNC] != IN_STEP:
+        if at - begins > longest:
             verdict = REJECT
-        if at == full and at - begins <= state[LONGEST]:
+        elif at == full:
             break
-        if at > begins and state[SYNC] != SKIPPING:
+        if at > begins and sync != SKIPPING:
             rows[row + BEGINS] = begins
             rows[row + ENDS] = at
-            rows[row + VERDICT] = verdict
+            rows[row + VERDICT] = REJECT if sync else verdict
             row += rows[WIDTH]
         if at == full:
-            state[SYNC] = SKIPPING
+            sync = SKIPPING
             begins = full
             break
-        state[SYNC] = IN_STEP
+        sync = IN_STEP
         verdict = ACCEPT
         at += 1
+        if buffer[at] == 10 and at < full:
+            at += 1
         begins = at
     state[AT] = begins
     state[NEXT_ROW] = row
+    state[SYNC] = sync

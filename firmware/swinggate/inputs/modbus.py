@@ -92,6 +92,7 @@ class Modbus(Adapter):
         self.heard = bytearray(room)
         self.fresh = bytearray(room)
         self.note = self.note_buffer = bytearray(LONGEST_NOTE)
+        self.note_length = 0
         self.slave: Slave | None = None  # the one being polled
         self.request = self.had = 0
         self.found = _NOTHING

@@ -73,27 +73,30 @@ def _carry(buffer: ptr8, state: ptr32) -> None:
 
 
 @micropython.viper
-def _settle(rows: ptr32, state: ptr32, to: int, era: int, tick: int) -> None:
+def _settle(rows: ptr32, to: int, state: ptr32, era: int, tick: int) -> None:
     """Keeps the accepted drafts. Each is dated back from the read by the time that the bytes after it took."""
     width = rows[WIDTH]
     oldest = int(elapsed(state[_READ_ERA], state[_READ_TICK], state[_LAST_ERA], state[_LAST_TICK]))
     at = to
-    while at < state[NEXT_ROW]:
+    first = to
+    drafted = state[NEXT_ROW]
+    newest = state[_NEWEST]
+    read_era = state[_READ_ERA]
+    read_tick = state[_READ_TICK]
+    while at < drafted:
         if rows[at + VERDICT] == ACCEPT:
-            age = (state[_NEWEST] - rows[at + ENDS]) * state[_BYTE_TIME] // state[_TICK_TIME]
+            age = (newest - rows[at + ENDS]) * state[_BYTE_TIME] // state[_TICK_TIME]
             if age >= oldest:
-                age = oldest - 1
-            if age < 0:
-                age = 0
+                age = oldest - 1 if oldest > 0 else 0
             oldest = age
             if to != at:
                 word = POINTS
                 while word < width:
                     rows[to + word] = rows[at + word]
                     word += 1
-            age = state[_READ_TICK] - age
-            state[_LAST_ERA] = rows[to + ERA] = state[_READ_ERA] + (age >> TICK_BITS)
-            state[_LAST_TICK] = rows[to + TICK] = age & TICK_MASK
+            age = read_tick - age
+            rows[to + ERA] = read_era + (age >> TICK_BITS)
+            rows[to + TICK] = age & TICK_MASK
             rows[to + ARRIVED_ERA] = era
             rows[to + ARRIVED_TICK] = tick
             to += width
@@ -103,6 +106,9 @@ def _settle(rows: ptr32, state: ptr32, to: int, era: int, tick: int) -> None:
             state[_NOTE_ENDS] = rows[at + ENDS]
         at += width
     rows[FILLED] = to
+    if to > first:
+        state[_LAST_ERA] = rows[to - width + ERA]
+        state[_LAST_TICK] = rows[to - width + TICK]
 
 
 class RecordInput(Adapter):
@@ -115,6 +121,7 @@ class RecordInput(Adapter):
         self.block = block
         self.counters = self.state = array("i", [0] * _TICK_TIME + [4 * hardware.clock.tick_us] + settings)
         self.note = self.note_buffer = bytearray(LONGEST_NOTE)
+        self.note_length = 0
 
     def connect(self, port: tuple[Any, ...], options: dict[str, Any], intake: int, status_register: int) -> None:
         """`port` and `options` are for `open_uart`. `intake` is the most bytes to read in a poll."""
@@ -150,7 +157,7 @@ class RecordInput(Adapter):
             state[NEXT_ROW] = rows[FILLED]
             self.parse()
             self.backlog = state[NEXT_ROW] == rows[END]
-            _settle(rows, state, rows[FILLED], clock.era, clock.tick)
+            _settle(rows, rows[FILLED], state, clock.era, clock.tick)
             if not self.backlog or rows[FILLED] == rows[END]:
                 break
         if state[_NOTE_ENDS]:

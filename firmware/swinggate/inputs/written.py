@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from swinggate.block import FILLED, POINTS, WIDTH
 from swinggate.inputs.records import ACCEPT, NEXT_ROW, REJECT, VERDICT, RecordInput
 from swinggate.integers import SMALL
+from swinggate.labels import _COUNT, _STARTS
 from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
 from swinggate.shim import const, micropython, ptr8, ptr32
 
@@ -35,6 +36,8 @@ UNSIGNED = const(1)  # stored less 2**31
 BOOLEAN = const(2)
 LABEL = const(3)
 
+_SHORT = const(8)  # so many digits can be gathered as they are scanned
+_SHORT_MASK = const((1 << 27) - 1)
 _TENTH = const(214748364)  # 2**31 is ten of these, and 8
 
 # Words in either case, at five bits a letter.
@@ -53,16 +56,18 @@ _GARBLED = const(4)
 
 
 @micropython.viper
-def _read_numbers(at: int, buffer: ptr8, digit: int, rows: ptr32, formats: ptr32, drafted: int) -> None:
-    """Rounds decimals to the nearest step, exactly, by long division. `at` and `digit` only claim registers.
+def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32, drafted: int) -> None:
+    """Rounds decimals to the nearest step, exactly. `at` and `value` only claim registers.
 
     The byte after a value is read too. It is never a digit, since protocols end values at separators.
     """
     row = rows[FILLED]
+    width = rows[WIDTH]
+    decimal_mark = formats[_DECIMAL_MARK]
     while row < drafted:
         point = row + POINTS
-        row_end = row + rows[WIDTH]
-        if rows[row + VERDICT] != ACCEPT:
+        row_end = row + width
+        if rows[row + VERDICT]:
             point = row_end
         form = _FORMATS
         found = 0
@@ -72,23 +77,25 @@ def _read_numbers(at: int, buffer: ptr8, digit: int, rows: ptr32, formats: ptr32
             if stop > 0 and kind != LABEL:
                 at = rows[point]
                 negative = 0
-                digit = buffer[at] & 255
-                if digit == 45:
-                    negative = 1
-                    at += 1
-                elif digit == 43:
-                    at += 1
+                if buffer[at] < 46:
+                    negative = int(buffer[at] == 45)
+                    at += negative | int(buffer[at] == 43)
                 first = at
-                while ((buffer[at] & 255) ^ 48) < 10:
-                    at += 1
-                mark = at
-                digits = at - first
-                wanted = digits + formats[form + _PLACES]
-                if at < stop and (buffer[at] & 255) == formats[_DECIMAL_MARK]:
-                    at += 1
-                    while ((buffer[at] & 255) ^ 48) < 10:
+                value = 0
+                mark = -1
+                while True:
+                    while (buffer[at] ^ 48) < 10:
+                        value = (value * 10 + (buffer[at] & 15)) & _SHORT_MASK
                         at += 1
-                    digits = at - first - 1
+                    if at == stop or mark >= 0 or buffer[at] != decimal_mark:
+                        break
+                    mark = at
+                    at += 1
+                digits = at - first - 1
+                if mark < 0:
+                    mark = at
+                    digits += 1
+                wanted = mark - first + formats[form + _PLACES]  # how many digits make whole steps
                 last_digit = at
                 if at + 1 < stop and digits and ((buffer[at] & 255) | 32) == 101:
                     digit = buffer[at + 1] & 255
@@ -102,52 +109,62 @@ def _read_numbers(at: int, buffer: ptr8, digit: int, rows: ptr32, formats: ptr32
                         at += 1
                     wanted += 0 - exponent if digit == 45 else exponent
 
-                value = 0
                 flags = 0
                 if at == stop and digits:
                     found |= _READABLE
-                    # The magnitude is value * 10 + units, which keeps even an unsigned one within 31 bits.
                     divisor = formats[form + _DIVISOR]
-                    units = 0
-                    rest = 0
-                    at = first
-                    while wanted >= 0:
-                        if at == mark:
-                            at += 1
-                        digit = 0
-                        if at < last_digit:
-                            digit = buffer[at] & 15
-                            at += 1
-                        elif (value | units | rest) == 0:
-                            break
-                        if wanted == 0:
-                            if rest * 10 + digit >= divisor * 5:
-                                units += 1
-                            break
-                        if divisor != 1:
-                            rest = rest * 10 + digit
-                            digit = rest // divisor
-                            rest -= digit * divisor
-                        if value > _TENTH // 5:
-                            value = SMALL
-                            break
-                        value = value * 10 + units
-                        units = digit
-                        wanted -= 1
-                    if kind == UNSIGNED:
-                        if negative and (value | units):
-                            flags = BAD | UNDER_RANGE
-                        value -= _TENTH
-                        units -= 8
-                        if value > 0:
-                            value -= 1
-                            units += 10
-                    if value >= _TENTH and (value > _TENTH or units > 7 + negative):
-                        flags = BAD | (UNDER_RANGE if negative else OVER_RANGE)
-                    elif negative and kind != UNSIGNED:
-                        value = 0 - value * 10 - units
+                    if divisor == 1 and digits <= _SHORT and wanted >= 0 and wanted <= _SHORT and kind != UNSIGNED:
+                        while digits < wanted:
+                            value *= 10
+                            digits += 1
+                        while digits > wanted:
+                            digits -= 1
+                            value = (value + (5 if digits == wanted else 0)) // 10
+                        if negative:
+                            value = 0 - value
                     else:
-                        value = value * 10 + units
+                        # Long division. The magnitude is value * 10 + units, so even an unsigned one fits 31 bits.
+                        value = 0
+                        units = 0
+                        rest = 0
+                        at = first
+                        while wanted >= 0:
+                            if at == mark:
+                                at += 1
+                            digit = 0
+                            if at < last_digit:
+                                digit = buffer[at] & 15
+                                at += 1
+                            elif (value | units | rest) == 0:
+                                break
+                            if wanted == 0:
+                                if rest * 10 + digit >= divisor * 5:
+                                    units += 1
+                                break
+                            if divisor != 1:
+                                rest = rest * 10 + digit
+                                digit = rest // divisor
+                                rest -= digit * divisor
+                            if value > _TENTH // 5:
+                                value = SMALL
+                                break
+                            value = value * 10 + units
+                            units = digit
+                            wanted -= 1
+                        if kind == UNSIGNED:
+                            if negative and (value | units):
+                                flags = BAD | UNDER_RANGE
+                            value -= _TENTH
+                            units -= 8
+                            if value > 0:
+                                value -= 1
+                                units += 10
+                        if value >= _TENTH and (value > _TENTH or units > 7 + negative):
+                            flags = BAD | (UNDER_RANGE if negative else OVER_RANGE)
+                        elif negative and kind != UNSIGNED:
+                            value = 0 - value * 10 - units
+                        else:
+                            value = value * 10 + units
                     if flags == 0:
                         if value < formats[form + _LOW]:
                             flags = BAD | UNDER_RANGE
@@ -155,6 +172,7 @@ def _read_numbers(at: int, buffer: ptr8, digit: int, rows: ptr32, formats: ptr32
                             flags = BAD | OVER_RANGE
                 else:
                     flags = BAD
+                    value = 0
                     at = first
                     while at < stop:
                         digit = ((buffer[at] & 255) | 32) - 96
@@ -175,31 +193,38 @@ def _read_numbers(at: int, buffer: ptr8, digit: int, rows: ptr32, formats: ptr32
                 rows[point + 1] = flags
             point += 2
             form += _FORMAT
-        if (found & _GARBLED or found == _OTHER_WORD) and formats[_CHECKED] == 0:
+        if found > _READABLE and found != _READABLE | _OTHER_WORD and formats[_CHECKED] == 0:
             rows[row + VERDICT] = REJECT
         row = row_end
 
 
 @micropython.viper
-def _fill_label(
-    rows: ptr32, buffer: ptr8, row: int, drafted: int, point: int, index: int, text: ptr8, start: int, stop: int
+def _read_labels(
+    at: int, buffer: ptr8, text: ptr8, bounds: ptr32, rows: ptr32, row: int, drafted: int, point: int
 ) -> int:
-    """Stores `index` wherever a row has that label, which is text[start:stop]. Returns the first row with another."""
+    """Looks up a point's labels, trying the one before first. Returns the first row whose label is new."""
+    index = 0
+    count = bounds[_COUNT]
+    width = rows[WIDTH]
     while row < drafted:
         ends = 0 - rows[row + point + 1]
         if ends > 0 and rows[row + VERDICT] == ACCEPT:
-            at = rows[row + point]
-            if ends - at != stop - start:
-                break
-            other = start
-            while at < ends and buffer[at] == text[other]:
-                at += 1
-                other += 1
-            if at < ends:
-                break
+            untried = count
+            while True:
+                if untried == 0:
+                    return row
+                at = rows[row + point]
+                apart = bounds[_STARTS + index] - at
+                if bounds[_STARTS + 1 + index] - ends == apart:
+                    while at < ends and buffer[at] == text[at + apart]:
+                        at += 1
+                    if at == ends:
+                        break
+                untried -= 1
+                index = index + 1 if index + 1 < count else 0
             rows[row + point] = index
             rows[row + point + 1] = 0
-        row += rows[WIDTH]
+        row += width
     return row
 
 
@@ -229,17 +254,12 @@ class WrittenInput(RecordInput):
         if drafted > rows[FILLED]:
             _read_numbers(0, self.buffer, 0, rows, self.formats, drafted)
             for point, table in self.labels:
-                self._read_labels(rows, drafted, point, table)
+                self._fill_labels(rows, drafted, point, table)
 
-    def _read_labels(self, rows: ptr32, drafted: int, point: int, table: Labels) -> None:
-        """A label mostly repeats the one before, so the table is searched only where it changes."""
-        row = _fill_label(rows, self.buffer, rows[FILLED], drafted, point, 0, table.text, 0, 0)
-        while row < drafted:
+    def _fill_labels(self, rows: ptr32, drafted: int, point: int, table: Labels) -> None:
+        row = rows[FILLED]
+        while (row := _read_labels(0, self.buffer, table.text, table.bounds, rows, row, drafted, point)) < drafted:
             start = rows[row + point]
-            stop = -rows[row + point + 1]
-            index = table.intern(self.buffer, start, stop - start)
-            if index < 0:
-                rows[row + point] = 0
-                rows[row + point + 1] = BAD | OVER_RANGE
-                stop = start
-            row = _fill_label(rows, self.buffer, row, drafted, point, index, self.buffer, start, stop)
+            index = table.intern(self.buffer, start, -rows[row + point + 1] - start)
+            rows[row + point] = max(index, 0)
+            rows[row + point + 1] = BAD | OVER_RANGE if index < 0 else 0

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from swinggate.adapter import LONGEST_NOTE
 from swinggate_host.adapters.base import Input, Period
-from swinggate_host.plan.builder import BATCH, Builder
+from swinggate_host.plan.builder import BATCH, LARGEST_BLOCK, Builder
 from swinggate_host.plan.code import HARDWARE, Call
 from swinggate_host.plan.model import Asset
 
@@ -18,7 +18,6 @@ USUAL_TIMEOUT = Fraction(10)
 RING_SECONDS = Fraction(1, 2)  # of a busy line, that the receive ring holds
 RING_LIMITS = (512, 4096)
 INTAKE_LIMITS = (256, 1024)
-MOST_ROWS = 32
 MOST_BLOCK_BYTES = 3000
 # UARTRSR of each UART, from the chips' data sheets.
 STATUS_REGISTERS = {"rp2040": (0x40034004, 0x40038004), "rp2350": (0x40070004, 0x40078004)}
@@ -70,9 +69,9 @@ class RecordInput(UartInput):
         return [Fraction(1, 10**4 if self.period >= Fraction(2, 10**4) else 10**5)]
 
     def add_asset(self, builder: Builder, points: int, least_rows: int = 4) -> Asset:
-        interval = self.period or 4 * points * self.byte_time
+        interval = self.period or 3 * points * self.byte_time
         affordable = MOST_BLOCK_BYTES // (16 + 8 * points)
-        rows = clamp(min(BATCH // interval + 2, affordable), (least_rows, MOST_ROWS))
+        rows = clamp(min(BATCH // interval + 2, affordable), (least_rows, LARGEST_BLOCK))
         return builder.add_asset(self.asset_name, self.period, rows)
 
     def add_reader(
@@ -82,7 +81,7 @@ class RecordInput(UartInput):
         self.finish_asset(builder, asset, max(3 * self.period, Fraction(1)) if self.period else USUAL_TIMEOUT)
         port = self.claim_port(builder)
         ring = clamp(RING_SECONDS / self.byte_time, RING_LIMITS)
-        intake = clamp(BATCH / self.byte_time, INTAKE_LIMITS)
+        intake = clamp(2 * BATCH / self.byte_time, INTAKE_LIMITS)
         state = [int(self.byte_time * 4_000_000), longest, *settings]
         planned = builder.add_adapter(
             Call(f"swinggate.inputs.{reader}", HARDWARE, asset, state, *arguments),
