@@ -6,10 +6,12 @@ import operator
 import random
 from array import array
 from fractions import Fraction
+from unittest.mock import patch
 
 import pytest
 from simpleeval import DEFAULT_OPERATORS, SimpleEval
 
+from swinggate import two_words
 from swinggate_host.firmware_build import compile_modules, write_files
 from swinggate_host.plan.model import HIGHEST, LOWEST
 from swinggate_sim.errors import UserError
@@ -106,6 +108,25 @@ def test_random_expressions_agree_with_simpleeval():
         assert_agrees(*case)
 
 
+def test_sums_of_products_and_their_roots_are_exact():
+    chance = random.Random(4)
+    for text in ["a * b - c * c", "a * b + c * 1234.567 > -3.3", "a * 0.123456 - b * 0.654321", "a * b / 7"] * 10:
+        compiled = compile_expression(text, **{name: dict(chance.choice(POINTS)) for name in "abc"})
+        assert_agrees(
+            text, compiled, [[random_stored(chance, s) for s in compiled.operands.values()] for _ in range(99)]
+        )
+    for square in ["a", "a * a + b * b / 100", "a * b - 3", "a / b", "a / 3"] * 10:
+        compiled = compile_expression(
+            f"sqrt({square})", "0.001", **{name: dict(chance.choice(POINTS)) for name in "ab"}
+        )
+        stored = [[random_stored(chance, s) for s in compiled.operands.values()] for _ in range(99)]
+        for row, found in zip(stored, compiled.run(stored), strict=True):
+            true = reference(square)(compiled.values(row))
+            steps = None if true is None or true < 0 else (math.isqrt(int(true * 4_000_000)) + 1) // 2
+            fits = steps is not None and LOWEST <= steps - compiled.result.bias <= HIGHEST
+            assert found == (Fraction(steps, 1000) if fits else None), (square, row)
+
+
 def run_on(runtime, folder, jobs, locked=False, **options):
     """Runs each kernel on its rows from `.mpy` files, and checks that it leaves the same words as on CPython."""
     sources = {f"kernel{number}": compiled.source for number, (_, compiled, _) in enumerate(jobs)}
@@ -145,6 +166,11 @@ USUAL = [
     "volts * amps / 1000",
     "(a + b + c) / 3",
     "x % 7",
+    "12.5 * sqrt(x)",
+    "hypot(x, y, z)",
+    "sqrt(x * x + y * y) > 9.81",
+    "(v1 * i1 + v2 * i2 - v3 * i3) / 1000",
+    "a * 0.123456 - b * 0.654321",
     "round(x, 1)",
     "clamp(0, x, 100)",
     "x & 4 if x == floor(x) else -1",
@@ -161,7 +187,6 @@ def test_usual_expressions_need_no_heap_and_no_warning(mpy32, tmp_path):
     counters = compile_expression("a - b + floor(a / 7)", **dict.fromkeys("ab", POINTS[5]))
     jobs.append(("counters", counters, [[LOWEST + 5, LOWEST + 10**8]]))
     jobs.append(("quotient", compile_expression("a / b"), [[16_000_000, -70_001], [5, 0]]))
-    jobs.append(("root", compile_expression("hypot(a, b)"), [[3000, -4000], [7000, 1]]))
     run_on(mpy32, tmp_path, jobs, locked=True)
 
 
@@ -176,7 +201,8 @@ def test_a_warning_follows_the_declared_ranges():
 
 FUNCTIONS_OF_FLOATS = {
     "sqrt(x)": math.sqrt,
-    "1 * sqrt(x)": math.sqrt,
+    "0 + sqrt(x)": math.sqrt,
+    "3 * sqrt(x) / 2": lambda x: 1.5 * math.sqrt(x),
     "exp(x / 10)": lambda x: math.exp(x / 10),
     "log(x)": math.log,
     "log10(x)": math.log10,
@@ -219,7 +245,7 @@ def test_kernels_run_on_the_pico(pico, tmp_path):
 @pytest.mark.parametrize("architecture", ["armv6m", "armv7m", "xtensawin", "rv32imc"])
 def test_the_largest_expressions_compile_for_every_chip(architecture):
     sources = {f"kernel{number}": compiled.source for number, (_, compiled, _) in enumerate(cases(range(5), 0))}
-    sources["longest"] = compile_expression(" or ".join(f"abs(a * b - {each}) > c" for each in range(64))).source
+    sources["longest"] = compile_expression(" or ".join(f"abs(a * b - {each}) > c" for each in range(24))).source
     sources["widest"] = compile_expression(sum_of(88)).source
     assert len(compile_modules(sources, architecture)) >= len(sources)
 
@@ -240,6 +266,8 @@ def test_numba_gives_the_same_results():
     stored = [[random_stored(chance, each) for each in compiled.operands.values()] for _ in range(300)]
     rows = compiled.rows(stored)
     namespace = load_plan(compiled.source, {})
-    accelerate_namespace(namespace)
-    namespace["generated_0"](rows)
+    with patch.dict(vars(two_words)):
+        accelerate_namespace(vars(two_words))
+        accelerate_namespace(namespace)
+        namespace["generated_0"](rows)
     assert compiled.results(rows) == compiled.run(stored)

@@ -1,4 +1,4 @@
-"""Exact arithmetic on fractions whose parts are the variables of generated code.
+"""Exact arithmetic on `Number`s, which writes code only where it must.
 
 Constants and resolutions stay on the host, as the coefficients of a sum, until a comparison or a rounding needs code.
 That is why `x * 1.8 + 32 > 100` costs one comparison of the stored integer.
@@ -6,80 +6,27 @@ That is why `x * 1.8 + 32 > 100` costs one comparison of the stored integer.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
-from math import ceil, floor, gcd, lcm
+from math import ceil, floor, lcm, prod
 
-from swinggate.exact import MOST_BITS
+from swinggate.integers import SMALL
 from swinggate_host.expressions.code import (
     ALWAYS,
     NEVER,
     Code,
     Int,
-    ViperCode,
     fits,
     negation,
     partial_sums,
-    product_range,
 )
-from swinggate_host.expressions.syntax import Refusal
+from swinggate_host.expressions.number import Number, Term, common_unit, multiple
+from swinggate_host.expressions.viper_code import MOST_PRODUCTS, USUAL_STEPS, Pair, ViperCode
 from swinggate_host.plan.model import LOWEST
 
-Term = tuple[Int, ...]  # one variable, or the product of two
+ROOT_SCALES = sorted(2**twos * 5**fives for twos in range(8) for fives in range(8))
 HALF = Fraction(1, 2)
-
-
-@dataclass(frozen=True)
-class Number:
-    """(sum of coefficient * term, plus constant) / divisor. A divisor is above 0."""
-
-    terms: dict[Term, Fraction] = field(default_factory=dict)
-    constant: Fraction = Fraction(0)
-    divisor: Int | None = None
-    boolean: bool = False
-
-    def __post_init__(self) -> None:
-        for part in (self.constant, *self.terms.values()):
-            if max(part.numerator.bit_length(), part.denominator.bit_length()) > MOST_BITS:
-                raise Refusal(f"its constants pass {MOST_BITS} bits. Use smaller powers.")
-
-    @property
-    def is_constant(self) -> bool:
-        return not self.terms and not self.divisor
-
-    @property
-    def unit(self) -> Fraction:
-        """What the part above the divisor is always a whole multiple of."""
-        return common_unit([*self.terms.values(), self.constant])
-
-    def times(self, factor: Fraction | int) -> Number:
-        terms = {term: coefficient * factor for term, coefficient in self.terms.items() if factor}
-        return Number(terms, self.constant * factor, self.divisor)
-
-    def range(self) -> tuple[Fraction, Fraction]:
-        low = high = self.constant
-        for term, coefficient in self.terms.items():
-            ends = [coefficient * end for end in (product_range(*term) if term[1:] else (term[0].low, term[0].high))]
-            low, high = low + min(ends), high + max(ends)
-        divisors = (self.divisor.low, self.divisor.high) if self.divisor else (1,)
-        return min(low / each for each in divisors), max(high / each for each in divisors)
-
-
-def fixed(value: Fraction | int) -> Number:
-    return Number(constant=Fraction(value))
-
-
-def multiple(variable: Int, unit: Fraction | int = 1) -> Number:
-    return Number({(variable,): Fraction(unit)})
-
-
-def common_unit(values: Iterable[Fraction]) -> Fraction:
-    """The largest that divides them all, or 1 if all are 0."""
-    values = list(values)
-    return Fraction(gcd(*(each.numerator for each in values)), lcm(*(each.denominator for each in values))) or Fraction(
-        1
-    )
 
 
 class Arithmetic:
@@ -148,9 +95,22 @@ class Arithmetic:
         value = self._centred(value)
         unit = common_unit(value.terms.values())
         whole, rest = divmod(floor((value.constant + HALF * to_nearest) * unit.denominator), unit.denominator)
-        a, b = self._factors(Number(value.terms).times(1 / unit), unit.numerator)
-        quotient = code.quotient(a, b, code.literal(rest), code.literal(unit.denominator))
+        above = Number(Number(value.terms).times(unit.denominator).terms, Fraction(rest))
+        if isinstance(code, ViperCode) and len(above.terms) > 1 and self._needs_pair(above):
+            quotient = code.pair_quotient(self._pair(above), unit.denominator)
+        else:
+            a, b = self._factors(Number(value.terms).times(1 / unit), unit.numerator)
+            quotient = code.quotient(a, b, code.literal(rest), code.literal(unit.denominator))
         return Number({(quotient,): Fraction(1)}, Fraction(whole))
+
+    def floor_root(self, square: Number) -> Number:
+        """The root of what is not negative, rounded down."""
+        # Scaled by a square that clears its denominators, it needs no division before the root.
+        scale = next((each for each in ROOT_SCALES if (square.unit * each * each).denominator == 1), 0)
+        whole = square.times(scale * scale)
+        if isinstance(self.code, ViperCode) and not square.divisor and self._needs_pair(whole):
+            return self.floor(multiple(self.code.pair_root(self._pair(whole)), Fraction(1, scale)))
+        return multiple(self.code.square_root(self.integer(self.floor(square))))
 
     def integer(self, value: Number) -> Int:
         """Of a value that is whole by its form, as the result of `floor` is."""
@@ -167,11 +127,9 @@ class Arithmetic:
         low, high = value.range()
         if low >= 0 or high < 0:
             return ALWAYS if low >= 0 else NEVER
-        if self.code.is_viper and len(value.terms) == 1 and len(next(iter(value.terms))) == 2:
-            # Dividing keeps the sign, and brings the product of two words back to one.
-            steps = value.times(1 / common_unit(value.terms.values()))
-            if not fits(*map(int, Number(steps.terms).range())):
-                value = self.floor(steps.times(Fraction(1, 2**29)))
+        steps = value.times(1 / common_unit(value.terms.values()))
+        if self._needs_pair(steps):
+            return self.code.at_least(self._pair(self.floor(steps))[0], 0)
         variable, factor, constant = self._isolated(value)
         if factor > 0:
             return self.code.at_least(variable, ceil(-constant / factor))
@@ -229,6 +187,19 @@ class Arithmetic:
             value = self._centred(value)
         factor = common_unit(value.terms.values()) * (1 if next(iter(value.terms.values())) > 0 else -1)
         return self._sum(Number(value.terms).times(1 / factor)), factor, value.constant
+
+    def _needs_pair(self, whole: Number) -> bool:
+        """Whether one word would be too narrow for values of a usual size. Comparing one variable never needs more."""
+        if not isinstance(self.code, ViperCode) or len(whole.terms) > MOST_PRODUCTS:
+            return False
+        sizes = (abs(each) * prod(min(part.size, USUAL_STEPS) for part in term) for term, each in whole.terms.items())
+        return sum(sizes) > SMALL
+
+    def _pair(self, whole: Number) -> Pair:
+        assert isinstance(self.code, ViperCode)
+        whole = self._centred(whole)
+        products = [self._factors(Number({term: Fraction(1)}), int(each)) for term, each in whole.terms.items()]
+        return self.code.pair_total(products, int(whole.constant))
 
     def _factors(self, whole: Number, factor: int) -> tuple[Int, Int]:
         """Two integers whose product is `whole * factor`. Viper can divide that without ever holding it."""

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import isqrt
 
 from swinggate.exact import MOST_BITS
-from swinggate.integers import SMALL
 from swinggate.quality import BAD, CALCULATION_ERROR
 from swinggate_host.expressions.syntax import Refusal
 from swinggate_host.plan.model import HIGHEST, LOWEST
@@ -16,7 +15,6 @@ ALWAYS, NEVER = "1", "0"  # conditions, which are otherwise any Python test
 MOST_VARIABLES = 400
 DEEPEST_BRANCH = 80
 TOO_LARGE = "it takes too many steps for a board. Compute parts of it as points of their own."
-HALF_WORD = 2**15 - 1
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,6 @@ def negation(condition: str) -> str:
 class Code:
     """For integers of any size, in a function that works on the row `at` and returns."""
 
-    is_viper = False
     next_row: tuple[str, ...] = ("return",)
 
     def __init__(self, target_at: int) -> None:
@@ -146,7 +143,7 @@ class Code:
         """(a * b + bias) // divisor, where 0 <= bias < divisor."""
         if b.equals(1) and divisor.equals(1):
             return a
-        return self.assign(_quotient_source(a, b, bias, divisor), *_quotient_range(a, b, bias, divisor))
+        return self.assign(quotient_source(a, b, bias, divisor), *quotient_range(a, b, bias, divisor))
 
     def product(self, a: Int, b: Int) -> Int:
         return self.quotient(a, b, self.literal(0), self.literal(1))
@@ -166,107 +163,19 @@ class Code:
         return results
 
 
-class ViperCode(Code):
-    """For 32 bits, inside a loop over the rows. Where a row needs more, the loop returns it for `Code` to do."""
-
-    is_viper = True
-    next_row = ("at += width", "continue")
-    gives_up = False  # on some rows
-    expects_small_quotients = False  # only to judge whether it usually gives up
-
-    def literal(self, value: int) -> Int:
-        if not fits(value, value):
-            return self._give_up()
-        return super().literal(value) if abs(value) <= SMALL else Int(f"int({value})", value, value)
-
-    def narrow(self, value: Int, low: int, high: int) -> Int:
-        if value.low > high or value.high < low:
-            return self._give_up()
-        outside = [test for test in (self.at_most(value, low - 1), self.at_least(value, high + 1)) if test != NEVER]
-        if outside:
-            self.gives_up = True
-            self.branch(" or ".join(outside), ["return at"])
-        return replace(value, low=max(low, value.low), high=min(high, value.high))
-
-    def unbiased(self, value: Int) -> Int:
-        """An unsigned register's own value."""
-        value = self.narrow(value, LOWEST, -1)
-        return self.assign(f"{value.text} + {SMALL} + {SMALL} + 2", value.low - LOWEST, value.high - LOWEST)
-
-    def total(self, terms: Terms, constant: int = 0) -> Int:
-        if all(fits(*each) for each in partial_sums(terms, constant)):
-            return super().total(terms, constant)
-        room = HIGHEST - abs(constant)
-        if room < sum(abs(factor) for factor, _ in terms):
-            return self._give_up()
-        # Small terms take the room that they need, and the others share the rest.
-        narrowed = []
-        for index, (factor, term) in enumerate(sorted(terms, key=lambda pair: abs(pair[0]) * pair[1].size)):
-            limit = min(SMALL - 1, room // (len(terms) - index) // abs(factor))
-            if not limit:
-                return self._give_up()
-            narrowed.append((factor, self.narrow(term, -limit, limit)))
-            room -= abs(factor) * narrowed[-1][1].size
-        return super().total(narrowed, constant)
-
-    def quotient(self, a: Int, b: Int, bias: Int, divisor: Int) -> Int:
-        if a.size < b.size:
-            a, b = b, a
-        low, high = product_range(a, b)
-        # MicroPython takes the divisor from a negative number before it divides.
-        if fits(low - (0 if _is_shift(divisor) else divisor.high), high + bias.high):
-            return super().quotient(a, b, bias, divisor)
-        a, b = (self.narrow(each, 1 - SMALL, SMALL - 1) for each in (a, b))
-        divisor = self.narrow(divisor, 1, SMALL - 1)
-        bias = replace(bias, low=0, high=min(bias.high, divisor.high - 1))
-        low, high = _quotient_range(a, b, bias, divisor)
-        if low >= SMALL or high <= -SMALL:
-            return self._give_up()
-        limit = SMALL // max(1, b.size) if b.low == b.high or b.size <= HALF_WORD else HALF_WORD
-        if a.size <= limit and a.size * b.size <= SMALL:
-            return super().quotient(a, b, bias, divisor)
-        result = self.variable(max(low, -SMALL), min(high, SMALL))
-        narrow = f"{a.text} >= {-limit} and {a.text} <= {limit}"
-        if limit * b.size > SMALL:
-            narrow += f" and {b.text} >= {-HALF_WORD} and {b.text} <= {HALF_WORD}"
-        self.imports.add("from swinggate.integers import multiply_divide")
-        with self.aside() as wide:
-            call = f"{result.text} = int(multiply_divide({{}}, {{}}, {bias.text}, {divisor.text}))"
-            flipped = call.format(f"0 - {a.text}", f"0 - {b.text}")
-            self.branch(self.at_least(b, 0), [call.format(a.text, b.text)], [flipped])
-            if divisor.equals(1) or not self.expects_small_quotients:
-                self.narrow(result, 1 - SMALL, SMALL - 1)
-        self.branch(narrow, [f"{result.text} = {_quotient_source(a, b, bias, divisor)}"], wide)
-        return result
-
-    def square_root(self, value: Int) -> Int:
-        self.imports.add("from swinggate.roots import small_root")
-        value = self.narrow(value, 0, SMALL - 1)
-        return self.assign(f"int(small_root({value.text}))", 0, isqrt(value.high))
-
-    def call(self, function: str, arguments: Sequence[Int], ranges: Sequence[tuple[int, int]]) -> list[Int]:
-        return [self._give_up() for _ in ranges]
-
-    def _give_up(self) -> Int:
-        """The statements after this are never run, so any value will do."""
-        self.gives_up = True
-        self.emit("return at")
-        return Int("1", 1, 1)
-
-
-def _is_shift(divisor: Int) -> bool:
+def is_shift(divisor: Int) -> bool:
     return divisor.low == divisor.high and divisor.low.bit_count() == 1
 
 
-def _quotient_source(a: Int, b: Int, bias: Int, divisor: Int) -> str:
+def quotient_source(a: Int, b: Int, bias: Int, divisor: Int) -> str:
     source = a.text if b.equals(1) else f"{a.text} * {b.text}"
     source += "" if bias.equals(0) else f" + {bias.text}"
-    if _is_shift(divisor):
+    if is_shift(divisor):
         return source if divisor.equals(1) else f"({source}) >> {divisor.low.bit_length() - 1}"
     return f"({source}) // {divisor.text}"
 
 
-def _quotient_range(a: Int, b: Int, bias: Int, divisor: Int) -> tuple[int, int]:
+def quotient_range(a: Int, b: Int, bias: Int, divisor: Int) -> tuple[int, int]:
     low, high = product_range(a, b)
     ends = divisor.low, divisor.high
     return min(low // end for end in ends), max((high + min(bias.high, end - 1)) // end for end in ends)

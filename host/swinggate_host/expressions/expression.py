@@ -8,9 +8,9 @@ from fractions import Fraction
 from functools import partial
 
 from swinggate_host.adapters.base import Point
-from swinggate_host.expressions.arithmetic import Number
 from swinggate_host.expressions.code import Code
 from swinggate_host.expressions.kernel import may_use_heap, write_kernel
+from swinggate_host.expressions.number import Number
 from swinggate_host.expressions.results import fit
 from swinggate_host.expressions.syntax import Refusal, constant, names_in, read
 from swinggate_host.expressions.translate import Label, Root, Translator, Value, index_in

@@ -5,8 +5,9 @@ from fractions import Fraction
 from functools import reduce
 
 from swinggate import exact
-from swinggate_host.expressions.arithmetic import HALF, Arithmetic, Number, fixed, multiple
+from swinggate_host.expressions.arithmetic import HALF, Arithmetic
 from swinggate_host.expressions.code import ALWAYS, Int, negation
+from swinggate_host.expressions.number import Number, fixed, multiple
 from swinggate_host.expressions.syntax import PI, Refusal
 
 LARGEST_POWER = 64
@@ -96,9 +97,8 @@ class Functions(Arithmetic):
         return arguments[0]
 
     def nearest_root(self, square: Number) -> Number:
-        """The whole number nearest to the root. It is exact, and needs no heap while the square is small."""
-        doubled = self.code.square_root(self.integer(self.floor(square.times(4))))
-        return self.floor(multiple(doubled, HALF), to_nearest=True)
+        """The whole number nearest to the root."""
+        return self.floor(self.floor_root(square.times(4)).times(HALF), to_nearest=True)
 
     def _not_positive(self, value: Number) -> str:
         return self.not_negative(value.times(-1))

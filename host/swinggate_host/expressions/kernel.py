@@ -9,13 +9,13 @@ from itertools import count
 
 from swinggate.block import FIRST, POINTS, STOP, WIDTH
 from swinggate.quality import ABSENT, BAD, NO_READING
-from swinggate_host.expressions.code import FAILED, TOO_LARGE, Code, ViperCode
+from swinggate_host.expressions.code import FAILED, TOO_LARGE, Code
 from swinggate_host.expressions.results import has_range
 from swinggate_host.expressions.syntax import Refusal
 from swinggate_host.expressions.translate import Translator
+from swinggate_host.expressions.viper_code import USUAL_STEPS, ViperCode
 from swinggate_host.plan.model import HIGHEST, LOWEST, Signal
 
-USUAL_STEPS = 2**24  # how far from 0 a point with no declared range is expected to go
 MOST_LOCALS = 90  # an Arm function has room for little more
 _VARIABLE = re.compile(r"\bn\d+\b")
 

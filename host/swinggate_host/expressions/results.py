@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from math import ceil, floor, isqrt
 
-from swinggate_host.expressions.arithmetic import Number, common_unit
 from swinggate_host.expressions.code import fits
+from swinggate_host.expressions.number import Number, common_unit
 from swinggate_host.expressions.translate import Root
 from swinggate_host.plan.builder import DEFAULT_RESOLUTION
 from swinggate_host.plan.model import HIGHEST, LOWEST, Signal

@@ -8,9 +8,9 @@ from functools import partial
 
 from swinggate.labels import LONGEST_LABEL
 from swinggate.quality import OVER_RANGE, UNDER_RANGE
-from swinggate_host.expressions.arithmetic import Number, fixed
 from swinggate_host.expressions.code import ALWAYS, FAILED, NEVER, Code, Int, negation
 from swinggate_host.expressions.functions import Functions
+from swinggate_host.expressions.number import Number, fixed
 from swinggate_host.expressions.syntax import Refusal
 from swinggate_host.plan.model import LOWEST, Signal, Table
 
@@ -92,7 +92,7 @@ class Translator:
             case ast.Constant(value=value):
                 return Number(constant=Fraction(value), boolean=isinstance(value, bool))  # type: ignore[arg-type]
             case ast.BinOp(left, operator, right):
-                return maths.operate(operator, self._number(left), self._number(right))
+                return self._operate(operator, self._value(left), self._value(right))
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
                 return self._number(operand).times(-1 if isinstance(sign, ast.USub) else 1)
             case ast.IfExp(test, body, otherwise):
@@ -104,6 +104,15 @@ class Translator:
             case ast.Call(ast.Name(id=name), arguments) if name != "inrange":
                 return maths.apply(name, [self._number(each) for each in arguments])
         return maths.indicator(self._truth(node))
+
+    def _operate(self, operator: ast.operator, left: Value, right: Value) -> Value:
+        if isinstance(operator, ast.Mult) and isinstance(right, Root):
+            left, right = right, left
+        # A positive constant moves under the root, which then stays exact.
+        if isinstance(left, Root) and isinstance(right, Number) and right.is_constant and right.constant > 0:
+            if isinstance(operator, ast.Mult | ast.Div):
+                return Root(left.square.times(right.constant ** (2 if isinstance(operator, ast.Mult) else -2)))
+        return self.maths.operate(operator, self._as_number(left), self._as_number(right))
 
     def _number(self, node: ast.expr) -> Number:
         return self._as_number(self._value(node))
