@@ -99,6 +99,7 @@ class Supervisor:
         board = Board()
         self.console = board.console
         gateway: Gateway = plan.build(board)
+        del plan.build, sys.modules["plan"]
         board.record_boot()
         board.settle()
         gateway.clock.read()

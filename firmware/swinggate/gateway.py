@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate.block import END, FILLED
 from swinggate.clock import TICK_MASK, Clock
 from swinggate.integers import SMALL
+from swinggate.shim import const
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from swinggate.labels import Labels
     from swinggate.ports import Port
     from swinggate.router import Router
+
+_LONG_US = const(2500)
 
 
 class Hardware:
@@ -77,7 +80,9 @@ class Gateway:
             rows = block.rows
             if rows[FILLED] == rows[END]:
                 filled = True
-        if (clock.ms - self.routed_ms) & TICK_MASK >= self.batch_ms:
+        waited = (clock.ms - self.routed_ms) & TICK_MASK
+        # After a long poll, routing waits a pass if it can, so that the two pauses do not add up.
+        if waited >= self.batch_ms and (waited >= 2 * self.batch_ms or (clock.ticks_us() - began) & SMALL < _LONG_US):
             self.routed_ms = clock.ms
             router.route()
             router.tick(era, tick)

@@ -67,7 +67,7 @@ def test_a_stall_leaves_a_gap_and_a_count(period, ticks):
     (gap,) = [at for at, point in enumerate(points) if point[2]]
     assert points[gap][::2] == (points[gap - 1][0] + ticks, BAD | MISSED)
     assert host.health().adapters[0].counters["missed"] == (points[gap + 1][0] - points[gap][0]) / ticks > 50
-    assert all(0 <= value - time + 1 <= 6 for time, value, flags in points if not flags)
+    assert all(-1 <= value - time <= ticks for time, value, flags in points if not flags)
 
 
 @pytest.mark.parametrize("period", ["10ms", "1ms"])

@@ -138,3 +138,15 @@ def test_a_fast_crystal_shows_in_the_ticks():
     board = simulated_board(plan_of(GATEWAY), drift_ppm=100, pass_seconds=1)
     board.run(1000)
     assert board.gateway.clock.tick == pytest.approx(1_000_100, abs=1)
+
+
+def test_each_board_gives_a_plugin_its_own_machine(tmp_path):
+    (tmp_path / "sensor.py").write_text(
+        "import machine\nfrom swinggate.plugin import Plugin\n"
+        "class Sensor(Plugin):\n    def read(self, reading):\n        print('read', machine.ADC(26).read_u16() >> 4)\n"
+    )
+    toml = f"[[input]]\ntype = 'plugin'\nfile = '{tmp_path / 'sensor.py'}'\nperiod = '1s'\npoints.a = {{}}"
+    boards = {counts: simulated_board(plan_of(toml), adc=[counts]) for counts in (111, 222)}
+    for counts, board in boards.items():
+        board.run(2)
+        assert b"read %d\r\n" % counts in board.receive()

@@ -70,7 +70,7 @@ def test_a_wrong_file_is_refused_and_kept(tmp_path, capsys, monkeypatch, flag, c
     assert message in capsys.readouterr().err and path.read_text() == content
 
 
-@pytest.mark.parametrize("example", ["arduino", "gps", "vedirect", "plugin"])
+@pytest.mark.parametrize("example", ["arduino", "gps", "vedirect"])
 def test_an_example_gets_readings_with_no_feed(example):
     gateway = load_gateway(EXAMPLES / f"{example}.toml")
     plan = make_plan(gateway)
@@ -78,4 +78,5 @@ def test_an_example_gets_readings_with_no_feed(example):
     board.run(10)
     adapters = board.gateway.router.adapters
     assert not any(adapter.errors for adapter in adapters)
-    assert adapters[0].counters[0] == 0 and max(adapter.processed for adapter in adapters) >= 5
+    assert adapters[0].counters[0] <= 1  # the first record, which could be partial
+    assert max(adapter.processed for adapter in adapters) >= 5

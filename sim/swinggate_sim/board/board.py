@@ -27,6 +27,9 @@ class SimulatedBoard:
     With a `clock`, such as `time.monotonic`, `step` keeps the board's time up with it.
     """
 
+    machine: Machine
+    _cause_of_reset: int  # of one that the firmware has asked for
+
     def __init__(
         self,
         source: str,
@@ -126,7 +129,7 @@ class SimulatedBoard:
 
     def _restart(self, cause: int) -> None:
         self.boots += 1
-        self._cause_of_reset = 0  # of one that the firmware has asked for
+        self._cause_of_reset = 0
         self._boot_nanoseconds, self.booted_at = self._nanoseconds, self.seconds
         self.at_repl = False  # no REPL is simulated, but the firmware's way back from it is
         self.console.restart()
