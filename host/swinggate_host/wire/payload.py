@@ -52,7 +52,7 @@ _SIGNAL = _MODELS + SIGNAL_MODELS
 def _refill(state: ptr32, payload: bytes) -> None:
     while state[_RANGE] >> 22 == 0:
         at = state[_AT]
-        state[_CODE] = state[_CODE] << 8 | (payload[at] >> 2 if at < len(payload) else 0)
+        state[_CODE] = state[_CODE] << 8 | ((payload[at] & 255) >> 2 if at < len(payload) else 0)
         state[_CODE] |= (payload[at - 1] & 3) << 6 if at <= len(payload) else 0
         state[_AT] = at + 1
         state[_RANGE] <<= 8
@@ -145,7 +145,7 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
     channels = len(known) // KNOWN
     state[_RANGE] = SMALL
     for at in range(4):
-        state[_CODE] = state[_CODE] << 8 | (payload[at] if at < len(payload) else 0)
+        state[_CODE] = state[_CODE] << 8 | (payload[at] & 255 if at < len(payload) else 0)
     state[_CODE] >>= 2
     state[_AT] = 4
     channel = -1
