@@ -91,6 +91,12 @@ def test_a_range_has_the_points_on_either_side(store, tmp_path, read_report):
     assert section["inventories"][0]["reports"] == 1
 
 
+def test_a_gap_that_began_before_the_range_is_listed(store, tmp_path, read_report):
+    for start, rows in (("00:33:40", [["level", "bad", 1, None]]), ("00:35:00", [])):
+        assert swinggate("report", store, "-o", tmp_path / "r.html", "--start", f"1970-01-01T{start}") == 0
+        assert read_report(tmp_path / "r.html")[0]["tables"][0]["rows"] == rows
+
+
 def test_mistakes_are_named_and_destroy_nothing(walk, store, tmp_path, capsys):
     before = store.read_bytes()
     assert swinggate("simulate", walk, "--report", store) == 2
@@ -129,8 +135,9 @@ def test_gaps_and_steps_are_drawn_as_such_and_zoom_is_shared(walk, tmp_path, ope
     page = open_page(tmp_path / "r.html")
     kept = traces(page, "kept")
     gap = kept["x"].index(None)
-    assert [kept["x"][gap - 1], kept["x"][gap + 1]] == ["1970-01-01 00:33:19.000000", "1970-01-01 00:34:10.000000"]
+    assert [kept["x"][gap - 1], kept["x"][gap + 1]] == ["1970-01-01 00:33:20.000000", "1970-01-01 00:34:10.000000"]
     assert kept["line"]["shape"] == "hv"
+    assert kept["y"][gap - 1] == kept["y"][gap - 2]  # held until the first bad sample
     box = page.locator(".plot").first.bounding_box()
     page.mouse.move(box["x"] + 200, box["y"] + 50)
     page.mouse.down()

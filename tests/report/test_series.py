@@ -8,7 +8,7 @@ def filled(times, values, most=500, piece=7001, deviations=None):
     series = Series(most)
     for at in range(0, len(times), piece):
         part = slice(at, at + piece)
-        series.add(times[part], values[part], None if deviations is None else deviations[part])
+        series.add(times[part], values[part], *([] if deviations is None else [deviations[part]]))
         assert series._held <= 2 * most
     return series.rows()
 

@@ -78,8 +78,8 @@ def _section(store: Store, gateway: Gateway, signals: list[Signal], span: Span, 
 def _losses(store: Store, gateway: str, signals: set[str], low: int, high: int) -> tuple[int, list[Table]]:
     """The points lost, and the tables. SQLite adds them up, since a failing sensor can leave millions of gaps."""
     own = """
-        FROM losses WHERE gateway = ? AND signal IN (SELECT value FROM json_each(?))
-        AND start_us >= ? AND start_us < ?
+        FROM losses WHERE gateway = ?1 AND signal IN (SELECT value FROM json_each(?2))
+        AND start_us < ?4 AND (start_us >= ?3 OR coalesce(end_us, ?4) > ?3)
     """
     parameters = gateway, json.dumps(list(signals)), low, high
     totals = store.query(f"SELECT signal, reason, count(*), sum(points) {own} GROUP BY 1, 2", *parameters)

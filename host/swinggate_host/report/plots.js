@@ -25,16 +25,16 @@ function valueAxis(title, more) {
 
 function lineTrace(name, series, { rows, count }, colour, { steps, width = 1, size = 0, yaxis = "y" }) {
   // A row with a gap on both sides has no line, so it always needs its marker.
-  const alone = (at) => (rows[at - 1] ?? null) === null && (rows[at + 1] ?? null) === null;
+  const alone = (at) => rows[at] !== null && (rows[at - 1] ?? null) === null && (rows[at + 1] ?? null) === null;
   const marked = size > 0 && count <= MOST_MARKERS;
-  const lone = !marked && rows.some((_, at) => alone(at));
+  const sizes = rows.map((row, at) => (series.held[row] ? 0 : marked ? size : alone(at) ? 3 : 0));
   return {
     name, yaxis,
     x: rows.map((row) => (row === null ? null : stamp(series.times[row]))),
     y: rows.map((row) => (row === null ? null : series.values[row])),
-    mode: marked || lone ? "lines+markers" : "lines",
+    mode: sizes.some(Boolean) ? "lines+markers" : "lines",
     line: { color: colour, width, shape: steps ? "hv" : "linear", simplify: false },
-    marker: { color: colour, opacity: 1, line: { width: 0 }, size: lone ? rows.map((_, at) => (alone(at) ? 3 : 0)) : size },
+    marker: { color: colour, opacity: 1, line: { width: 0 }, size: sizes },
     hovertemplate: `${name} %{y:.${name === "error" ? 4 : 10}~g}<extra></extra>`,
   };
 }
@@ -45,9 +45,10 @@ function areaTrace(name, outline, colour, yaxis, edge = 0) {
 }
 
 // On an axis of their own, so that they fill the height.
-function gapTrace(points, view, columns) {
-  const gaps = visibleGaps(points, view, columns).map((gap) => gap.map(stamp));
-  const x = gaps.flatMap(([from, to]) => [from, from, to, to, null]);
+function gapTrace(signal, points, view, columns) {
+  const gaps = visibleGaps(points, view, columns);
+  if (signal.ends_in_gap && points.times.at(-1) < view[1]) gaps.push([points.times.at(-1), view[1]]);
+  const x = gaps.map((gap) => gap.map(stamp)).flatMap(([from, to]) => [from, from, to, to, null]);
   return areaTrace("gaps", { x, y: gaps.flatMap(() => [0, 1, 1, 0, null]) }, ink("gap"), "y3", 2);
 }
 
@@ -56,7 +57,7 @@ const GAP_AXIS = { overlaying: "y", range: [0, 1], visible: false, fixedrange: t
 function numberFigure(signal, { points, samples, errors }, view, columns) {
   const steps = signal.step;
   const kept = visibleRows(points, view, columns);
-  const traces = [gapTrace(points, view, columns)];
+  const traces = [gapTrace(signal, points, view, columns)];
   const layout = { yaxis: valueAxis(signal.unit), yaxis3: GAP_AXIS };
   if (signal.widest) {
     traces.push(areaTrace("band", bandOutline(points, kept.rows, (row) => points.values[row], steps), ink("band"), "y"));
@@ -98,7 +99,7 @@ function labelFigure(signal, { points }, view, columns) {
   const shortened = (label) => plain(label.length > 15 ? `${label.slice(0, 14)}…` : label);
   const ticks = lanes ? { tickvals: [...signal.labels.keys()], ticktext: signal.labels.map(shortened) } : { visible: false };
   const yaxis = valueAxis("", { range: [signal.labels.length - 0.4, -0.6], ...ticks });
-  return { traces: [gapTrace(points, view, columns), ...traces.values()], layout: { yaxis, yaxis3: GAP_AXIS, hovermode: "closest" } };
+  return { traces: [gapTrace(signal, points, view, columns), ...traces.values()], layout: { yaxis, yaxis3: GAP_AXIS, hovermode: "closest" } };
 }
 
 // Each bar spans the time that its reports cover. Where the start is unknown, it is as wide as the usual one.
@@ -129,7 +130,7 @@ function inventoryFigure(inventory) {
   }));
   // With bars alone, Plotly puts its ticks no closer than the bars, however far the view is zoomed.
   traces.push({ x: [stamp(spans[0][0])], y: [0], mode: "none", hoverinfo: "skip" });
-  const yaxis = shares ? valueAxis("", { range: [0, 1], tickvals: [0.25, 0.5, 0.75], tickformat: ".0%", hoverformat: ".1%" }) : valueAxis(inventory.unit);
+  const yaxis = shares ? valueAxis("", { range: [0, 1], tickvals: [0.25, 0.5, 0.75], tickformat: ".1~%" }) : valueAxis(inventory.unit);
   return { traces, layout: { barmode: "stack", yaxis } };
 }
 

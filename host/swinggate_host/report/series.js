@@ -6,9 +6,9 @@ async function unpack({ length, content }) {
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   const all = new Float64Array(await new Response(stream).arrayBuffer());
-  const [times, values, runs, deviations] = [0, 1, 2, 3].map((at) => all.subarray(at * length, (at + 1) * length));
+  const [times, values, runs, deviations, held] = [0, 1, 2, 3, 4].map((at) => all.subarray(at * length, (at + 1) * length));
   for (let row = 1; row < length; row++) times[row] += times[row - 1];
-  return { times, values, runs, deviations };
+  return { times, values, runs, deviations, held };
 }
 
 // Plotly reads a number as local time, and text as it stands.

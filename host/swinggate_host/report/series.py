@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]  # microseconds since 1970
-TIME, VALUE, RUN, DEVIATION = range(4)
+TIME, VALUE, RUN, DEVIATION, HELD = range(5)
 
 
 class Series:
@@ -27,12 +27,12 @@ class Series:
         self._run = 0
         self._last_time = -(2**62)
 
-    def add(self, times: Times, values: Floats, deviations: Floats | None = None) -> None:
-        """A NaN is a gap. So is a time that is not after the one before."""
+    def add(self, times: Times, values: Floats, *more: Floats) -> None:
+        """A NaN is a gap. So is a time that is not after the one before. `more` are the columns from DEVIATION on."""
         is_gap = np.isnan(values)
         if is_gap.any():
             runs, good = np.cumsum(is_gap)[~is_gap], ~is_gap
-            times, values, deviations = times[good], values[good], None if deviations is None else deviations[good]
+            times, values, more = times[good], values[good], tuple(column[good] for column in more)
         else:
             runs = np.zeros(len(times), np.int64)
         steps_back = np.diff(times, prepend=self._last_time) <= 0
@@ -44,13 +44,13 @@ class Series:
             return
         self._last_time = int(times[-1])
         self.count += len(times)
-        self._parts.append(np.array([times, values, runs, *([] if deviations is None else [deviations])], np.float64))
+        self._parts.append(np.array([times, values, runs, *more], np.float64))
         self._held += len(times)
         if self._held > 2 * self.most:
             self.rows()
 
     def rows(self) -> Floats:
-        """At most `most`, indexed first by TIME, VALUE, RUN and, if it was given, DEVIATION."""
+        """At most `most`, indexed first by TIME, VALUE, RUN and any other columns."""
         rows = np.concatenate(self._parts, axis=1) if self._parts else np.empty((3, 0))
         if rows.shape[1] > self.most:
             if self.slice_us:

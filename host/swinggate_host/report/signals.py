@@ -25,19 +25,37 @@ class SignalView:
         self.channel = channel
         self.points = Series(most_rows)
         self.labels: dict[str, int] = {"false": 0, "true": 1} if channel.kind == "boolean" else {}
+        self.kept = 0
         self.gaps = 0
         self.widest = 0.0
+        self._last: tuple[Any, Any, Any] = 0, np.nan, 0  # time, value and deviation
 
     def add(self, table: pl.DataFrame) -> None:
-        deviations = None
-        if self.channel.kind == "number":
-            usual = float(self.channel.deviation or 0)
-            given = table.get_column("deviation", default=None)
-            deviations = np.full(len(table), usual) if given is None else given.fill_null(0).to_numpy()
-            self.widest = max(self.widest, deviations.max(initial=0))
+        given = table.get_column("deviation", default=None)
+        usual = float(self.channel.deviation or 0)
+        deviations = np.full(len(table), usual) if given is None else given.fill_null(0).to_numpy()
         times, values = table["time"].to_physical().to_numpy(), self._values(table)
-        self.gaps += int(np.isnan(values).sum())
-        self.points.add(times, values, deviations)
+        gaps = int(np.isnan(values).sum())
+        self.gaps += gaps
+        self.kept += len(values) - gaps
+        self.widest = max(self.widest, deviations.max(initial=0))
+        if self.channel.step:
+            self._add_steps(times, values, deviations)
+        else:
+            self.points.add(times, values, deviations)
+        self._last = times[-1], values[-1], deviations[-1]
+
+    def _add_steps(self, times: Times, values: Floats, deviations: Floats) -> None:
+        """A value holds until the gap that follows it, so the line gets a row there, marked as HELD."""
+        columns = times, values, deviations
+        before = [np.insert(column[:-1], 0, last) for column, last in zip(columns, self._last, strict=True)]
+        at = np.flatnonzero(np.isnan(values) & ~np.isnan(before[1]) & (times > before[0]))
+        self.points.add(
+            np.insert(times, at, times[at]),
+            np.insert(values, at, before[1][at]),
+            np.insert(deviations, at, before[2][at]),
+            np.insert(np.zeros(len(times)), at, 1),
+        )
 
     def _values(self, table: pl.DataFrame) -> Floats:
         if self.channel.kind != "text":
@@ -56,7 +74,8 @@ class SignalView:
             "deviation": float(channel.deviation or 0),
             "widest": self.widest,
             "labels": None if channel.kind == "number" else list(self.labels),
-            "kept": self.points.count,
+            "kept": self.kept,
+            "ends_in_gap": bool(self.gaps and np.isnan(self._last[1])),
             "gaps": self.gaps,
             "series": {"points": self.points.packed()},
         }

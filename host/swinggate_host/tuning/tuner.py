@@ -54,14 +54,15 @@ class Tuner:
         if not self.seconds:
             raise UserError(f"{recording.path} covers no time, so it has no rates. Give a longer one, or check --time.")
         self.noise = {column: noise_of(recording, seen) for column, seen in self.seen.items()}
-        self._compiled = sum(seen.count for seen in self.seen.values()) * (RUNGS + 2) > 2 * WORTH_COMPILING
+        self._compile = sum(seen.count for seen in self.seen.values()) * (RUNGS + 2) > 2 * WORTH_COMPILING
         self._trials: dict[tuple[tuple[Column, Fraction], ...], Trial] = {}
 
     def trial(self, deviations: Deviations) -> Trial:
         key = tuple(deviations.items())
         if key not in self._trials:
             gateway = self.template.gateway(deviations)
-            self._trials[key] = run_trial(gateway, self.recording, self.seconds, self._compiled)
+            self._trials[key] = run_trial(gateway, self.recording, self.seconds, self._compile)
+            self._compile = False  # the kernels stay compiled, and looking for more costs as much as a short trial
         return self._trials[key]
 
     def choose(self, budget: Budget) -> Deviations:
