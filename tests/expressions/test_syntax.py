@@ -25,6 +25,7 @@ from tests.expressions.bench import compile_expression, evaluate
         ("5 if(x > 1) else 6", 6),
         ("-7 % 3", 2),
         ("3 > 2 > 1", 1),
+        ("0 < (6 & 3) < 5", 1),
         ("round(2.5) + round(x * 35)", 6),
         ("NOT(x) Or TRUE", 1),
         ("x and 7", 7),

@@ -82,6 +82,7 @@ def read(text: str) -> ast.expr:
             f"cannot read {text!r}. Write it like `rpm > 1200 and load < 0.5`, with every operator and bracket, and "
             "put a name that has spaces or signs between backticks."
         ) from None
+    _refuse_bits_as_logic(tree, source)
     return _checked(tree, leaves, 0)
 
 
@@ -132,6 +133,15 @@ def _leaf(kind: str, token: str, after_value: bool) -> ast.expr:
     return ast.Name(token)
 
 
+def _refuse_bits_as_logic(tree: ast.expr, source: str) -> None:
+    """`a > 1 & b < 2` is a chain round `1 & b`, which nobody means without brackets."""
+    middles = [each for node in ast.walk(tree) if isinstance(node, ast.Compare) for each in node.comparators[:-1]]
+    for middle in middles:
+        is_bits = isinstance(middle, ast.BinOp) and isinstance(middle.op, ast.BitAnd | ast.BitOr)
+        if is_bits and not source[: middle.col_offset].endswith("( "):
+            raise Refusal("`&` and `|` work on bits, before any comparison. Join conditions with `and` or `or`.")
+
+
 def _too_deep() -> Refusal:
     return Refusal(f"it nests more than {DEEPEST} deep. Use `sum(...)`, or compute parts as points of their own.")
 
@@ -159,8 +169,6 @@ def _checked(node: ast.expr, leaves: dict[str, ast.expr], depth: int) -> ast.exp
         case ast.Compare(left, tests, others) if not any(isinstance(test, ast.In | ast.NotIn) for test in tests):
             if len(tests) > LONGEST_CHAIN:
                 raise Refusal(f"a chain can have {LONGEST_CHAIN} comparisons at most. Join them with `and`.")
-            if any(isinstance(getattr(other, "op", None), ast.BitAnd | ast.BitOr) for other in others[:-1]):
-                raise Refusal("`&` and `|` work on bits, before any comparison. Join conditions with `and` or `or`.")
             return ast.Compare(check(left), tests, [check(other) for other in others])
         case ast.Call(ast.Name(id=placeholder), arguments, []) if isinstance(name := leaves[placeholder], ast.Name):
             return _checked_call(name.id, [check(argument) for argument in arguments])
