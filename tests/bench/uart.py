@@ -1,4 +1,4 @@
-"""Emulated time a text line on the Pico, from a filled UART: parsed, compressed and inventoried. And a Modbus poll's."""
+"""Emulated time a text line on the Pico, from a filled UART: parsed, compressed and inventoried; and a Modbus poll."""
 
 import inspect
 import json

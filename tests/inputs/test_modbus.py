@@ -94,7 +94,8 @@ def test_it_polls_a_pymodbus_server():
         bit = { function = 4, address = 0, bit = 15 }
     """
     source = MODBUS + "".join(
-        f'[input.slaves.{order}]\nid = {id}\nword_order = "{order}"\nmax_gap = 10\n[input.slaves.{order}.points]{points}'
+        f'[input.slaves.{order}]\nid = {id}\nword_order = "{order}"\nmax_gap = 10\n'
+        f"[input.slaves.{order}.points]{points}"
         for id, order in ((1, "big"), (2, "little"))
     )
     with pymodbus_server([device(1, "big"), device(2, "little")]) as wire:

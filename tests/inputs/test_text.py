@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from swinggate.quality import MISSED, OVER_RANGE, SILENT, UNDER_RANGE
+from swinggate_host.plan.planner import make_plan
 from swinggate_sim.errors import UserError
-from tests.inputs.fake_board import STATUS_REGISTER
+from tests.inputs.fake_board import STATUS_REGISTER, Board
 from tests.inputs.rig import Rig, bad, plan_of
+from tests.support.replays import gateway_of
 
 TEXT = 'type = "text"\nbaud = 115200\n'
 TWO = TEXT + "points = { a = {}, b = {} }\n"
@@ -160,6 +162,27 @@ def test_silence_is_one_gap_and_half_a_line_does_not_cross_it():
     rig = read(TWO + 'period = "1s"', b"1,2\n3").idle(9000, 50).feed(b"4,5\n6,7\n")
     assert rig.readings() == [{"a": 1, "b": 2}, SILENT, {"a": 6, "b": 7}]
     assert rig.times() == sorted(set(rig.times()))
+
+
+def test_times_are_even_across_the_wraps_of_the_counter_and_the_era():
+    board = Board()
+    board.now_us = 2**30 - 50_000
+    rig = Rig(TWO.replace("115200", "10000"), board)
+    rig.gateway.clock.tick = rig.gateway.blocks[0].heard_tick = start = 2**29 - 150
+    rig.feed(b"\n" + b"1.00,2.00\n" * 30, (101, 100, 100))
+    assert rig.times() == list(range(start + 10, start + 301, 10))
+
+
+@pytest.mark.parametrize(("board", "uart", "tx"), [("pico", 1, 4), ("esp32", 2, 17), ("esp32c3", 1, 10)])
+def test_the_unused_tx_is_a_free_pin_and_is_claimed(board, uart, tx):
+    plan = make_plan(gateway_of(f'board = "{board}"\n[[input]]\nrx = 5\n{TWO}'))
+    assert plan.adapters[0].setup[0][1][0] == (uart, 115200, tx, 5)
+    assert f"pin {tx}" in plan.builder.pins.users
+
+
+def test_the_flash_pin_of_an_esp32_is_never_the_unused_tx():
+    with pytest.raises(UserError, match="Give a spare pin"):
+        make_plan(gateway_of(f'board = "esp32"\n[[input]]\nrx = 5\nuart = 1\n{TWO}'))
 
 
 @pytest.mark.parametrize("overflowing", ["ring", "fifo"])

@@ -2,7 +2,7 @@
 
 from swinggate.block import FILLED, WIDTH
 from swinggate.inputs.lines import draft_lines
-from swinggate.inputs.records import ACCEPT, AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
+from swinggate.inputs.records import AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
 from swinggate.inputs.written import WrittenInput
 from swinggate.quality import ABSENT
 from swinggate.shim import const, micropython, ptr8, ptr32
@@ -16,45 +16,52 @@ _PLACES = const(OWN + 2)  # each field's point's place in a row, or 0
 def _split(buffer: ptr8, at: int, separator: int, state: ptr32, rows: ptr32) -> None:
     """`at` only claims a register."""
     row = rows[FILLED]
+    width = rows[WIDTH]
+    drafted = state[NEXT_ROW]
     past_fields = _PLACES + state[_FIELD_COUNT]
-    while row < state[NEXT_ROW]:
-        if rows[row + VERDICT] == ACCEPT:
-            at = rows[row + BEGINS]
-            ends = rows[row + ENDS]
-            buffer[ends] = separator
-            field = _PLACES
-            while at <= ends and field < past_fields:
-                while buffer[at] <= 32 and at < ends and (separator == 32 or buffer[at] != separator):
+    while row < drafted:
+        at = rows[row + BEGINS]
+        ends = rows[row + ENDS]
+        buffer[ends] = separator
+        field = past_fields if rows[row + VERDICT] else _PLACES
+        while field < past_fields:
+            while buffer[at] <= 32:
+                if at == ends or (separator != 32 and buffer[at] == separator):
+                    break
+                at += 1
+            first = at
+            if separator != 32:
+                while buffer[at] != separator:
                     at += 1
-                first = at
-                if separator == 32:
-                    if at == ends:
-                        break
-                    while buffer[at] > 32:
-                        at += 1
+            elif at == ends:
+                break
+            else:
+                while buffer[at] > 32:
+                    at += 1
+            point = state[field]
+            if point:
+                point += row
+                if at > first:
+                    stop = at - 1
+                    while buffer[stop] <= 32:
+                        stop -= 1
+                    rows[point] = first
+                    rows[point + 1] = -1 - stop
                 else:
-                    while buffer[at] != separator:
-                        at += 1
-                point = state[field]
-                if point:
-                    point += row
-                    stop = at
-                    if stop > first:
-                        while buffer[stop - 1] <= 32:
-                            stop -= 1
-                        rows[point] = first
-                        rows[point + 1] = 0 - stop
-                    else:
-                        rows[point] = 0
-                        rows[point + 1] = ABSENT
-                field += 1
-                at += 1
-            # A separator may end the line, as a loop of prints leaves one.
-            while at < ends and buffer[at] <= 32:
-                at += 1
-            if field < past_fields or at < ends:
-                rows[row + VERDICT] = REJECT
-        row += rows[WIDTH]
+                    rows[point] = 0
+                    rows[point + 1] = ABSENT
+            field += 1
+            if at == ends:
+                break
+            at += 1
+        # A separator may end the line, as a loop of prints leaves one.
+        while at < ends:
+            if buffer[at] > 32:
+                field = 0
+            at += 1
+        if field < past_fields:
+            rows[row + VERDICT] = REJECT
+        row += width
 
 
 class Fields(WrittenInput):

@@ -56,13 +56,14 @@ _GARBLED = const(4)
 
 
 @micropython.viper
-def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32, drafted: int) -> None:
+def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32, state: ptr32) -> None:
     """Rounds decimals to the nearest step, exactly. `at` and `value` only claim registers.
 
     The byte after a value is read too. It is never a digit, since protocols end values at separators.
     """
     row = rows[FILLED]
     width = rows[WIDTH]
+    drafted = state[NEXT_ROW]
     decimal_mark = formats[_DECIMAL_MARK]
     while row < drafted:
         point = row + POINTS
@@ -199,33 +200,36 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
 
 
 @micropython.viper
-def _read_labels(
-    at: int, buffer: ptr8, text: ptr8, bounds: ptr32, rows: ptr32, row: int, drafted: int, point: int
-) -> int:
-    """Looks up a point's labels, trying the one before first. Returns the first row whose label is new."""
+def _read_labels(at: int, buffer: ptr8, text: ptr8, bounds: ptr32, rows: ptr32, state: ptr32) -> int:
+    """Looks up the labels of the point `at`, trying the one before first. Returns where the first new one is, or 0."""
     index = 0
     count = bounds[_COUNT]
     width = rows[WIDTH]
-    while row < drafted:
-        ends = 0 - rows[row + point + 1]
-        if ends > 0 and rows[row + VERDICT] == ACCEPT:
+    verdict = VERDICT - at
+    point = rows[FILLED] + at
+    drafted = state[NEXT_ROW]
+    while point < drafted:
+        ends = 0 - rows[point + 1]
+        if ends > 0 and rows[point + verdict] == ACCEPT:
             untried = count
             while True:
                 if untried == 0:
-                    return row
-                at = rows[row + point]
+                    return point
+                at = rows[point]
                 apart = bounds[_STARTS + index] - at
                 if bounds[_STARTS + 1 + index] - ends == apart:
-                    while at < ends and buffer[at] == text[at + apart]:
+                    while buffer[at] == text[at + apart]:
                         at += 1
+                        if at == ends:
+                            break
                     if at == ends:
                         break
                 untried -= 1
                 index = index + 1 if index + 1 < count else 0
-            rows[row + point] = index
-            rows[row + point + 1] = 0
-        row += width
-    return row
+            rows[point] = index
+            rows[point + 1] = 0
+        point += width
+    return 0
 
 
 class WrittenInput(RecordInput):
@@ -249,17 +253,16 @@ class WrittenInput(RecordInput):
 
     def parse(self) -> None:
         self.split()
-        rows = self.block.rows
-        drafted = self.state[NEXT_ROW]
-        if drafted > rows[FILLED]:
-            _read_numbers(0, self.buffer, 0, rows, self.formats, drafted)
+        if self.state[NEXT_ROW] > self.block.rows[FILLED]:
+            _read_numbers(0, self.buffer, 0, self.block.rows, self.formats, self.state)
             for point, table in self.labels:
-                self._fill_labels(rows, drafted, point, table)
+                self._fill_labels(point, table)
 
-    def _fill_labels(self, rows: ptr32, drafted: int, point: int, table: Labels) -> None:
-        row = rows[FILLED]
-        while (row := _read_labels(0, self.buffer, table.text, table.bounds, rows, row, drafted, point)) < drafted:
-            start = rows[row + point]
-            index = table.intern(self.buffer, start, -rows[row + point + 1] - start)
-            rows[row + point] = max(index, 0)
-            rows[row + point + 1] = BAD | OVER_RANGE if index < 0 else 0
+    def _fill_labels(self, point: int, table: Labels) -> None:
+        while at := _read_labels(point, self.buffer, table.text, table.bounds, self.block.rows, self.state):
+            self._add_label(self.block.rows, at, table)
+
+    def _add_label(self, rows: ptr32, at: int, table: Labels) -> None:
+        index = table.intern(self.buffer, rows[at], -rows[at + 1] - rows[at])
+        rows[at] = max(index, 0)
+        rows[at + 1] = BAD | OVER_RANGE if index < 0 else 0

@@ -10,6 +10,7 @@ from swinggate_host.adapters.base import Input, Period
 from swinggate_host.plan.builder import BATCH, LARGEST_BLOCK, Builder
 from swinggate_host.plan.code import HARDWARE, Call
 from swinggate_host.plan.model import Asset
+from swinggate_sim.errors import UserError
 
 Pin = Annotated[int, Field(ge=0)]
 Longest = Annotated[int, Field(ge=8, le=2048)]
@@ -19,6 +20,7 @@ RING_SECONDS = Fraction(1, 2)  # of a busy line, that the receive ring holds
 RING_LIMITS = (512, 4096)
 INTAKE_LIMITS = (256, 1024)
 MOST_BLOCK_BYTES = 3000
+USUAL_ESP32_TX = {1: 10, 2: 17}  # by UART
 # UARTRSR of each UART, from the chips' data sheets.
 STATUS_REGISTERS = {"rp2040": (0x40034004, 0x40038004), "rp2350": (0x40070004, 0x40078004)}
 
@@ -31,7 +33,7 @@ class UartInput(Input):
     rx: Pin
     """The GPIO that receives."""
     tx: Pin | None = None
-    """The GPIO that sends."""
+    """The GPIO that sends. It is driven high even if nothing is sent. The default is the UART's usual one."""
     uart: int | None = None
     """Which UART. The default is a free one that has these pins."""
     baud: Annotated[int, Field(ge=300, le=2_000_000)] = 9600
@@ -47,9 +49,23 @@ class UartInput(Input):
     def byte_time(self) -> Fraction:
         return Fraction(1 + self.data_bits + (self.parity != "none") + self.stop_bits, self.baud)
 
-    def claim_port(self, builder: Builder) -> tuple[int, int, int | None, int]:
+    def claim_port(self, builder: Builder) -> tuple[int, int, int, int]:
         """The arguments of `open_uart`."""
-        return builder.pins.claim_uart(builder.key, self.uart, self.tx, self.rx), self.baud, self.tx, self.rx
+        board, pins = builder.board, builder.pins
+        wanted = self.uart
+        if wanted is None and self.tx is None and board.chip == "esp32" and "UART 2" not in pins.users:
+            wanted = 2  # the usual TX of its UART 1 belongs to the flash
+        number = pins.claim_uart(builder.key, wanted, self.tx, self.rx)
+        if self.tx is not None:
+            return number, self.baud, self.tx, self.rx
+        # MicroPython cannot open a UART without driving some TX pin.
+        tx = board.uart_tx[str(number)][0] if board.uart_tx else USUAL_ESP32_TX[number]
+        try:
+            pins.claim_pin(builder.where("tx") + " (by default)", tx, output=True)
+        except UserError:
+            problem = f"a UART always drives a TX pin, and its usual one, {tx}, is not free"
+            raise builder.error("tx", f"{problem}. Give a spare pin.") from None
+        return number, self.baud, tx, self.rx
 
     def port_options(self, ring: int) -> dict[str, int | None]:
         parity = {"none": None, "even": 0, "odd": 1}[self.parity]
