@@ -18,19 +18,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.integers import words
-from swinggate.quality import ABSENT, BAD
+from swinggate.quality import ABSENT, BAD, SILENT, STOPPED
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
     from swinggate.adapter import Adapter
 
-# The header. All but WIDTH are indexes into the array.
+# The header.
 FIRST = const(0)
 STOP = const(1)
 WIDTH = const(2)
 FILLED = const(3)  # where the next row goes
 END = const(4)
-HEADER = const(5)
+CURSOR = const(5)  # the next row to deliver
+HEARD_ERA = const(6)  # the arrival of the last row delivered, and its first point's flags
+HEARD_TICK = const(7)
+HEARD_FLAGS = const(8)
+HEADER = const(9)  # odd, as the door needs every row to start at an odd index
 
 # A row.
 ERA = const(0)
@@ -63,16 +67,14 @@ class Block:
     def __init__(self, points: int, capacity: int, timeout: int = 0) -> None:
         width = POINTS + 2 * points
         self.rows = rows = words(HEADER + capacity * width)
-        rows[FIRST] = rows[STOP] = rows[FILLED] = HEADER
+        rows[FIRST] = rows[STOP] = rows[FILLED] = rows[CURSOR] = HEADER
         rows[WIDTH] = width
         rows[END] = len(rows)
-        self.filters: list[Adapter] = []
-        self.actions: list[Adapter] = []
-        # The router's: ticks of silence that make a gap (0 for never), when a row last came, and the next to deliver.
-        self.timeout = timeout
-        self.heard_era = self.heard_tick = 0
-        self.silent = False
-        self.cursor = HEADER
+        self.readers: list[Adapter] = []  # filters, then actions
+        self.timeout = timeout  # ticks of silence that make a gap; 0 for never
+
+    def is_silent(self) -> bool:
+        return self.rows[HEARD_FLAGS] & (SILENT | STOPPED) != 0
 
     def is_full(self) -> bool:
         return self.rows[FILLED] == self.rows[END]

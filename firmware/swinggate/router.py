@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING
 
 from swinggate import call_room
 from swinggate.adapter import LONGEST_NOTE
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FILLED, FIRST, HEADER, POINTS, STOP, WIDTH
+from swinggate.block import (
+    ARRIVED_ERA,
+    ARRIVED_TICK,
+    CURSOR,
+    FILLED,
+    FIRST,
+    HEADER,
+    HEARD_ERA,
+    HEARD_FLAGS,
+    HEARD_TICK,
+    POINTS,
+    STOP,
+    WIDTH,
+)
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.integers import SMALL
 from swinggate.points import RECORDS, USED
@@ -35,6 +48,27 @@ def _arrived_before(rows: ptr32, at: int, era: int, tick: int) -> int:
     return at
 
 
+@micropython.viper
+def _take(rows: ptr32, stop: int) -> int:
+    """Makes the waiting rows before `stop`, or all of them if it is 0, the ones to work on. Returns how many."""
+    first = rows[CURSOR]
+    if stop == 0:
+        stop = rows[FILLED]
+    if stop == first:
+        return 0
+    rows[FIRST] = first
+    rows[STOP] = stop
+    rows[CURSOR] = stop
+    if stop == rows[FILLED]:
+        rows[CURSOR] = HEADER
+        rows[FILLED] = HEADER
+    last = stop - rows[WIDTH]
+    rows[HEARD_ERA] = rows[last + ARRIVED_ERA]
+    rows[HEARD_TICK] = rows[last + ARRIVED_TICK]
+    rows[HEARD_FLAGS] = rows[last + POINTS + 1]
+    return (stop - first) // rows[WIDTH]
+
+
 def _add_wrapping(total: int, amount: int) -> int:
     return (total - SMALL - 1 + amount) & SMALL
 
@@ -60,90 +94,89 @@ class Router:
         self.order = order
         self.retry = retry  # ticks between attempts to restart
         self.era = self.now = 0
-        self.retried_era = self.retried_tick = 0  # the time of `start`, from which its failures are retried
         for adapter in adapters:
             adapter.router = self
 
-    def start(self) -> None:
+    def start(self, era: int = 0, tick: int = 0) -> None:
+        """Silence and failures are timed from then."""
+        for block in self.inputs:
+            block.rows[HEARD_ERA], block.rows[HEARD_TICK] = era, tick
         for adapter in self.adapters:
-            adapter.tried_era, adapter.tried_tick = self.retried_era, self.retried_tick
+            adapter.tried_era, adapter.tried_tick = era, tick
             self.start_adapter(adapter)
         call_room.clear()
 
     def route(self) -> None:
         """Delivers all that the inputs' blocks hold, and empties them."""
-        if self.order != BY_BLOCK:
-            while self._route_earliest():
-                pass
+        while self.order and self._route_earliest():
+            pass
         for block in self.inputs:
-            rows = block.rows
-            filled = rows[FILLED]
-            if filled > HEADER:
-                if block.cursor < filled:
-                    self._deliver_input(block, filled)
-                block.cursor = rows[FILLED] = HEADER
+            self.publish(block)
 
     def _route_earliest(self) -> bool:
         """Delivers the earliest waiting row, and those after it that come before any other input's."""
         first = None
         era = tick = 0
         for block in self.inputs:
-            rows, at = block.rows, block.cursor
+            rows, at = block.rows, block.rows[CURSOR]
             if at < rows[FILLED] and (first is None or _arrived_before(rows, at, era, tick) > at):
                 first, era, tick = block, rows[at + ARRIVED_ERA], rows[at + ARRIVED_TICK]
         if first is None:
             return False
         if self.order == BY_ROW:
             self._tick_adapters(era, tick)
-            stop = first.cursor + first.rows[WIDTH]
+            stop = first.rows[CURSOR] + first.rows[WIDTH]
         else:
             stop = first.rows[FILLED]
             wins_ties = 0
             for block in self.inputs:
-                rows, at = block.rows, block.cursor
+                rows, at = block.rows, block.rows[CURSOR]
                 if block is first:
                     wins_ties = 1
                 elif at < rows[FILLED]:
                     era, tick = rows[at + ARRIVED_ERA], rows[at + ARRIVED_TICK] + wins_ties
-                    stop = min(stop, _arrived_before(first.rows, first.cursor, era, tick))
-        self._deliver_input(first, stop)
+                    stop = min(stop, _arrived_before(first.rows, first.rows[CURSOR], era, tick))
+        self.publish(first, stop)
         return True
 
-    def _deliver_input(self, block: Block, stop: int) -> None:
+    def publish(self, block: Block, stop: int = 0) -> None:
+        """Delivers a block's waiting rows. An action calls this once it has added its results to its own block."""
         rows = block.rows
-        last = stop - rows[WIDTH]
-        block.heard_era = rows[last + ARRIVED_ERA]
-        block.heard_tick = rows[last + ARRIVED_TICK]
-        block.silent = rows[last + POINTS + 1] & (SILENT | STOPPED) != 0
-        rows[FIRST] = block.cursor
-        rows[STOP] = block.cursor = stop
-        for adapter in block.filters:
-            self._process(adapter, block)
-        for adapter in block.actions:
-            self._process(adapter, block)
+        count = _take(rows, stop)
+        if not count:
+            return
+        stop = rows[STOP]
+        for adapter in block.readers:
+            if rows[STOP] != stop:  # a filter dropped some
+                stop = rows[STOP]
+                count = (stop - rows[FIRST]) // rows[WIDTH]
+                if not count:
+                    return
+            if not adapter.running:
+                self._nurse(adapter, block, None)
+                continue
+            try:
+                adapter.process(block)
+                adapter.processed = (adapter.processed - SMALL - 1 + count) & SMALL
+            except Exception as error:
+                self._nurse(adapter, block, error)
 
-    def publish(self, block: Block) -> None:
-        """Delivers the rows that an action has added to its own block, and empties it."""
-        rows = block.rows
-        rows[FIRST] = HEADER
-        rows[STOP] = rows[FILLED]
-        rows[FILLED] = HEADER
-        for adapter in block.actions:
-            self._process(adapter, block)
-
-    def _process(self, adapter: Adapter, block: Block) -> None:
+    def _nurse(self, adapter: Adapter, block: Block, failure: Exception | None) -> None:
+        """Takes a stopped or failed adapter through the rows: it skips each, until it is time to start it again."""
         rows = block.rows
         first = rows[FIRST]
+        if failure is not None:
+            self._fail_within(adapter, block, failure)
         while count := (rows[STOP] - rows[FIRST]) // rows[WIDTH]:
-            if adapter.running:
-                try:
-                    adapter.process(block)
-                    adapter.processed = (adapter.processed - SMALL - 1 + count) & SMALL
-                    break
-                except Exception as error:
-                    self._fail_within(adapter, block, error)
-            elif not self._retry(adapter, rows[rows[FIRST] + ARRIVED_ERA], rows[rows[FIRST] + ARRIVED_TICK]):
+            if not self._retry(adapter, rows[rows[FIRST] + ARRIVED_ERA], rows[rows[FIRST] + ARRIVED_TICK]):
                 _skip(adapter, block)
+                continue
+            try:
+                adapter.process(block)
+                adapter.processed = _add_wrapping(adapter.processed, count)
+                break
+            except Exception as error:
+                self._fail_within(adapter, block, error)
         rows[FIRST] = first
 
     def _fail_within(self, adapter: Adapter, block: Block, error: Exception) -> None:
@@ -178,10 +211,10 @@ class Router:
     def tick(self, era: int, tick: int) -> None:
         """Tells the time. Call `route` first, or waiting readings would count as silence."""
         for block in self.inputs:
-            timeout = block.timeout
-            if timeout and not block.silent and elapsed(era, tick, block.heard_era, block.heard_tick) > timeout:
-                due = block.heard_tick + timeout
-                block.add_gap(block.heard_era + (due >> TICK_BITS), due & TICK_MASK, SILENT)
+            rows, timeout = block.rows, block.timeout
+            if timeout and elapsed(era, tick, rows[HEARD_ERA], rows[HEARD_TICK]) > timeout and not block.is_silent():
+                due = rows[HEARD_TICK] + timeout
+                block.add_gap(rows[HEARD_ERA] + (due >> TICK_BITS), due & TICK_MASK, SILENT)
                 self.route()
         self._tick_adapters(era, tick)
 

@@ -8,11 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from swinggate import quality
-from swinggate.points import CATEGORY, LEVEL_SHIFT, REPORT, TOTAL
+from swinggate.points import CATEGORY, LEVEL_SHIFT, TOTAL
 from swinggate_host.categories import RESERVED, category_name
 from swinggate_host.description import Channel, Description
 from swinggate_host.units import format_number
-from swinggate_host.wire.payload import CHANNEL, FLAGS, KEY, KIND, LOST, NOT_AN_ENTRY, RESTART, TICKS, VALUE
+from swinggate_host.wire.payload import CHANNEL, FLAGS, KEY, KIND, LOST, NOT_AN_ENTRY, RESTART, SERIAL, TICKS, VALUE
 from swinggate_host.wire.stream import Rows
 
 # A gap marker has neither value nor text. Rows that share `reading` are the points of one reading.
@@ -56,7 +56,7 @@ def scaled(steps: NDArray[np.int64], resolution: Fraction, bias: int = 0) -> NDA
 
 
 def points_table(description: Description, labels: Labels, rows: Rows, times_us: NDArray[np.int64]) -> pl.DataFrame:
-    """A value whose label never arrived becomes a gap marker."""
+    """A value or report whose label never arrived becomes a gap marker."""
     channels = description.channels
     numbers = rows[:, CHANNEL]
     flags = rows[:, FLAGS] & QUALITY_MASK
@@ -65,11 +65,16 @@ def points_table(description: Description, labels: Labels, rows: Rows, times_us:
     name_at = numbers.copy()
     texts: list[str] = []
     text_at = np.full(len(rows), -1)
+    shown = np.ones(len(rows), bool)  # a report shows as its entries, or else as one gap marker
     for number in np.flatnonzero(np.bincount(numbers)).tolist():
         channel = channels[number]
         own = np.flatnonzero((numbers == number) & (flags & quality.BAD == 0))
         if channel.kind == "report":
-            own = own[rows[own, KIND] != NOT_AN_ENTRY]
+            unnamed = np.isin(rows[own, SERIAL], _unnamed_reports(channel, labels, rows[own]))
+            is_head = rows[own, KIND] == NOT_AN_ENTRY
+            flags[own[unnamed]] |= quality.BAD | LOST
+            shown[own[unnamed != is_head]] = False
+            own = own[~unnamed & ~is_head]
             entries, which = np.unique(rows[own][:, [KIND, KEY]], axis=0, return_inverse=True)
             name_at[own] = len(names) + which.ravel()
             for kind, key in entries.tolist():
@@ -105,9 +110,9 @@ def points_table(description: Description, labels: Labels, rows: Rows, times_us:
             "reading": _readings(channels, rows),
         }
     )
-    if not (rows[:, FLAGS] & REPORT).any():
+    if shown.all():
         return table
-    table = table.filter((rows[:, FLAGS] & REPORT == 0) | (rows[:, KIND] != NOT_AN_ENTRY))
+    table = table.filter(shown)
     if len(set(names)) == len(names):
         return table
     # Two labels can have one category name, such as 1 and 1.0.
@@ -116,6 +121,13 @@ def points_table(description: Description, labels: Labels, rows: Rows, times_us:
         total.alias("value"), pl.exclude("value").first()
     )
     return merged.select(SCHEMA.names())
+
+
+def _unnamed_reports(channel: Channel, labels: Labels, rows: Rows) -> NDArray[np.int64]:
+    """The serials of reports with a category whose label never arrived."""
+    named = [index for table, index in labels if table == channel.table]
+    unnamed = (rows[:, KIND] == CATEGORY) & ~np.isin(rows[:, KEY], named) & (channel.category_kind == "text")
+    return rows[unnamed, SERIAL]
 
 
 def entry_name(channel: Channel, labels: Labels, kind: int, key: int) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from swinggate.block import HEARD_ERA, HEARD_TICK
 from swinggate.clock import TICK_BITS, TICK_MASK
 from swinggate.router import Router
 from swinggate_sim.feed import Feed
@@ -14,10 +15,7 @@ Limit = tuple[int, int, int]  # an arrival time; the feed that may load up to it
 def replay(router: Router, feeds: Sequence[Feed], on_progress: Callable[[float], None] = lambda _: None) -> None:
     """Starts the router, delivers every row in order of arrival, and flushes. `feeds` are in plan order."""
     now = min((int(feed.arrivals[0]) for feed in feeds if len(feed.arrivals)), default=0)
-    for block in router.inputs:
-        block.heard_era, block.heard_tick = now >> TICK_BITS, now & TICK_MASK
-    router.retried_era, router.retried_tick = now >> TICK_BITS, now & TICK_MASK
-    router.start()
+    router.start(now >> TICK_BITS, now & TICK_MASK)
     while waiting := [_full_at(feed, rank) for rank, feed in enumerate(feeds) if len(feed.arrivals)]:
         now, rank, count = min(waiting + [(due, len(feeds), 0) for due in _silences(feeds, router)])
         for other, feed in enumerate(feeds):
@@ -43,7 +41,7 @@ def _silences(feeds: Sequence[Feed], router: Router) -> list[int]:
     times = []
     for block in router.inputs:
         if block.timeout:
-            heard = [] if block.silent else [(block.heard_era << TICK_BITS) + block.heard_tick]
+            heard = [] if block.is_silent() else [(block.rows[HEARD_ERA] << TICK_BITS) + block.rows[HEARD_TICK]]
             arrivals = np.concatenate([np.array(heard, np.int64), coming.get(id(block), np.empty(0, np.int64))])
             long = np.flatnonzero(np.diff(arrivals) > block.timeout)
             if len(arrivals):

@@ -76,7 +76,7 @@ def ours(columns: list[tuple[list[str], str]], block_rows: int, door: str = "str
     toml += f'[[action]]\ntype = "door"\ndoor = "{door}"\n{deviations}'
     plan = make_plan(gateway_of(toml), Target(replay=True, block_rows=block_rows, origin_ns=0))
     end = HEADER + block_rows * width
-    header = np.array([HEADER, HEADER, width, end, end], np.int32).tobytes()
+    header = np.array([HEADER, HEADER, width, end, end, HEADER, 0, 0, 0], np.int32).tobytes()
     blocks = b"".join(header + block.tobytes() for block in rows.reshape(-1, block_rows * width))
     spent, longest = json.loads(_run(OURS, compile_plan(plan, "armv6m") | {"blocks": blocks}))
     return spent / count / len(columns), longest

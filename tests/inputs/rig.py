@@ -81,7 +81,7 @@ class Rig:
         self.input = self.gateway.router.adapters[0]
         self.taps = {asset.name: Tap() for asset in self.plan.builder.assets}
         for block, tap in zip(self.gateway.blocks, self.taps.values(), strict=True):
-            block.actions = [tap]
+            block.readers = [tap]
         if strict:
             for owner in (self.input, *self.gateway.blocks):
                 _make_strict(owner)

@@ -27,10 +27,7 @@ def play(locked):
     steps = open("steps", "rb")
     step = array("i", [0, 0, 0])
     steps.readinto(step)
-    for block in router.inputs:
-        block.heard_era, block.heard_tick = step[1], step[2]
-    router.retried_era, router.retried_tick = step[1], step[2]
-    router.start()
+    router.start(step[1], step[2])
     gc.collect()
     before = gc.mem_alloc()
     if locked:
@@ -72,10 +69,9 @@ class _Recorder:
     def note(self, *words):
         self.steps += struct.pack("<3i", *words)
 
-    def start(self):
-        self.note(START, self.retried_era, self.retried_tick)
-        self.router.retried_era, self.router.retried_tick = self.retried_era, self.retried_tick
-        self.router.start()
+    def start(self, era, tick):
+        self.note(START, era, tick)
+        self.router.start(era, tick)
 
     def route(self):
         for number, table in enumerate(self.router.gateway.labels):

@@ -14,7 +14,7 @@ from swinggate.adapter import Adapter
 from swinggate.block import FIRST, STOP, TICK, WIDTH
 from swinggate.clock import TICK_MASK, elapsed
 from swinggate.integers import SMALL, copy_words, multiply_divide, words
-from swinggate.points import FLAGS, LEVEL_SHIFT, LIMIT, POINT_ERA, POINT_TICK, RECORD, USED, VALUE
+from swinggate.points import FLAGS, LEVEL_SHIFT, LIMIT, POINT_ERA, POINT_TICK, RECORD, RECORDS, USED, VALUE
 from swinggate.quality import ABSENT, BAD, STOPPED, SUSPECT_TIME
 from swinggate.shim import const, micropython, ptr32
 
@@ -80,7 +80,7 @@ _COLUMNS = const(6)
 
 @micropython.viper
 def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushing: int) -> int:
-    """Runs columns up to `end` over the rows, or flushes them. Returns the first for which `out` lacked room.
+    """Runs columns up to `end` over the rows, or flushes them. Returns the first that `out` had no room for, or 0.
 
     A cursor walks the held samples and then the block, and goes back after each kept sample. Held samples are at even
     places and rows at odd ones, so a place also says which array it is in.
@@ -439,6 +439,8 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
         state[column + _BITS] = bits
         state[column + _HORIZON] = horizon
         column += state[_STRIDE]
+    if column == end:
+        return 0
     return column
 
 
@@ -480,11 +482,12 @@ class Door(Adapter):
 
     def process(self, block: Block | None) -> None:
         """Without a block, it flushes."""
-        router = self.router
+        records = self.router.points.records
         column = _COLUMNS
-        while column < self.end:
-            column = _swing(self.rows, self.state, router.points.records, column, self.end, block is None)
-            router.send()
+        while column:
+            column = _swing(self.rows, self.state, records, column, self.end, block is None)
+            if records[USED] != RECORDS:
+                self.router.send()
 
     def flush(self) -> None:
         self.process(None)

@@ -12,7 +12,19 @@ from array import array
 from typing import TYPE_CHECKING, Any
 
 from swinggate.adapter import LONGEST_NOTE, Adapter
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, HEADER, POINTS, TICK, WIDTH
+from swinggate.block import (
+    ARRIVED_ERA,
+    ARRIVED_TICK,
+    END,
+    ERA,
+    FILLED,
+    HEADER,
+    HEARD_ERA,
+    HEARD_TICK,
+    POINTS,
+    TICK,
+    WIDTH,
+)
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.inputs.notes import write_note
 from swinggate.integers import SMALL
@@ -186,7 +198,7 @@ class RecordInput(Adapter):
             self.uart.readinto(self.intake, wanted)
             self.discarding = max(0, self.discarding - wanted) if self.uart.any() else 0
             return False
-        if block.silent and block.rows[FILLED] == HEADER:
+        if block.is_silent() and block.rows[FILLED] == HEADER:
             self._after_silence()
         _carry(self.buffer, state)
         state[FULL] = state[LONGEST] + (self.uart.readinto(self.intake, wanted) or 0)
@@ -198,7 +210,7 @@ class RecordInput(Adapter):
         """No row may be dated before the gap, and half a record from before it must not join what comes now."""
         state = self.state
         clock = self.hardware.clock
-        self._mark(self.block.heard_era, self.block.heard_tick + self.block.timeout)
+        self._mark(self.block.rows[HEARD_ERA], self.block.rows[HEARD_TICK] + self.block.timeout)
         quiet = elapsed(clock.era, clock.tick, state[_READ_ERA], state[_READ_TICK])
         if state[AT] < state[FULL] and quiet > self.block.timeout > 0:
             self._forget()

@@ -1,5 +1,5 @@
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 from swinggate_host.adapters.base import Input, Number, Period, WrittenPoint
 from swinggate_host.plan.builder import Builder
@@ -28,10 +28,11 @@ class External(Input):
     def plan(self, builder: Builder) -> None:
         asset = builder.add_asset(self.asset_name, self.period)
         for name, point in self.points.items():
-            signal = point.add_to(builder, asset, name, rounded=not point.exact, hidden=name.startswith(HIDDEN))
+            facts: dict[str, Any] = {"rounded": not point.exact, "hidden": name.startswith(HIDDEN)}
             if point.centre and point.kind == "number":
-                signal.bias = round(point.centre / signal.resolution)
-                builder.limit(signal, point.min, point.max, f"points.{name}")
+                resolution = point.resolution or builder.resolution_of(f"{asset.name}.{name}")
+                facts["bias"] = round(point.centre / resolution)
+            signal = point.add_to(builder, asset, name, **facts)
             if self.bare_names:
                 signal.name = name
         self.finish_asset(builder, asset, None)

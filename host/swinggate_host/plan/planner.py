@@ -182,9 +182,7 @@ def _write(header: Header, builder: Builder) -> str:
             assign(adapter.variable, tuple(adapter.produces), ".produces")
             assign(adapter.variable, tuple((signal.asset, signal.at) for signal in _spoilt(adapter)), ".rewrites")
     for asset in builder.assets:
-        for role in ("filter", "action"):
-            readers = [adapter for adapter in adapters if adapter.role == role and asset in adapter.consumes]
-            assign(asset.variable, readers, f".{role}s")
+        assign(asset.variable, [adapter for adapter in adapters if asset in adapter.consumes], ".readers")
     router = Call(
         "swinggate.router.Router",
         adapters,

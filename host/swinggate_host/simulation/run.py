@@ -116,7 +116,7 @@ def run_plan(
         if signals := [signal for signal in asset.signals if signal in sent and not signal.in_report]:
             taps.append(tap := Tap(samples, signals, feeds.get(asset)))
             tap.router = gateway.router
-            block.actions.append(tap)
+            block.readers.append(tap)
     adapters: dict[Any, Any] = dict(zip(plan.adapters, gateway.router.adapters, strict=True))
     contents = [bytearray() for _ in builder.streams]
     for stream, content in zip(builder.streams, contents, strict=True):
@@ -135,7 +135,12 @@ def _feed(plan: Plan, gateway: Gateway, asset: Asset, batches: Iterable[Batch]) 
     builder = plan.builder
     points = [
         FedPoint(
-            each.at, each.resolution, each.bias, each.low, each.high, gateway.labels[each.table.index] if each.table else None
+            each.at,
+            each.resolution,
+            each.bias,
+            each.low,
+            each.high,
+            gateway.labels[each.table.index] if each.table else None,
         )
         for each in asset.recorded
     ]
