@@ -2,6 +2,7 @@
 
 import sqlite3
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -65,6 +66,26 @@ def test_killed_between_commit_and_ack_stores_once(rig_of):
     rig.settle()
     assert rig.levels() == rig.sensed.levels
     assert rig.query("SELECT count(*) FROM boots") == [(1,)]
+
+
+@pytest.mark.parametrize("baud", [1200, 9600])
+def test_a_slow_uart_drains_its_backlog_with_true_times(rig_of, baud):
+    sensed = Sensed(plan_of(actions=INVENTORY, link=f'port = "uart"\ntx = 0\nrx = 1\nbaud = {baud}'))
+    console = sensed.board.console
+    sensed.link.port.uart = SimpleNamespace(
+        write=console.write, any=console.is_readable, readinto=lambda buffer, _: console.readinto(buffer)
+    )
+    rig = rig_of(sensed)
+    rig.unplug()
+    rig.run(100, step=0.05)
+    backlog = sensed.link.queue.used
+    rig.plug("port0", sensed)
+    rig.run(100, step=0.05)
+    assert sensed.link.queue.used < backlog / 4
+    rig.settle(15)
+    assert rig.levels() == sensed.levels
+    errors, accuracies = rig.time_errors()
+    assert (abs(errors) <= accuracies + 0.001).all()
 
 
 def test_sequence_numbers_wrap(rig_of):
@@ -282,7 +303,7 @@ def test_a_one_way_line_reports_what_it_dropped_and_resumes_without_a_hello(rig_
 def test_the_boards_text_is_kept_as_its_log(rig_of):
     rig = rig_of(Sensed(profile=ESP32))
     rig.run(1)
-    rig.collector.receive("port0", b"Traceback (most recent call last):\r\nMemoryError\r\n")
+    rig.collector.receive("port0", b"Traceback (most recent call last):\r\n\x1b[0;31mMemoryError\x1b[0m\r\n")
     rig.up = nothing
     rig.run(4)
     assert rig.query("SELECT gateway, text FROM log ORDER BY number")[-1] == ("site", "MemoryError")

@@ -16,6 +16,7 @@ import serial
 
 from swinggate_host.cli import main
 from swinggate_host.collector import client, ports
+from swinggate_host.wire.frames import Hello
 from tests.collector.rig import DOOR, Sensed, plan_of, query, stored_levels
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs signals and ptys")
@@ -220,6 +221,22 @@ def test_a_serial_device_is_collected_with_a_live_table(db):
         assert process.wait(30) == 0
     assert b"collecting" in shown
     assert set(stored_levels(db)) == {42}
+
+
+def test_an_emulated_pico_is_collected_and_controlled(pico, db, capsys):
+    from tests.board.hosts import EXAMPLES, board_files, emulated, plan_of
+
+    files = board_files(plan_of((EXAMPLES / "pico_adc.toml").read_text()))
+    with emulated(pico, files, counts=[1000] * 20 + [3000] * 20) as host:
+        host.wait_for(Hello)
+        host.port.close()
+        port = str(host.board.port)
+        with collecting(db, port) as process:
+            assert "collecting pico_adc" in process.stderr.readline()
+            wait_until(lambda: query(db, "SELECT count(*) > 10 FROM points") == [(True,)])
+            assert states(capsys, "control", "stop", "adc", "--port", port, "--timeout", "60s") == {"adc": "stopped"}
+    assert {value for (value,) in query(db, "SELECT value FROM points")} == {1000, 3000, None}
+    assert query(db, "SELECT count(*) FROM losses WHERE points") == [(0,)]
 
 
 def test_opening_and_closing_never_assert_rts_alone(monkeypatch):

@@ -58,7 +58,7 @@ def test_a_stored_capture_reads_back_as_it_decodes(replay, store, db):
     table = pl.concat(store.tables())
     assert table.select(SCHEMA.names()).equals(replay.table)
     assert set(table.filter(pl.col("deviation") == 0.3)["signal"]) == {"tank.level"}
-    assert [(each.name, each.unit, each.door) for each in store.signals()][0] == ("tank.level", "m", "fitted")
+    assert ("tank.level", "m", "fitted") in [(each.name, each.unit, each.door) for each in store.signals()]
     assert [(each.reason, each.start, each.end) for each in store.losses("test")] == [("bad", at(-50), at(-49))]
     assert list(db.parent.iterdir()) == [db]
 

@@ -11,7 +11,7 @@ from swinggate_host.collector.errand import Errand
 from swinggate_host.collector.roster import Roster, key_of
 from swinggate_host.collector.session import Clocks, Event, Observed, Session, Visit
 from swinggate_host.store import database
-from swinggate_host.store.clock import SECOND
+from swinggate_host.store.clock import BEGINNING, SECOND
 from swinggate_host.store.ledger import Ledger
 from swinggate_host.store.notes import Status, add_log, add_status
 from swinggate_host.wire.frames import Data, Label, Log, Snapshot
@@ -93,7 +93,7 @@ class Collector:
             try:
                 self._store(now, last)
             except sqlite3.DatabaseError as error:
-                self._recover(error, now)
+                self._recover(error, now, last)
         for port, session in self.sessions.items():
             if session.problem and self._problems.get(port) != session.problem:
                 self._problems[port] = session.problem
@@ -184,7 +184,7 @@ class Collector:
                     add_log(self.connection, name, utc_us, f"collector: {error}")
                     return
                 if len(rows) and ledger.clock.is_guessed:
-                    ledger.clock.guess(int(rows[:, TICKS].max()) * ledger.tick_us, utc_us)
+                    ledger.clock.guess(min(int(rows[:, TICKS].max()) * ledger.tick_us, -BEGINNING), utc_us)
             case Label():
                 ledger.label(event)
             case Status():
@@ -198,7 +198,7 @@ class Collector:
             case Log():
                 add_log(self.connection, name, utc_us, event.text)
 
-    def _recover(self, error: sqlite3.DatabaseError, now: int) -> None:
+    def _recover(self, error: sqlite3.DatabaseError, now: int, last: bool) -> None:
         """Nothing was acked, so the boards still have it all."""
         if self.connection.in_transaction:
             self.connection.rollback()
@@ -209,7 +209,7 @@ class Collector:
             self._failing_since = now
         failing = now - self._failing_since
         self._retry_at = now + min(SECOND, max(failing, COMMIT_INTERVAL))
-        if failing >= SECOND and not self.failure:
+        if (last or failing >= SECOND) and not self.failure:
             self.failure = str(error)
             self.warn(f"cannot write {self.path}: {error}. The boards keep their data while their queues last.")
         for session in self.sessions.values():

@@ -1,8 +1,10 @@
 """Finds frames in a stream of bytes, checks them and reads their fields."""
 
+import re
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 
 from swinggate.clock import TICK_BITS
 from swinggate.outputs import protocol
@@ -10,6 +12,7 @@ from swinggate_host.description import Description
 from swinggate_sim.errors import UserError
 
 LONGEST_CHUNK = 1 << 20
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # an ESP32's own errors have it
 
 
 @dataclass(frozen=True)
@@ -156,9 +159,9 @@ class Deframer:
                 if zlib.crc32(body, seed) == crc:
                     try:
                         return self._parse(_Fields(body), seed, len(chunk) + 2)
-                    except (IndexError, KeyError, TypeError, ValueError, RecursionError, zlib.error):
+                    except (IndexError, KeyError, TypeError, ValueError, ArithmeticError, RecursionError, zlib.error):
                         break
-        text = chunk.decode(errors="replace")
+        text = _COLOUR.sub("", chunk.decode(errors="replace"))
         if "\n" in text and "\ufffd" not in text and "".join(text.split()).isprintable():
             return Log(text)
         return Rejected(len(chunk))
@@ -193,6 +196,11 @@ def _hello(fields: _Fields) -> Hello:
     description = Description.unpack(fields.rest())
     if len(counts) != len(description.channels):
         raise ValueError("the counts do not match the channels")
+    if not counts or not description.gateway or description.tick_ns < 1000:
+        raise ValueError("the description is empty")
+    for each in description.channels:
+        if min(Fraction(each.resolution), Fraction(each.total_resolution), Fraction(each.deviation or 1)) <= 0:
+            raise ValueError("a channel's steps are not above 0")
     return Hello(seed, boot, bool(closing), sequence, unique_id, counts, description)
 
 
