@@ -37,7 +37,7 @@ class Board(Hardware):
         super().__init__(ticks_us, self._new_boot_id())
         if sys.platform == "rp2":
             self.rp2 = __import__("rp2")
-            self.console = UsbConsole()
+            self.console = UsbConsole(self)
         else:
             self.console = PacedConsole(self)
 
@@ -136,6 +136,9 @@ class Supervisor:
         elif self.watchdog:
             machine.WDT(timeout=_A_WEEK_MS)
         self._release_console()
+        if gateway := self.gateway:
+            for adapter in gateway.polled:  # DMA must not go on writing to the heap
+                gateway.router.stop_adapter(adapter, gateway.clock.era, gateway.clock.tick)
         print("swinggate: interrupted. The gateway restarts in", UNATTENDED_S, "s unless you call stay().")
 
 

@@ -63,3 +63,7 @@ class Clock:
             spare = self.spare_ms_us + step
             self.spare_ms_us = spare % 1000
             self.ms = (self.ms + spare // 1000) & TICK_MASK
+
+    def since_read(self) -> int:
+        """Microseconds."""
+        return (self.ticks_us() - self.counter) & SMALL

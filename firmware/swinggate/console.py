@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from micropython import kbd_intr  # type: ignore[import-not-found]
 
+from swinggate.gateway import LONG_POLL_US
 from swinggate.ports import Pace, Port
 from swinggate.shim import const, micropython, ptr8
 
@@ -23,13 +24,15 @@ _CTRL_C = const(3)
 
 
 def _poller(stream: Any, event: int) -> Any:
-    poller = select.poll()
+    poller: Any = select.poll()
     poller.register(stream, event)
+    poller.ipoll(0)  # the first call allocates
     return poller
 
 
 class Console(Port):
-    def __init__(self) -> None:
+    def __init__(self, hardware: Hardware) -> None:
+        self.hardware = hardware
         self.stdin: Any = sys.stdin.buffer
         self.stdout: Any = sys.stdout.buffer
         self.readable = _poller(sys.stdin, select.POLLIN)
@@ -70,16 +73,21 @@ class UsbConsole(Console):
     A frame ends in a zero, and is padded with more. Text is padded as `pad_with` says, or else goes byte by byte.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, hardware: Hardware) -> None:
+        super().__init__(hardware)
         self.writable = _poller(sys.stdout, select.POLLOUT)
         self.packet = bytearray(PACKET)
         self.filler = -1
+        self.yielded = False
 
     def pad_with(self, filler: int) -> None:
         self.filler = filler
 
     def write(self, buffer: bytearray, at: int, count: int) -> int:
+        # An output goes on building frames while the port takes them, so a long pass is ended here.
+        self.yielded = not self.yielded and self.hardware.clock.since_read() > LONG_POLL_US
+        if self.yielded:
+            return 0
         filler = self.filler if buffer[at + count - 1] else 0
         size = PACKET if filler >= 0 else 1
         most = min(count, _PACKETS_A_CALL * PACKET if filler >= 0 else _BYTES_A_CALL)
@@ -102,10 +110,7 @@ class UsbConsole(Console):
 class PacedConsole(Console):
     """An ESP32's. It always polls as writable, and a write waits for the UART, even on a chip with its own USB."""
 
-    def __init__(self, hardware: Hardware) -> None:
-        super().__init__()
-        self.hardware = hardware
-        self.pace: Pace | None = None
+    pace: Pace | None = None
 
     def write(self, buffer: bytearray, at: int, count: int) -> int:
         if not self.pace:  # the plan makes the clock, after the console

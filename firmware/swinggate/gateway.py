@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from swinggate.ports import Port
     from swinggate.router import Router
 
-_LONG_US = const(2500)
+LONG_POLL_US = const(2000)  # past this, what can wait for the next pass does
 
 
 class Hardware:
@@ -82,7 +82,7 @@ class Gateway:
                 filled = True
         waited = (clock.ms - self.routed_ms) & TICK_MASK
         # After a long poll, routing waits a pass if it can, so that the two pauses do not add up.
-        if waited >= self.batch_ms and (waited >= 2 * self.batch_ms or (clock.ticks_us() - began) & SMALL < _LONG_US):
+        if waited >= self.batch_ms and (waited >= 2 * self.batch_ms or clock.since_read() < LONG_POLL_US):
             self.routed_ms = clock.ms
             router.route()
             router.tick(era, tick)

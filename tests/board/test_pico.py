@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH
+from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH, START, STOP_ADAPTER
 from swinggate_host.wire.frames import Health, Hello, Log
 from tests.board.hosts import EXAMPLES, board_files, emulated, plan_of
 
@@ -49,6 +49,8 @@ def measure():
     supervisor.advance(False)
     gc.collect()
     used, before = empty - gc.mem_free(), gc.mem_alloc()
+    supervisor.advance(False)
+    supervisor.gateway.router.adapters[0].counters[0] = 0  # measuring took long enough to miss samples
     end = time.ticks_add(time.ticks_ms(), DURATION)
     while time.ticks_diff(end, time.ticks_ms()) > 0:
         supervisor.advance(False)
@@ -96,6 +98,21 @@ def test_dma_loses_no_conversion_as_its_count_runs_out(pico):
     assert 0 <= last.ticks - ticks[0] - last.adapters[0].processed + 1 <= 20
 
 
+def test_dma_starts_again_after_a_stop(pico):
+    plan = plan_of('[[input]]\ntype = "adc"\nperiod = "1ms"\npoints = {a = {pin = 26}, b = {pin = 27}}')
+    with emulated(pico, board_files(plan), counts=range(1, 4096)) as host:
+        host.wait_for(Health)
+        for order in (STOP_ADAPTER, START):
+            host.run(0.2)
+            host.order(order, 0)
+        finished(host, 0.2)
+    first, second = (np.array(host.points(channel)) for channel in (0, 1))
+    (gap,) = np.flatnonzero(first[:, 2])
+    for run in (slice(gap), slice(gap + 1, len(second))):
+        assert set(np.diff(first[run, 0])) == {1} and set(second[run, 1] - first[run, 1]) == {1}
+    assert first[gap + 1, 1] > first[gap - 1, 1]
+
+
 @cache
 def sixteen_signals(pico, period, milliseconds):
     """The heap in use, its growth as the gateway ran, and the host."""
@@ -119,7 +136,7 @@ def test_the_adc_a_uart_and_the_link_allocate_nothing(pico, period, milliseconds
     assert grown == 0
 
 
-@pytest.mark.xfail(reason="it takes about 109 KB", raises=AssertionError, strict=True)
+@pytest.mark.xfail(reason="it takes about 110 KB", raises=AssertionError, strict=True)
 def test_sixteen_signals_fit_96_kb(pico):
     assert sixteen_signals(pico, "10ms", 2300)[0] <= 96 * 1024
 

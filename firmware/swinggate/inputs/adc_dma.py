@@ -100,6 +100,7 @@ class DmaAdc(Adc):
         hardware, clock, memory = self.hardware, self.clock, self.hardware.machine.mem32
         for _ in range(2):
             self.channels.append(hardware.rp2.DMA())
+            self.channels[-1].active(False)  # a soft reset leaves it armed, with its old count
         dma, restarter = self.channels
         self.dma = dma
         dma.write = self.buffer
@@ -136,6 +137,7 @@ class DmaAdc(Adc):
         memory[CONTROL] = ENABLE
         self.hardware.sleep_us(5)  # for the conversion under way
         while self.channels:
+            self.channels[-1].active(False)  # closing does not
             self.channels.pop().close()
         memory[FIFO_CONTROL] = 0
         for _ in range(_FIFO_DEPTH):

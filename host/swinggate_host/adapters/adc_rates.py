@@ -24,7 +24,7 @@ LONGEST_PASS = 3000  # of a small gateway, which delays a polled sample
 POLLED_SAMPLE, POLLED_CONVERSION = 500, 30
 STREAMED_SAMPLE, STREAMED_CONVERSION, SCALING = 3.2, 0.8, 1.6
 SHORTEST_CONVERSION = 5  # any faster, and the largest ring fills within one long pass
-DOOR, ENCODED_POINT, WRITTEN_POINT = 5.4, 33, 1000
+DOOR, ENCODED_POINT, WRITTEN_POINT = 5.4, 33, 1300
 MOST_LOAD = 0.9
 
 

@@ -104,5 +104,8 @@ class Dma:
         self.done = due
         return self.lap - due % self.lap
 
+    def active(self, running: bool) -> None:
+        pass
+
     def close(self) -> None:
         pass
