@@ -1,5 +1,3 @@
-import sys
+from swinggate_host.cli import run
 
-from swinggate_host.cli import main
-
-sys.exit(main())
+run()

@@ -1,6 +1,7 @@
 """The `swinggate` command. It loads only the command that was asked for, so that it starts at once."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -34,6 +35,15 @@ class _Version(argparse.Action):
 
         print(f"swinggate {version('swinggate')}")
         parser.exit()
+
+
+def run() -> None:
+    """The program's entry point. It spares imports and the exit most of the garbage collector's work."""
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here multiplies matrices
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(words: Sequence[str] | None = None) -> int:

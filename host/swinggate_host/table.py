@@ -127,7 +127,7 @@ def _unnamed_reports(channel: Channel, labels: Labels, rows: Rows) -> NDArray[np
     """The serials of reports with a category whose label never arrived."""
     named = [index for table, index in labels if table == channel.table]
     unnamed = (rows[:, KIND] == CATEGORY) & ~np.isin(rows[:, KEY], named) & (channel.category_kind == "text")
-    return rows[unnamed, SERIAL]
+    return rows[:, SERIAL].compress(unnamed)
 
 
 def entry_name(channel: Channel, labels: Labels, kind: int, key: int) -> str:

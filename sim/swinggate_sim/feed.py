@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swinggate import quality
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, HEADER, POINTS, TICK, WIDTH, Block
+from swinggate.block import ARRIVED_ERA, END, ERA, FILLED, HEADER, POINTS, WIDTH, Block
 from swinggate.clock import TICK_BITS, TICK_MASK
 from swinggate.labels import Labels
 from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, Batch, Cells
@@ -36,6 +36,11 @@ def to_steps(values: NDArray[Any], resolution: Fraction) -> NDArray[np.float64]:
     if resolution.numerator != 1:
         steps /= float(resolution.numerator)
     return steps
+
+
+def _stamps(ticks: Ticks) -> Ticks:
+    """An era and a tick, as one little-endian pair of words."""
+    return (ticks & TICK_MASK) << 32 | (ticks >> TICK_BITS) & 0xFFFFFFFF
 
 
 class Feed:
@@ -82,14 +87,15 @@ class Feed:
         times = self._ticks(batch.times)
         self.span = (self.span[0] if self.span else int(times[0]), int(times[-1]))
         self.arrivals = self._arrivals(batch, times, following)
-        self._rows = rows = np.zeros((len(times), self.view.shape[1]), np.int32)
-        rows[:, ERA], rows[:, TICK] = times >> TICK_BITS, times & TICK_MASK
-        rows[:, ARRIVED_ERA], rows[:, ARRIVED_TICK] = self.arrivals >> TICK_BITS, self.arrivals & TICK_MASK
-        rows[:, -2] = np.arange(len(rows), dtype=np.int32)
+        self._rows = rows = np.empty((len(times), self.view.shape[1]), np.int32)
+        pairs = rows.view(np.int64)  # each pair of words is written at once, which halves the passes
+        pairs[:, ERA // 2] = stamps = _stamps(times)
+        pairs[:, ARRIVED_ERA // 2] = stamps if self.arrivals is times else _stamps(self.arrivals)
+        pairs[:, -1] = np.arange(len(rows))
         for at in range(POINTS + 2 * len(self.points), rows.shape[1] - 2, 2):
-            rows[:, at + 1] = quality.ABSENT  # a filter's own point
+            rows[:, at : at + 2] = 0, quality.ABSENT  # a filter's own point
         for point, cells in zip(self.points, batch.cells, strict=True):
-            flags = _FLAGS_OF_STATE.take(cells.state)
+            flags = _FLAGS_OF_STATE.take(cells.state) if cells.state.any() else np.zeros(len(rows), np.int32)
             values = self._labels(point.labels, cells) if point.labels else self._numbers(point, cells)
             low, high = (0, 2**30) if point.labels else (point.low, point.high)
             if values.min() < low or values.max() > high:

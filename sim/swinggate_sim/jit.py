@@ -2,10 +2,25 @@
 
 import sys
 from functools import cache
+from threading import Thread
 from types import FunctionType
 from typing import Any
 
 WORTH_COMPILING = 150_000  # samples or points
+_warming: list[Thread] = []
+
+
+def warm_up() -> None:
+    """Starts numba on another core, while the caller reads its file."""
+
+    def load() -> None:
+        from numba.core.registry import cpu_target
+
+        cpu_target.target_context.refresh()
+
+    sys.setswitchinterval(2e-4)  # or the reader waits 5 ms for the interpreter after each call into a library
+    _warming.append(Thread(target=load))
+    _warming[-1].start()
 
 
 def accelerate() -> None:
@@ -23,6 +38,8 @@ def accelerate_namespace(namespace: dict[str, Any]) -> None:
 
 @cache
 def _compiled(kernel: FunctionType) -> Any:
+    while _warming:
+        _warming.pop().join()
     import numba
 
     # Generated kernels have no file to keep a cache beside.

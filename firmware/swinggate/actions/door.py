@@ -465,6 +465,7 @@ class Door(Adapter):
         self.rows = block.rows
         self.stride = stride = column_words(len(carry) // 2)
         self.end = _COLUMNS + stride * len(columns)
+        self.columns = tuple(range(_COLUMNS, self.end, stride))
         self.counters = self.state = state = words(self.end + len(carry))
         self.scratch = words(_COLUMNS + stride + len(carry))
         state[_STRIDE] = stride
@@ -473,8 +474,7 @@ class Door(Adapter):
         state[_CARRY] = self.end
         for at, word in enumerate(carry):
             state[self.end + at] = word
-        for index, settings in enumerate(columns):
-            column = _COLUMNS + index * stride
+        for column, settings in zip(self.columns, columns):
             for at, word in enumerate(settings):
                 state[column + at] = word
             state[column + _RUN_FLAGS] = -1
@@ -494,7 +494,7 @@ class Door(Adapter):
 
     def stop(self, era: int, tick: int) -> None:
         state, points = self.state, self.router.points
-        for column in range(_COLUMNS, self.end, self.stride):
+        for column in self.columns:
             state[column + _RUN_FLAGS] = -1
             points.add(state[column + _CHANNEL], era, tick, 0, BAD | STOPPED)
             for carried in range(self.end + 1, len(state), 2):
@@ -503,11 +503,10 @@ class Door(Adapter):
 
     def preview(self, part: int) -> bool:
         state, scratch = self.state, self.scratch
-        column = _COLUMNS + part * self.stride
-        if column >= self.end:
+        if part == len(self.columns):
             return False
         copy_words(scratch, 0, state, 0, _COLUMNS)
-        copy_words(scratch, _COLUMNS, state, column, self.stride)
+        copy_words(scratch, _COLUMNS, state, self.columns[part], self.stride)
         scratch[_CARRY] = _COLUMNS + self.stride
         copy_words(scratch, scratch[_CARRY], state, self.end, len(state) - self.end)
         _swing(self.rows, scratch, self.router.points.records, _COLUMNS, _COLUMNS + 1, 1)
@@ -520,7 +519,7 @@ class Door(Adapter):
 
     def _set_level(self, level: int) -> None:
         state = self.state
-        for column in range(_COLUMNS, self.end, self.stride):
+        for column in self.columns:
             grid = state[column + _GRID]
             state[column + _TOLERANCE] = tolerance = state[column + _BASE_TOLERANCE] << level
             state[column + _GRID] = grid_for(tolerance, state[column + _SCALE])

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from swinggate.block import FILLED, POINTS, WIDTH
 from swinggate.inputs.records import ACCEPT, NEXT_ROW, REJECT, VERDICT, RecordInput
 from swinggate.integers import SMALL
-from swinggate.labels import _COUNT, _STARTS
+from swinggate.labels import LABEL_COUNT, LABEL_STARTS
 from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
 from swinggate.shim import const, micropython, ptr8, ptr32
 
@@ -203,7 +203,7 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
 def _read_labels(at: int, buffer: ptr8, text: ptr8, bounds: ptr32, rows: ptr32, state: ptr32) -> int:
     """Looks up the labels of the point `at`, trying the one before first. Returns where the first new one is, or 0."""
     index = 0
-    count = bounds[_COUNT]
+    count = bounds[LABEL_COUNT]
     width = rows[WIDTH]
     verdict = VERDICT - at
     point = rows[FILLED] + at
@@ -216,8 +216,8 @@ def _read_labels(at: int, buffer: ptr8, text: ptr8, bounds: ptr32, rows: ptr32, 
                 if untried == 0:
                     return point
                 at = rows[point]
-                apart = bounds[_STARTS + index] - at
-                if bounds[_STARTS + 1 + index] - ends == apart:
+                apart = bounds[LABEL_STARTS + index] - at
+                if bounds[LABEL_STARTS + 1 + index] - ends == apart:
                     while buffer[at] == text[at + apart]:
                         at += 1
                         if at == ends:

@@ -10,9 +10,12 @@ from swinggate_host.commands.recording_flags import add_recording_flags, read_op
 from swinggate_host.files import refuse_overwrite, replacing
 from swinggate_host.terminal import printable, progress, warn
 from swinggate_sim.errors import UserError
+from swinggate_sim.jit import warm_up
 
 if TYPE_CHECKING:
     from swinggate_host.simulation.run import Simulation
+
+LONG_FILE = 4 << 20  # bytes; it will be worth compiling for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,6 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.simulation.from_flags import Flags, gateway_from_flags
     from swinggate_host.simulation.run import simulate
     from swinggate_sim.recordings import open_recording
+    from swinggate_sim.recordings.spool import SpooledRecording
 
     flags = Flags(**{each.name: getattr(arguments, each.name) for each in fields(Flags)})
     paths = _paths(arguments.recordings, arguments.config)
@@ -80,7 +84,10 @@ def run(arguments: argparse.Namespace) -> None:
     gateway = load_gateway(arguments.config) if arguments.config else None
     recordings = {name: open_recording(path, read_options(arguments)) for name, path in paths.items()}
     origin_ns = None
+    if sum(path.stat().st_size for path in paths.values()) > LONG_FILE:
+        warm_up()
     if gateway is None:
+        recordings[None] = SpooledRecording(recordings[None])
         with progress("Reading") as on_progress:
             gateway, profile = gateway_from_flags(recordings[None], flags, on_progress)
         origin_ns = 1000 * profile.first_us

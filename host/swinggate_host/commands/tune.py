@@ -32,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.adapters.link import USUAL_QUEUE
     from swinggate_host.simulation.from_flags import value_columns
-    from swinggate_host.tuning.spool import SpooledRecording
     from swinggate_host.tuning.summary import print_findings
     from swinggate_host.tuning.tuner import Budget, Tuner
     from swinggate_sim.recordings import open_recording
+    from swinggate_sim.recordings.spool import SpooledRecording
 
     output: Path | None = arguments.output
     refuse_overwrite([output], [arguments.recording])
@@ -51,7 +51,9 @@ def run(arguments: argparse.Namespace) -> None:
     if not columns:
         raise UserError(f"{recording.path} has no numeric column to tune. Name one with --value.")
     with progress("Reading") as on_progress:
-        recording = SpooledRecording(recording, columns, on_progress)
+        recording = SpooledRecording(recording)
+        for batch in recording.batches(columns):
+            on_progress(batch.progress)
     budget = Budget(arguments.bytes_per_day, arguments.outage)
     with progress("Replaying") as on_progress:
         tuner = Tuner(recording, columns, arguments.door, arguments.step, queue)

@@ -54,13 +54,17 @@ class DelimitedTable(Table):
         return any(line.rstrip().endswith(self._separator) for line in above)
 
     def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
+        return self.typed_chunks(wanted, {})
+
+    def typed_chunks(self, wanted: set[int], likely: dict[int, pl.DataType]) -> Iterator[Chunk]:
         width = len(self.names)
         indexes = sorted({0, *wanted, width})  # the first shows comments, and the last a row that is too long
         for block in self._blocks():
             if (skip := min(self._first_line - block.first_line, block.line_count)) > 0:
                 data = block.data.split(b"\n", skip)[skip]
                 block = Block(data, block.first_line + skip, block.line_count - skip, block.progress)
-            rows = self._parse_quickly(block, indexes)
+            if (rows := self._parse_quickly(block, indexes, likely)) is None and likely:
+                rows = self._parse_quickly(block, indexes, likely := {})
             chunk = Chunk(self._parse_leniently(block, indexes) if rows is None else rows, block.progress)
             if self._has_header and chunk[width].null_count() < chunk.rows.height:
                 surplus = chunk.text(width).is_not_null() & ~chunk.text(0).str.starts_with("#").fill_null(False)
@@ -89,7 +93,7 @@ class DelimitedTable(Table):
                     block = Block(data[:end], block.first_line, kept, block.progress)
             yield block
 
-    def _parse_quickly(self, block: Block, indexes: list[int]) -> pl.DataFrame | None:
+    def _parse_quickly(self, block: Block, indexes: list[int], types: dict[int, pl.DataType]) -> pl.DataFrame | None:
         """None for what only the csv module reads rightly: stray or padded quotes, and cells of several lines."""
         separator = self._separator
         if separator == " " or (b'"' in block.data and f'{separator} "'.encode() in block.data):
@@ -101,6 +105,7 @@ class DelimitedTable(Table):
                 separator=separator,
                 columns=indexes,
                 infer_schema=False,
+                schema_overrides={str(index): kind for index, kind in types.items()},
                 truncate_ragged_lines=True,
             )
             if rows.height == block.line_count:

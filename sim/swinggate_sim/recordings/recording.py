@@ -90,7 +90,7 @@ class Recording:
         read_arrival = self._arrival.reader() if self._arrival else None
         with _reading(self.path), ThreadPoolExecutor(1) as pool:
             # The next chunk is split into cells while this one is converted and used. One ahead keeps memory flat.
-            chunks = self._table.chunks(wanted)
+            chunks = self._table.typed_chunks(wanted, self._likely_types(asked))
             ahead = pool.submit(next, chunks, None)
             while chunk := ahead.result():
                 ahead = pool.submit(next, chunks, None)
@@ -102,6 +102,19 @@ class Recording:
                         raise self._table.error(chunk, problem) from None
                     if len(batch.times):
                         yield batch
+
+    def _likely_types(self, asked: list[tuple[Signal, Kind]]) -> dict[int, pl.DataType]:
+        if self._form:
+            return {}
+        as_text = {
+            each.index
+            for each, kind in asked
+            if {kind, each.reader.kind} != {"number"} or each.reader.decimal == "comma"
+        }
+        types: dict[int, pl.DataType] = {each.index: pl.Float64() for each, _ in asked if each.index not in as_text}
+        if self._time.is_whole_number():
+            types[self._time.indexes[0]] = pl.Int64()
+        return types
 
     def _timed(self, chunk: Chunk, read: TimeReader) -> tuple[Chunk, Times]:
         """The rows that hold data, and their times. Other rows are looked for only once a time is unreadable."""

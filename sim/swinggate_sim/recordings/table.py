@@ -61,6 +61,10 @@ class Table:
                 return chunk
         raise no_rows(self.path)
 
+    def typed_chunks(self, wanted: set[int], likely: dict[int, pl.DataType]) -> Iterator[Chunk]:
+        """The same, but columns may come in their likely types, which is quicker than by way of text."""
+        return self.chunks(wanted)
+
     def error(self, chunk: Chunk, problem: CellError) -> UserError:
         return UserError(f"{self.path}, {self.row_word} {chunk.rows[LINE][problem.row]}: {problem}")
 

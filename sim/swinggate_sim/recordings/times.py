@@ -93,6 +93,11 @@ class TimeColumn:
 
         return read
 
+    def is_whole_number(self) -> bool:
+        """Whether it is one column of counts, going by its first rows."""
+        counts = bool(self._unit) and len(self._indexes) == 1
+        return counts and all(text.isdecimal() for text in first_texts(self._table, self._indexes[0]))
+
     def _cells(self, chunk: Chunk) -> pl.Series:
         if len(self._indexes) == 1:
             return chunk[self._indexes[0]]
