@@ -60,7 +60,7 @@ class _Boot:
         deviations[rows[:, FLAGS] & BAD != 0] = np.nan
         column = pl.Series(deviations, nan_to_null=True)
         if len(table) != len(rows):  # reports have fewer rows in a table, and no deviation
-            names = [each.name for each in self.description.channels if each.deviation]
+            names = [each.name for each in self.description.channels if Fraction(each.deviation or 0)]
             own = column.filter(~np.isnan(self.deviations[rows[:, CHANNEL]]))
             column = column.clear(len(table)).scatter(table["signal"].is_in(names).arg_true(), own)
         return table.with_columns(gateway=pl.lit(self.description.gateway, pl.String), deviation=column)

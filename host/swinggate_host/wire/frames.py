@@ -199,7 +199,7 @@ def _hello(fields: _Fields) -> Hello:
     if not counts or not description.gateway or description.tick_ns < 1000:
         raise ValueError("the description is empty")
     for each in description.channels:
-        if min(Fraction(each.resolution), Fraction(each.total_resolution), Fraction(each.deviation or 1)) <= 0:
+        if min(Fraction(each.resolution), Fraction(each.total_resolution)) <= 0 or Fraction(each.deviation or 0) < 0:
             raise ValueError("a channel's steps are not above 0")
     return Hello(seed, boot, bool(closing), sequence, unique_id, counts, description)
 
