@@ -23,6 +23,16 @@ LAST_BOOT = "/swinggate_last_boot"
 WATCHDOG_MS = const(8000)  # an RP2040 allows 8388
 FAILURE_PAUSE_S = const(5)
 UNATTENDED_S = 60
+_START_UP = (
+    "__init__",
+    "connect",
+    "_fill_table",
+    "_new_boot_id",
+    "record_boot",
+    "_start",
+    "_test_kernels",
+    "_forget_start_up",
+)
 _A_WEEK_MS = const(7 * 86400 * 1000)
 
 
@@ -91,7 +101,7 @@ class Supervisor:
         return False
 
     def _start(self) -> Gateway:
-        plan = __import__("plan")
+        plan: Any = __import__("plan")
         if plan.WATCHDOG:
             self.watchdog = machine.WDT(timeout=WATCHDOG_MS)
         _test_kernels()
@@ -99,8 +109,10 @@ class Supervisor:
         board = Board()
         self.console = board.console
         gateway: Gateway = plan.build(board)
-        del plan.build, sys.modules["plan"]
+        plan.build = None
+        _unload("plan")
         board.record_boot()
+        _forget_start_up()
         board.settle()
         gateway.clock.read()
         gateway.router.start()
@@ -146,8 +158,29 @@ def _test_kernels() -> None:
     from swinggate.selftest import check
 
     check()
-    del sys.modules["swinggate.selftest"]
-    delattr(sys.modules["swinggate"], "selftest")
+    sys.modules["swinggate"].selftest = None  # type: ignore[attr-defined]
+    _unload("swinggate.selftest")
+
+
+def _unload(name: str) -> None:
+    sys.modules[name] = sys  # a deleted key still holds its value, as far as the garbage collector can see
+    del sys.modules[name]
+
+
+def _forget_start_up() -> None:
+    """All that will ever exist has been made, so the code that made it is only taking up heap."""
+    if sys.implementation.name == "micropython" and "swinggate.plugin" not in sys.modules:
+        for name, module in sys.modules.items():
+            if name.startswith("swinggate."):
+                _forget_in(module)
+
+
+def _forget_in(owner: Any) -> None:
+    for name, value in list(owner.__dict__.items()):
+        if isinstance(value, type):
+            _forget_in(value)
+        if isinstance(value, type) or name in _START_UP:  # a class lives on in its instances, if it has any
+            setattr(owner, name, None)
 
 
 def run() -> None:

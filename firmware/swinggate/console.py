@@ -110,11 +110,11 @@ class UsbConsole(Console):
 class PacedConsole(Console):
     """An ESP32's. It always polls as writable, and a write waits for the UART, even on a chip with its own USB."""
 
-    pace: Pace | None = None
+    def __init__(self, hardware: Hardware) -> None:
+        super().__init__(hardware)
+        self.pace = Pace(hardware, _BAUD, _BURST)
 
     def write(self, buffer: bytearray, at: int, count: int) -> int:
-        if not self.pace:  # the plan makes the clock, after the console
-            self.pace = Pace(self.hardware.clock, _BAUD, _BURST)
         count = self.pace.allow(count)
         if count:
             self.stdout.write(buffer, at, count)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate.clock import TICK_MASK
 
 if TYPE_CHECKING:
-    from swinggate.clock import Clock
+    from swinggate.gateway import Hardware
 
 
 class Port:
@@ -32,15 +32,15 @@ class Port:
 class Pace:
     """Allows bytes at a line's own rate, for ports whose writes would wait rather than come up short."""
 
-    def __init__(self, clock: Clock, baud: int, burst: int) -> None:
-        self.clock = clock
+    def __init__(self, hardware: Hardware, baud: int, burst: int) -> None:
+        self.hardware = hardware
         self.rate = baud // 11  # thousandths of a byte each ms; the 11th bit is a margin for clocks and parity
         self.burst = burst * 1000
         self.credit = 0
-        self.at = clock.ms
+        self.at = 0
 
     def allow(self, count: int) -> int:
-        now = self.clock.ms
+        now = self.hardware.clock.ms
         passed = min((now - self.at) & TICK_MASK, 1000)
         self.at = now
         credit = min(self.credit + passed * self.rate, self.burst)

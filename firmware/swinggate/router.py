@@ -21,6 +21,7 @@ from swinggate.block import (
     WIDTH,
 )
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.features import WITH_JOINS
 from swinggate.integers import SMALL
 from swinggate.points import RECORDS, USED
 from swinggate.quality import BAD, NO_READING, SILENT, STOPPED
@@ -108,8 +109,9 @@ class Router:
 
     def route(self) -> None:
         """Delivers all that the inputs' blocks hold, and empties them."""
-        while self.order and self._route_earliest():
-            pass
+        if WITH_JOINS and self.order:
+            while self._route_earliest():
+                pass
         for block in self.inputs:
             self.publish(block)
 

@@ -9,4 +9,4 @@ __all__ = ["ACTIVE", "RELEASES", "main_source", "release_files"]
 
 def release_files(plan: Plan, architecture: str) -> dict[str, bytes]:
     """Files by their path within `RELEASES/<id>/`."""
-    return compile_plan(plan, architecture, also=("swinggate.boot",))
+    return compile_plan(plan, architecture, also=("swinggate.boot",), entry_points={"run"})

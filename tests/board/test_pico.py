@@ -136,7 +136,6 @@ def test_the_adc_a_uart_and_the_link_allocate_nothing(pico, period, milliseconds
     assert grown == 0
 
 
-@pytest.mark.xfail(reason="it takes about 110 KB", raises=AssertionError, strict=True)
 def test_sixteen_signals_fit_96_kb(pico):
     assert sixteen_signals(pico, "10ms", 2300)[0] <= 96 * 1024
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from swinggate.clock import TICK_BITS, TICK_MASK
 from swinggate.integers import SMALL, multiply_divide
 from swinggate.outputs.capture import Capture as CaptureOutput
-from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, Encoder, overshoot
+from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, Encoder, largest_payload
 from swinggate.outputs.frames import FrameOutput
 from swinggate.outputs.wire import Wire
 from swinggate.points import CATEGORY, ENTRY, RECORDS, REPORT, USED, Points
@@ -58,7 +58,7 @@ def test_the_worst_report_fits_its_allowance():
         points.add(ENTRY, CATEGORY + 3, -(2**31), SMALL, 0)
     encoder.add(points.records, RECORDS)
     encoder.finish()
-    assert 900 < encoder.state[LENGTH] <= overshoot(100)
+    assert 900 < encoder.state[LENGTH] <= largest_payload(1, 100)
 
 
 @given(st.binary(max_size=900) | st.integers(240, 520).map(lambda size: b"\x07" * size), st.integers(0, SMALL))

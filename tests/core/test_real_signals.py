@@ -6,6 +6,7 @@ from math import lcm
 
 import pytest
 
+from swinggate.actions.door import LOOKAHEAD
 from swinggate.clock import TICK_BITS
 from swinggate_host.units import power_of_ten_within
 from tests.bench import compression
@@ -36,7 +37,7 @@ def assert_holds(times, values, points, deviation):
         assert abs(value.numerator * (scale // value.denominator) * run - line) <= limit * run
 
 
-def unbounded_points(times, values, deviation, lookahead=20):
+def unbounded_points(times, values, deviation, lookahead=LOOKAHEAD):
     """What the strict door would keep if no number could overflow."""
     kept, anchor = 1, 0
     while anchor < len(times) - 1:

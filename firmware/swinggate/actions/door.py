@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from swinggate.adapter import Adapter
 from swinggate.block import FIRST, STOP, TICK, WIDTH
 from swinggate.clock import TICK_MASK, elapsed
+from swinggate.features import WITH_CARRY, WITH_CLASSIC, WITH_FITTED
 from swinggate.integers import SMALL, copy_words, multiply_divide, words
 from swinggate.points import FLAGS, LEVEL_SHIFT, LIMIT, POINT_ERA, POINT_TICK, RECORD, RECORDS, USED, VALUE
 from swinggate.quality import ABSENT, BAD, STOPPED, SUSPECT_TIME
@@ -28,7 +29,7 @@ STEP = const(4)
 
 LEVELS = const(5)  # the deviation can be doubled up to four times
 LARGEST_TOLERANCE = const(1 << 23)
-LOOKAHEAD = const(20)  # samples
+LOOKAHEAD = const(16)  # samples
 
 # The state is a header, then a column for each point. A column starts with its settings, in this order:
 _POINT = const(0)  # its place in a row
@@ -149,7 +150,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                 tick = rows[at + TICK]
                 value = rows[at + point]
                 sent = value
-                if mode & FITTED:
+                if WITH_FITTED and mode & FITTED:
                     grid = state[column + _GRID]
                     if at == best:
                         offset = state[column + _BEST_STEPS] * grid - (value - anchor - offset)
@@ -178,7 +179,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                         out[used + POINT_TICK] = tick
                         out[used + VALUE] = sent
                         out[used + FLAGS] = quality
-                    if other ^ sample:
+                    if WITH_CARRY and other ^ sample:
                         place = other
                         if side:
                             place = state[state[_CARRY] + other - 4]
@@ -200,7 +201,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                 best = 0
                 mark = 0
                 keeping = 0
-                if resume:
+                if WITH_CLASSIC and resume:
                     if resume != at:
                         at = resume
                         continue
@@ -227,10 +228,10 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                     if (over + low_edge + 1 - tie - tie | under + high_edge + 1 - tie - tie) >> 31:
                         break
                     waited += 1
-                    if tie:
+                    if WITH_CLASSIC and tie:
                         best = at
                         waited = 0
-                    elif mode:
+                    elif WITH_FITTED and mode:
                         # Try the grid values on either side of the sample, first the one nearer the anchor.
                         grid = state[column + _GRID] * scale
                         outward = rise >> 31 | 1
@@ -333,7 +334,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                     continue
                 if run >= state[column + _MAXIMUM]:
                     keeping = tie
-                    if tie:
+                    if WITH_CLASSIC and tie:
                         continue
                     draining = 1
                     rows_stop = at + width
@@ -344,7 +345,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                 due = horizon - shift - 1
                 size = (value >> 1) - (anchor >> 1)
                 passed_over = int(run <= state[column + _MINIMUM])
-                if at == resume:
+                if WITH_CLASSIC and at == resume:
                     passed_over = 0
                 if passed_over:
                     state[_EXEMPT] = (state[_EXEMPT] + 1) & SMALL
@@ -396,7 +397,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                 at = newest
             elif best & 1 == 0:
                 stop = state[column + _HELD_END] + column
-                if tie:
+                if WITH_CLASSIC and tie:
                     stop = best + sample
                 if at == to:
                     to = stop
@@ -412,7 +413,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                     state[to + 2] = rows[at + point]
                     state[to + 3] = flags
                     other = 4
-                    while other ^ sample:
+                    while WITH_CARRY and other ^ sample:
                         state[to + other] = rows[at + state[state[_CARRY] + (other & -2) - 4] + (other & 1)]
                         other += 1
                     to += sample

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from swinggate.adapter import Adapter
 from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, HEADER, POINTS, STOP, WIDTH, Block
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.features import WITH_TIME_WEIGHT
 from swinggate.integers import SMALL, copy_words, multiply_divide, words
 from swinggate.points import CATEGORY, ENTRY, ENTRY_KEY, MISSING, OTHER, RECORD, REPORT, TOTAL, USED, VALUE
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE, STOPPED
@@ -76,7 +77,7 @@ def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int) -> int
             if era != state[_ERA]:
                 step = int(elapsed(era, tick, state[_ERA], state[_TICK]))
             if step > 0:
-                if unit:
+                if WITH_TIME_WEIGHT and unit:
                     if step > TICK_MASK:
                         # Too long to add at once: go part of the way, and come back to this row.
                         step = TICK_MASK

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.block import FILLED, POINTS, WIDTH
+from swinggate.features import WITH_BOOLEANS, WITH_UNSIGNED
 from swinggate.inputs.records import ACCEPT, NEXT_ROW, REJECT, VERDICT, RecordInput
 from swinggate.integers import SMALL
 from swinggate.labels import LABEL_COUNT, LABEL_STARTS
@@ -152,7 +153,7 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
                             value = value * 10 + units
                             units = digit
                             wanted -= 1
-                        if kind == UNSIGNED:
+                        if WITH_UNSIGNED and kind == UNSIGNED:
                             if negative and (value | units):
                                 flags = BAD | UNDER_RANGE
                             value -= _TENTH
@@ -182,7 +183,11 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
                         elif buffer[at] != 45:
                             found |= _GARBLED
                         at += 1
-                    if kind == BOOLEAN and (value == _ON or value == _TRUE or value == _OFF or value == _FALSE):
+                    if (
+                        WITH_BOOLEANS
+                        and kind == BOOLEAN
+                        and (value == _ON or value == _TRUE or value == _OFF or value == _FALSE)
+                    ):
                         found |= _READABLE
                         flags = 0
                         value = 1 if value == _ON or value == _TRUE else 0

@@ -1,6 +1,6 @@
 """Packs points into one frame's payload with an adaptive range coder. docs/protocol.md gives the format.
 
-Contract: `add` takes records until the frame has reached its size, which it overshoots by `overshoot()` at most, and
+Contract: `add` takes records until the frame has reached its size, never passes `largest_payload`, and
 never stops inside a report. `finish` closes the payload; `reset` must follow. A frame owes nothing to the one before
 but the signals' running counts.
 """
@@ -14,22 +14,21 @@ from swinggate.outputs.protocol import (
     BACK,
     ESCAPE,
     EVEN,
-    EVENT_MODELS,
     EVENTS,
-    JITTER_MODEL,
+    FRAME_ODDS,
+    JITTERS,
     LEVEL,
-    LOW_BITS,
-    MEAN,
-    MODEL,
     MOST_RECORDS,
     NEW_FLAGS,
+    NUMBER_ODDS,
     ODDS_BITS,
     ONWARD,
-    PERIODS_MODELS,
+    PERIODS,
     RESTATE,
-    RISE_MODELS,
-    SIGNAL_MODELS,
+    RISES,
+    SIGNAL_KINDS,
     SWITCH,
+    SWITCHES,
 )
 from swinggate.points import (
     ENTRY,
@@ -45,6 +44,11 @@ from swinggate.points import (
 )
 from swinggate.quality import BAD
 from swinggate.shim import const, micropython, ptr8, ptr32
+
+# A model, for one kind of number: where its odds are, four times its recent mean, and how many bits go plain.
+_MEAN = const(1)
+_LOW_BITS = const(2)
+_MODEL = const(3)
 
 # The state: the frame and its coder,
 LENGTH = const(0)
@@ -68,8 +72,9 @@ _LAST_POINT = const(_PERIOD + 1 - _ERA)  # words
 _CHANNEL = const(16)  # its channel while its next point may be a plain one, and otherwise _NO_CHANNEL
 _EVENT_ODDS = const(17)  # where the odds of the next event are; 0 before the first
 _SWITCH_MODEL = const(18)
+_ODDS = const(_SWITCH_MODEL + _MODEL)
 # the numbers that follow an event, each after its model, or after 0 to go plain,
-_FIELDS = const(_SWITCH_MODEL + MODEL)
+_FIELDS = const(_ODDS + FRAME_ODDS)
 # where each channel's signal is, or 0 if this output does not take it, and then the signals.
 _CHANNELS = const(_FIELDS + 10)
 
@@ -79,9 +84,11 @@ _COUNT_BEFORE = const(2)
 _SEEN = const(3)
 _SAVED = const(4)  # its last point, while another signal is current
 _MODELS = const(_SAVED + _LAST_POINT)
-SIGNAL_WORDS = const(_MODELS + SIGNAL_MODELS)
+SIGNAL_WORDS = const(_MODELS + SIGNAL_KINDS * _MODEL)
 
 _NO_CHANNEL = const(-2)
+_POINT_BYTES = const(96)  # at most, with all its events
+_ENTRY_BYTES = const(11)
 _FAR = const(27)  # a longer step in time or value, in bits, is restated
 
 
@@ -134,7 +141,7 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
                         at += value * RECORD
                     at += RECORD
                     continue
-                elif full:
+                elif full or (flags & REPORT and state[RECORD_COUNT] and value * _ENTRY_BYTES + length > state[SIZE]):
                     break
                 elif state[records[at] + _CHANNELS] != signal:
                     event = SWITCH
@@ -178,9 +185,9 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
                             state[_FALLING] = 0
                             index = signal + _MODELS
                             while signal + SIGNAL_WORDS ^ index:
-                                state[index] = 0
-                                state[index + 1] = 0
-                                index += 2
+                                state[index + _MEAN] = 0
+                                state[index + _LOW_BITS] = 0
+                                index += _MODEL
                         step = era - state[_BASE_ERA]
                         state[_FIELDS + 2] = 0
                         state[_FIELDS + 3] = step << 1 ^ step >> 31
@@ -205,7 +212,7 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
                         state[_FIELDS + 1] = flags
                         state[_FLAGS] = flags
                 if event > 0:
-                    state[_EVENT_ODDS] = signal + (_MODELS + EVENT_MODELS + SWITCH * EVENTS)
+                    state[_EVENT_ODDS] = _ODDS + SWITCH * EVENTS
 
             if (event | (event ^ RESTATE) - 1) >> 31:  # a point, plain or restated
                 if event >> 31:
@@ -220,19 +227,19 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
                         if jitter > period:
                             step = ((period >> 1) + jitter) // period
                         jitter -= step * period
-                        state[_FIELDS] = signal + (_MODELS + JITTER_MODEL)
+                        state[_FIELDS] = signal + (_MODELS + JITTERS * _MODEL)
                         state[_FIELDS + 1] = jitter << 1 ^ jitter >> 31
                     rise = value - state[_VALUE]
                     if rise:
                         falling = rise >> 31
                         event = (state[_FALLING] ^ falling) & 1 ^ ONWARD
                         state[_FALLING] = falling
-                        state[_FIELDS + 4] = ((1 - step) >> 31 & MODEL) + signal + (_MODELS + RISE_MODELS)
+                        state[_FIELDS + 4] = ((1 - step) >> 31 & _MODEL) + signal + (_MODELS + RISES * _MODEL)
                         state[_FIELDS + 5] = (rise ^ falling) - falling - 1
                         fields_end = _FIELDS + 6
-                    state[_FIELDS + 2] = event * MODEL + signal + (_MODELS + PERIODS_MODELS)
+                    state[_FIELDS + 2] = event * _MODEL + signal + (_MODELS + PERIODS * _MODEL)
                     state[_FIELDS + 3] = step - 1
-                    state[_EVENT_ODDS] = event * EVENTS + signal + (_MODELS + EVENT_MODELS)
+                    state[_EVENT_ODDS] = event * EVENTS + _ODDS
                 state[_ERA] = records[at + POINT_ERA]
                 state[_TICK] = records[at + POINT_TICK]
                 state[_VALUE] = value
@@ -279,12 +286,13 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
                 low += (number >> bits & (1 << count) - 1) * span
                 continue
             if field ^ fields_end:
-                odds = state[field]
+                model = state[field]
                 number = state[field + 1]
-                if odds:
-                    bits = state[odds + LOW_BITS]
+                if model:
+                    odds = state[model]
+                    bits = state[model + _LOW_BITS]
                     last = number >> bits
-                    mean = state[odds + MEAN]
+                    mean = state[model + _MEAN]
                     mean = mean - (mean >> 2) + number
                     count = bits
                     if (last - ESCAPE) >> 31:
@@ -296,12 +304,12 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
                         mean = number + number
                         bits = 0
                     last += odds
-                    state[odds + MEAN] = mean
+                    state[model + _MEAN] = mean
                     if mean >> 3 | count and mean >> count + 2 ^ 1:
                         count = 0
                         while mean >> count + 3:
                             count += 1
-                        state[odds + LOW_BITS] = count
+                        state[model + _LOW_BITS] = count
                 else:
                     # A plain number is its length, then its bits after the first.
                     field += 2
@@ -334,15 +342,15 @@ def _reset(state: ptr32) -> None:
     state[_EVENT_ODDS] = 0
     state[_BASE_ERA] = 0
     state[_BASE_TICK] = 0
-    at = _SWITCH_MODEL
+    at = _SWITCH_MODEL + _MEAN
     while at < _FIELDS:
         state[at] = 0
         at += 1
 
 
-def overshoot(entries: int) -> int:
-    """The most bytes that one point takes, or one report of so many entries."""
-    return 96 + 11 * entries
+def largest_payload(size: int, entries: int) -> int:
+    """A frame that has not reached its size takes one more point, and an empty one takes a report of any length."""
+    return max(size, _ENTRY_BYTES * entries) + _POINT_BYTES
 
 
 class Encoder:
@@ -350,14 +358,17 @@ class Encoder:
         """Of the gateway's channels, it takes these, each as (channel, period)."""
         self.first_signal = signal = _CHANNELS + channels
         self.state = state = words(signal + SIGNAL_WORDS * len(taken))
-        self.frame = bytearray(size + overshoot(entries))
+        self.frame = bytearray(largest_payload(size, entries))
         state[SIZE] = size
         state[_SIGNALS] = len(taken)
         for number, (channel, period) in enumerate(taken):
             state[_CHANNELS + channel] = signal
             state[signal + _NUMBER] = number
             state[signal + _SAVED + _PERIOD - _ERA] = period
+            for kind in range(SIGNAL_KINDS):
+                state[signal + _MODELS + kind * _MODEL] = _ODDS + NUMBER_ODDS + kind * (ESCAPE + 1)
             signal += SIGNAL_WORDS
+        state[_SWITCH_MODEL] = _ODDS + NUMBER_ODDS + SWITCHES * (ESCAPE + 1)
         _reset(state)
 
     def add(self, records: ptr32, at: int) -> int:

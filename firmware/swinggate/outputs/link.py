@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from swinggate.adapter import LONGEST_NOTE
 from swinggate.clock import TICK_MASK
+from swinggate.features import WITH_WIDENING
 from swinggate.outputs.commands import Commands
 from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, SIZE
 from swinggate.outputs.frames import FrameOutput
@@ -99,7 +100,7 @@ class Link(FrameOutput):
         if self.queue.sent and (now - self.acked_at) & TICK_MASK >= self.resend_ms:
             self.queue.rewind()
             self.window = 1
-        if self.widest:
+        if WITH_WIDENING and self.widest:
             self._widen()
 
     def _widen(self) -> None:

@@ -41,15 +41,14 @@ ODDS_BITS = const(12)
 EVEN = const(1 << (ODDS_BITS - 1))
 ADAPT_SHIFT = const(4)
 
-# A number's model: odds for each step of its high part, then its mean, times four, and the bits of its low part.
+# A number's high part is coded as so many ones, up to ESCAPE, and its low bits go plain.
 ESCAPE = const(9)
-MEAN = const(ESCAPE + 1)
-LOW_BITS = const(ESCAPE + 2)
-MODEL = const(ESCAPE + 3)
 
-# The models that each signal has in a frame.
-EVENT_MODELS = const(0)  # after each kind of point, and after anything else
-PERIODS_MODELS = const(4 * EVENTS)  # for each kind of point
-RISE_MODELS = const(PERIODS_MODELS + 3 * MODEL)  # after one period, and after more
-JITTER_MODEL = const(RISE_MODELS + 2 * MODEL)
-SIGNAL_MODELS = const(JITTER_MODEL + MODEL)
+# The kinds of number. Each signal learns the size of its own, but the odds are the frame's, shared by all.
+PERIODS = const(0)  # one for each kind of point
+RISES = const(3)  # after one period, and after more
+JITTERS = const(5)
+SIGNAL_KINDS = const(6)
+SWITCHES = const(6)
+NUMBER_ODDS = const(4 * EVENTS)  # they follow the odds of an event: after each kind of point, and after anything else
+FRAME_ODDS = const(NUMBER_ODDS + (SIGNAL_KINDS + 1) * (ESCAPE + 1))

@@ -70,6 +70,7 @@ class Door(Selecting):
             counters=["inside min_interval", "times not rising"],
             heap=4 * door.column_words(len(carried)) * (len(signals) + 1),
         )
+        builder.features |= {f"WITH_{self.door.upper()}", *(["WITH_CARRY"] if carried else [])}
         for offer in offers:
             offer.maker = planned
         # The spare room lets one call run many columns.

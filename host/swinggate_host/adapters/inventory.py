@@ -99,6 +99,8 @@ class Inventory(AdapterSettings):
             heap=8 * entries + 200,
         )
         builder.reserve_points(entries + 1)
+        if unit:
+            builder.features.add("WITH_TIME_WEIGHT")
 
     def _category(self, builder: Builder, asset: Asset) -> tuple[Signal | None, Name | None, list[Signal]]:
         """The point that holds each reading's category, any kernel that fills it in, and the signals read."""

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from swinggate.adapter import LONGEST_NOTE
 from swinggate.labels import LONGEST_LABEL
-from swinggate.outputs.encoder import SIGNAL_WORDS, overshoot
+from swinggate.outputs.encoder import SIGNAL_WORDS, largest_payload
 from swinggate.outputs.queue import PREFIX
 from swinggate.outputs.wire import wire_size
 from swinggate_host.adapters.base import Duration, Period, Size
@@ -54,11 +54,12 @@ class Link(SerialOutput):
         stream = _plan_frames(builder, offers, frames, self.queue, self.frame_size, self.acks)
         stream.bytes_per_second = rate
         # An ack can wait behind a hello and a health report, as well as the frame itself.
-        resend = 1 + (Fraction(3 * (stream.frame_size + overshoot(0)), rate) if rate else 0)
+        resend = 1 + (Fraction(3 * largest_payload(stream.frame_size, 0), rate) if rate else 0)
         hello = max(10 if self.acks else 60, 10 * resend)
         timers = (self.latency, resend, self.snapshot_interval, self.health_interval, hello)
         stream.output.setup.append(("connect", (port, self.acks, tuple(int(1000 * timer) for timer in timers))))
         if self.overflow == "widen":
+            builder.features.add("WITH_WIDENING")
             stream.output.setup.append(("widening", (self._doors(builder, offers), self.max_widen.bit_length() - 1)))
 
     def _doors(self, builder: Builder, offers: list[Offer]) -> tuple[object, ...]:
@@ -84,7 +85,7 @@ def _plan_frames(
         raise builder.error("signals", f"an output can send {MOST_CHANNELS} signals at most. Select fewer.")
     size = frame_size or min(LARGEST_USUAL_FRAME, max(128, queue // 16))
     entries = max(offer.channel.entries for offer in offers)
-    largest = size + overshoot(entries)
+    largest = largest_payload(size, entries)
     if queue < largest + PREFIX:
         raise builder.error("queue", f"it must hold a frame, which can be {largest + PREFIX} bytes here. Enlarge it.")
     output = builder.add_adapter(call)
@@ -120,7 +121,7 @@ def _plan_frames(
             Call("swinggate.outputs.queue.Queue", queue),
             Call("swinggate.outputs.wire.Wire", payload),
         )
-        output.heap = queue + largest + wire_size(payload) + len(packed) + 4 * SIGNAL_WORDS * len(offers) + 2000
+        output.heap = queue + largest + wire_size(payload) + len(packed) + 4 * SIGNAL_WORDS * len(offers) + 2400
 
     builder.finishers.append(finish)
     return stream

@@ -62,5 +62,5 @@ class SerialOutput(Output):
             raise builder.error("tx" if self.tx is None else "rx", "missing. Give the UART's pin.")
         number = builder.pins.claim_uart(builder.key, self.uart, self.tx, self.rx)
         uart = Call("swinggate.uart.open_uart", HARDWARE, number, self.baud, self.tx, self.rx)
-        pace = Call("swinggate.ports.Pace", Name(f"{HARDWARE.text}.clock"), self.baud, UART_BURST)
+        pace = Call("swinggate.ports.Pace", HARDWARE, self.baud, UART_BURST)
         return Call("swinggate.ports.UartPort", uart, pace), self.baud // 11

@@ -63,6 +63,7 @@ class Builder:
     needs: dict[str, Fraction] = field(default_factory=dict)  # resolutions that outrank those wishes
     finishers: list[Callable[[str], None]] = field(default_factory=list)  # get the plan's digest, once all is planned
     points_capacity: int = 1
+    features: set[str] = field(default_factory=set)  # the names in swinggate.features that the plan needs
 
     @cached_property
     def board(self) -> Board:

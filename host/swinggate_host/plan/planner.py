@@ -50,6 +50,11 @@ def make_plan(gateway: GatewayFile, target: Target = ON_A_BOARD) -> Plan:
             builder = _plan_entries(gateway, target, wishes | builder.needs)
     except UserError as error:
         raise UserError(f"{gateway.path}: {error}" if gateway.path else str(error)) from None
+    if _delivery_order(builder) != BY_BLOCK:
+        builder.features.add("WITH_JOINS")
+    recorded = [signal for asset in builder.assets for signal in asset.recorded]
+    builder.features |= {"WITH_BOOLEANS" for signal in recorded if signal.kind == "boolean"}
+    builder.features |= {"WITH_UNSIGNED" for signal in recorded if signal.bias}
     plugins = b"".join(path.read_bytes() for path in builder.plugins.values())
     facts = (gateway.header, [entry.settings for entry in gateway.entries], plugins)
     digest = sha256(f"{facts}{_write(gateway.header, builder)}".encode()).hexdigest()[:12]

@@ -9,21 +9,20 @@ from swinggate.outputs.protocol import (
     BACK,
     ESCAPE,
     EVEN,
-    EVENT_MODELS,
     EVENTS,
-    JITTER_MODEL,
+    FRAME_ODDS,
+    JITTERS,
     LEVEL,
-    LOW_BITS,
-    MEAN,
-    MODEL,
     MOST_RECORDS,
     NEW_FLAGS,
+    NUMBER_ODDS,
     ODDS_BITS,
-    PERIODS_MODELS,
+    PERIODS,
     RESTATE,
-    RISE_MODELS,
-    SIGNAL_MODELS,
+    RISES,
+    SIGNAL_KINDS,
     SWITCH,
+    SWITCHES,
     TURN,
 )
 from swinggate.points import REPORT
@@ -42,10 +41,11 @@ RESTART = 1 << 25
 PERIOD, ENTRIES, EXPECTED, LAST_TICKS, KNOWN = range(5)
 NEVER = -(2**62)
 
-_CODE, _RANGE, _AT, _BROKEN, _SWITCH_MODEL = range(5)
-_SIGNALS = _SWITCH_MODEL + MODEL
-_SEEN, _VALUE, _FLAGS, _FALLING, _MODELS = range(5)
-_SIGNAL = _MODELS + SIGNAL_MODELS
+# The state: the coder, the size of switches, the odds, then each signal. A size is a mean and a number of plain bits.
+_CODE, _RANGE, _AT, _BROKEN, _SWITCH_SIZE, _, _ODDS = range(7)
+_SIGNALS = _ODDS + FRAME_ODDS
+_SEEN, _VALUE, _FLAGS, _FALLING, _SIZES = range(5)
+_SIGNAL = _SIZES + 2 * SIGNAL_KINDS
 
 
 @micropython.viper
@@ -103,23 +103,24 @@ def _plain(state: ptr32, payload: bytes) -> int:
 
 
 @micropython.viper
-def _number(state: ptr32, payload: bytes, model: int) -> int:
-    number = _ones(state, payload, model, ESCAPE)
+def _number(state: ptr32, payload: bytes, signal: int, kind: int) -> int:
+    size = _SWITCH_SIZE if kind == SWITCHES else signal + _SIZES + 2 * kind
+    number = _ones(state, payload, _ODDS + NUMBER_ODDS + kind * (ESCAPE + 1), ESCAPE)
     if number == ESCAPE:
         number = _plain(state, payload)
         mean = 2 * number
     else:
-        if state[model + LOW_BITS]:
-            number = _plain_bits(state, payload, number, state[model + LOW_BITS])
-        mean = state[model + MEAN] - (state[model + MEAN] >> 2) + number
+        if state[size + 1]:
+            number = _plain_bits(state, payload, number, state[size + 1])
+        mean = state[size] - (state[size] >> 2) + number
     if number >> 30:
         state[_BROKEN] = 1
         return 0
     bits = 0
     while mean >> (bits + 3):
         bits += 1
-    state[model + MEAN] = mean
-    state[model + LOW_BITS] = bits
+    state[size] = mean
+    state[size + 1] = bits
     return number
 
 
@@ -154,9 +155,9 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
     while records:
         lost = 0
         if channel >= 0:
-            event = _ones(state, payload, signal + _MODELS + EVENT_MODELS + min(event, SWITCH) * EVENTS, RESTATE)
+            event = _ones(state, payload, _ODDS + min(event, SWITCH) * EVENTS, RESTATE)
         if event == SWITCH:
-            channel = (channel + 1 + _number(state, payload, _SWITCH_MODEL)) % channels
+            channel = (channel + 1 + _number(state, payload, 0, SWITCHES)) % channels
             signal, facts = _SIGNALS + channel * _SIGNAL, channel * KNOWN
             if not state[signal + _SEEN]:
                 state[signal + _SEEN] = 1
@@ -180,16 +181,15 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
             state[signal + _VALUE] = _plain(state, payload) ^ -(flags & 1)
             state[signal + _FLAGS] = flags >> 1
         else:
-            models = signal + _MODELS
             ticks = last - back
             if known[facts + PERIOD] > 1:
-                ticks += _signed(_number(state, payload, models + JITTER_MODEL))
-            periods = 1 + _number(state, payload, models + PERIODS_MODELS + event * MODEL)
+                ticks += _signed(_number(state, payload, signal, JITTERS))
+            periods = 1 + _number(state, payload, signal, PERIODS + event)
             ticks += periods * known[facts + PERIOD]
             if event != LEVEL:
                 if event == TURN:
                     state[signal + _FALLING] ^= 1
-                rise = 1 + _number(state, payload, models + RISE_MODELS + (MODEL if periods > 1 else 0))
+                rise = 1 + _number(state, payload, signal, RISES + (1 if periods > 1 else 0))
                 state[signal + _VALUE] += -rise if state[signal + _FALLING] else rise
         back = 0
         records -= 1

@@ -62,7 +62,7 @@ class Interpreter:
             path=[""],
             modules=ChainMap(self.modules, sys.modules),
             platform=board.profile.platform,
-            implementation=SimpleNamespace(_machine="a simulated board"),
+            implementation=SimpleNamespace(name="cpython", _machine="a simulated board"),
             stdin=stream,
             stdout=stream,
             print_exception=lambda error: console.print("".join(traceback.format_exception(error)).rstrip()),

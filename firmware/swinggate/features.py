@@ -1,0 +1,15 @@
+"""Branches that only some plans take. A board's build sets to 0 each that its plan has no use for.
+
+MicroPython then compiles no code under `if WITH_X and ...`, and code is most of a gateway's heap.
+"""
+
+from swinggate.shim import const
+
+WITH_FITTED = const(1)
+WITH_CLASSIC = const(1)
+WITH_CARRY = const(1)
+WITH_TIME_WEIGHT = const(1)
+WITH_JOINS = const(1)  # some adapter reads several assets
+WITH_WIDENING = const(1)
+WITH_BOOLEANS = const(1)
+WITH_UNSIGNED = const(1)
