@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from decimal import Decimal
 from string import Template
 
 from swinggate_host.boards import Board
@@ -110,15 +111,32 @@ queue = "$queue"  # holds points while nothing is listening
 """
 
 
-def starter_file(name: str, board: Board, sensor: str) -> str:
-    uart = str(board.uarts[0])
+def usual_uart_pins(board: Board) -> tuple[int, int]:
+    """TX, then RX."""
+    if board.uart_tx:
+        uart = str(board.uarts[0])
+        return board.uart_tx[uart][0], board.uart_rx[uart][0]
     free = [pin for pin in board.gpio if pin not in board.input_only and pin >= 4]  # an ESP32 boots by 0 to 3
-    tx, rx = (board.uart_tx[uart][0], board.uart_rx[uart][0]) if board.uart_tx else free[1::-1]
+    return free[1], free[0]
+
+
+def starter_file(name: str, board: Board, kind: str, heard: Sensor | None = None) -> str:
+    """`heard` takes the place of the example for this kind of input."""
+    tx, rx = usual_uart_pins(board)
+    sensor = heard or SENSORS[kind]
     return Template(FILE).substitute(
-        name=json.dumps(name, ensure_ascii=False),
+        name=toml_value(name),
         board=board.name,
-        sensor=sensor,
-        keys=Template(SENSORS[sensor].keys).substitute(adc=board.adc[0], tx=tx, rx=rx),
-        deviation=SENSORS[sensor].deviation,
+        sensor=kind,
+        keys=sensor.keys if heard else Template(sensor.keys).substitute(adc=board.adc[0], tx=tx, rx=rx),
+        deviation=sensor.deviation,
         queue="16KB" if board.heap >= SMALL_HEAP else "8KB",
     )
+
+
+def toml_key(key: str) -> str:
+    return key if key.isascii() and key.isidentifier() else toml_value(key)
+
+
+def toml_value(value: str | int | Decimal) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else f"{Decimal(value).normalize():f}"

@@ -1,0 +1,71 @@
+import argparse
+import sys
+from pathlib import Path
+
+from swinggate_host.commands.flag_types import period
+from swinggate_host.commands.queue_flags import add_queue_flags, queue_store
+from swinggate_host.terminal import printable
+from swinggate_sim.errors import Failure, UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("gateways", type=Path, nargs="+", metavar="GATEWAY.toml", help="one for each board, or one for all")
+    add("--port", action="append", help="the board's USB port; repeats (default: the only board attached)")
+    add("--name", action="append", help="the gateway's name, in place of the file's; one for each board")
+    add("--link-port", action="append", metavar="PORT", help="where a link on a UART is heard; one for each board")
+    add_queue_flags(parser)
+    add("--replace-main", action="store_true", help="replace a main.py of your own, which is kept under another name")
+    add("--timeout", type=period, default=30, metavar="D", help="how long to wait for the hello (default 30s)")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from swinggate_host.collector.ports import canonical
+    from swinggate_host.deploy.deployment import Choices, Deployment
+    from swinggate_host.deploy.finding import only_port, require_free
+
+    paths: list[Path] = arguments.gateways
+    boards = len(arguments.port or paths[:1])
+    if len(paths) not in (1, boards):
+        raise UserError(f"there are {len(paths)} gateway files. Give a `--port` for each, in the same order.")
+    names, links = (_for_each(arguments, flag, boards) for flag in ("name", "link_port"))
+    deployments = [Deployment.of(paths[at % len(paths)], name) for at, name in enumerate(names)]
+    if name := _repeated([each.plan.header.name for each in deployments]):
+        raise UserError(f"two boards would be named {name!r}. Give each its own file, or a `--name` for each `--port`.")
+    ports: list[str] = arguments.port or [only_port(deployments[0].plan.builder.board, "--port")]
+    every_port = [*ports, *filter(None, links)]
+    if port := _repeated([canonical(each) for each in every_port]):
+        raise UserError(f"the port {port} is given twice. Give it once.")
+    for port in every_port:
+        require_free(port)
+
+    choices = Choices(queue_store(arguments), arguments.replace_main, arguments.timeout)
+    failures: dict[str, Exception] = {}
+    to_collect = []
+    for deployment, port, link in zip(deployments, ports, links, strict=True):
+        try:
+            port = deployment.run(port, link, choices)
+        except (UserError, Failure) as error:
+            if boards == 1:
+                raise
+            failures[port] = error
+            print(f"error: {error}", file=sys.stderr)
+        else:
+            to_collect += [port] if deployment.answers_on("usb") else [link] if link else []
+    if failures:
+        kind = UserError if all(isinstance(error, UserError) for error in failures.values()) else Failure
+        raise kind(f"{len(failures)} of {boards} boards failed: {', '.join(failures)}.")
+    if to_collect:
+        flags = " ".join(f"--port {port}" for port in to_collect)
+        print(printable(f"To store the data, run: swinggate collect {flags} --db {arguments.db or 'site.sqlite'}"))
+
+
+def _for_each(arguments: argparse.Namespace, flag: str, boards: int) -> list[str | None]:
+    given: list[str | None] = getattr(arguments, flag) or [None] * boards
+    if len(given) != boards:
+        raise UserError(f"give `--{flag.replace('_', '-')}` once for each `--port`, in the same order, or not at all.")
+    return given
+
+
+def _repeated(words: list[str]) -> str | None:
+    return next((word for at, word in enumerate(words) if word in words[:at]), None)

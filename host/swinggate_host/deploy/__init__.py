@@ -1,0 +1,1 @@
+"""What reaches a board through its REPL: installing a release, and listening to a sensor."""

@@ -1,0 +1,87 @@
+"""One gateway file's way onto one board."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from swinggate_host.adapters.link import Link
+from swinggate_host.deploy.finding import port_after_reset, usb_device
+from swinggate_host.deploy.handover import taking_over
+from swinggate_host.deploy.identity import architecture_for, identify
+from swinggate_host.deploy.installing import install
+from swinggate_host.deploy.watching import await_start, what_runs
+from swinggate_host.gateway_file import GatewayFile, Header, load_gateway, validate
+from swinggate_host.plan.budget import refuse_too_large
+from swinggate_host.plan.planner import Plan, make_plan
+from swinggate_host.release import release_files
+from swinggate_host.terminal import printable, warn
+from swinggate_sim.errors import UserError
+
+
+@dataclass(frozen=True)
+class Choices:
+    store: Path | None  # for what a running gateway has queued; None lets that go
+    replace_main: bool
+    timeout: Fraction
+
+
+@dataclass(frozen=True)
+class Deployment:
+    gateway: GatewayFile
+    plan: Plan
+
+    @classmethod
+    def of(cls, path: Path, name: str | None) -> "Deployment":
+        """Finds every mistake that can be found without a board."""
+        gateway = load_gateway(path)
+        if name is not None:
+            validate(Header, {"name": name}, "--name")
+            gateway.header = gateway.header.model_copy(update={"name": name})
+        plan = make_plan(gateway)
+        try:
+            refuse_too_large(plan)
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from None
+        for warning in plan.builder.warnings:
+            warn(warning)
+        return cls(gateway, plan)
+
+    def answers_on(self, kind: str) -> bool:
+        """Whether it has a link there that takes commands, and holds data until that is acked."""
+        links = [entry.settings for entry in self.gateway.entries if isinstance(entry.settings, Link)]
+        return any(link.port == kind and link.acks for link in links)
+
+    def run(self, port: str, link_port: str | None, choices: Choices) -> str:
+        """Returns the board's port, which a reset may have renamed."""
+        plan, name = self.plan, self.plan.header.name
+        link, running = port, what_runs(port)
+        is_unheard = not running.hello and not running.is_at_prompt
+        if is_unheard and link_port:
+            link, running = link_port, what_runs(link_port)
+        if is_unheard and not running.hello and choices.store and self.answers_on("uart"):
+            raise UserError(
+                f"the board on {port} is busy, and a gateway with its link on a UART may have data queued. Give the"
+                " port that this link is wired to as `--link-port`, or add `--discard-queue`."
+            )
+
+        device = usb_device(port)
+        with taking_over(port, link, running, choices.store, plan.builder.board) as repl:
+            identity = identify(repl)
+            files = release_files(plan, architecture_for(identity, plan.builder.board, port))
+            installed = install(repl, files, choices.replace_main)
+        if is_unheard and not running.hello and installed.replaced_release and choices.store:
+            warn(f"the gateway that was on {port} took no commands there, so what it had not yet sent is gone.")
+        if running.hello and (before := running.hello.description.gateway) != name:
+            warn(f"the board on {port} was named {before!r}. Its data is now filed under {name!r}.")
+        if installed.old_main:
+            print(printable(f"{name}: the board's own main.py is now {installed.old_main}"))
+
+        port = port_after_reset(port, device)
+        timeout = float(choices.timeout)
+        is_confirmed = await_start(port, plan.digest, self.answers_on("usb"), timeout)
+        if not is_confirmed and link_port:
+            is_confirmed = await_start(link_port, plan.digest, self.answers_on("uart"), timeout)
+        outcome = "running" if is_confirmed else "started with no error, and sends no hello"
+        details = f"MicroPython {identity.release}, plan {plan.digest}, {installed.sent} of {len(files)} files sent"
+        print(printable(f"{name}: {outcome} on {port} ({details})"))
+        return port

@@ -1,0 +1,60 @@
+"""Finds boards among the USB serial ports."""
+
+import time
+
+from serial.tools.list_ports import comports
+from serial.tools.list_ports_common import ListPortInfo
+
+from swinggate_host.boards import Board
+from swinggate_host.collector.ports import canonical, check_port, holder_of
+from swinggate_host.deploy.identity import how_to_install
+from swinggate_host.terminal import printable
+from swinggate_sim.errors import UserError
+
+# Raspberry Pi, Espressif and MicroPython, then the bridges on ESP32 boards: Silicon Labs, WCH and FTDI.
+BOARD_VENDORS = (0x2E8A, 0x303A, 0xF055, 0x10C4, 0x1A86, 0x0403)
+VANISHING = 0.5  # seconds, from a reset until the system has dropped the port
+RETURNING = 10.0
+
+
+def only_port(board: Board | None, flag: str) -> str:
+    attached = sorted(each for each in comports() if each.vid is not None)
+    likely = [each for each in attached if each.vid in BOARD_VENDORS]
+    if len(likely) == 1:
+        return likely[0].device
+    listing = "".join(f"\n  {printable(f'{each.device}  {each.description}')}" for each in attached)
+    if likely:
+        raise UserError(f"several boards are attached. Choose with `{flag} PORT`:{listing}")
+    others = f"\nIf it is one of these, give it as `{flag} PORT`:{listing}" if attached else ""
+    raise UserError(
+        "no board is attached. Check that its cable carries data. A Pico has no port until it has MicroPython."
+        f" {how_to_install(board)}{others}"
+    )
+
+
+def require_free(port: str) -> None:
+    check_port(port)
+    if store := holder_of(port):
+        raise UserError(
+            f"a collector has {port}, for {store}. Stop it, run this again with `--db {store}`, and then restart it."
+            " The board keeps its data meanwhile."
+        )
+
+
+def usb_device(port: str) -> ListPortInfo | None:
+    return next((each for each in comports() if each.vid and canonical(each.device) == canonical(port)), None)
+
+
+def port_after_reset(port: str, before: ListPortInfo | None) -> str:
+    """A chip's own USB port vanishes at a reset, and may return under another name."""
+    if not before or not before.serial_number:
+        return port
+    time.sleep(VANISHING)
+    deadline = time.monotonic() + RETURNING
+    while time.monotonic() < deadline:
+        for each in comports():
+            # Cheap bridges share one serial number, so the socket must agree too.
+            if (each.serial_number, each.location) == (before.serial_number, before.location):
+                return port if each.device == before.device else each.device
+        time.sleep(0.1)
+    return port

@@ -1,0 +1,231 @@
+"""Works out the form of a sensor's lines, and the points in them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import reduce
+from itertools import pairwise
+from operator import xor
+from statistics import median
+
+from swinggate_host.deploy.overhearing import Line
+from swinggate_sim.errors import UserError
+
+Keys = dict[str, str | int | Decimal]
+
+SEPARATORS = ",;\t| "
+MOST_POINTS = 32
+HEADROOM = 1000  # times the largest value heard, that still fits 32 bits
+NOT_A_NUMBER = re.compile(r"[-+]?(nan|inf|ovf)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?(\d{1,18}\.?\d{0,18}|\.\d{1,18})([eE][-+]?\d{1,2})?")
+HEADING = re.compile(r"(.+?)\s*[(\[](.+)[)\]]")  # with its unit
+SENTENCE = re.compile(r"\$([A-Z][A-Z0-9]{3,11}),([^$*]*)(?:\*([0-9A-Fa-f]{2}))?$")
+
+# By sentence, the best source first: each point's field, unit and deviation. One with no deviation is text.
+NMEA_POINTS: dict[str, dict[str, tuple[int, str, str]]] = {
+    "GGA": {
+        "latitude": (2, "", "0.00002"),
+        "longitude": (4, "", "0.00002"),
+        "fix": (6, "", ""),
+        "altitude": (9, "m", "2"),
+    },
+    "RMC": {"latitude": (3, "", "0.00002"), "longitude": (5, "", "0.00002"), "speed": (7, "kn", "0.2")},
+    "GLL": {"latitude": (1, "", "0.00002"), "longitude": (3, "", "0.00002")},
+    "VTG": {"course": (1, "deg", "2"), "speed": (5, "kn", "0.2")},
+    "DPT": {"depth": (1, "m", "0.1")},
+    "DBT": {"depth": (3, "m", "0.1")},
+    "HDG": {"heading": (1, "deg", "1")},
+    "HDT": {"true_heading": (1, "deg", "1")},
+    "MTW": {"water_temperature": (1, "degC", "0.1")},
+    "VHW": {"water_speed": (5, "kn", "0.1")},
+}
+NMEA_HOUSEKEEPING = ("GSV", "GSA", "TXT", "ZDA")
+
+
+@dataclass
+class Format:
+    type: str
+    title: str
+    keys: Keys
+    times: list[int]  # of the lines that mark a reading, in ms
+    points: dict[str, Keys] = field(default_factory=dict)
+    deviations: dict[str, Decimal] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    fit: tuple[float, int] = (0, 0)  # the share of values that are numbers, and how many points are
+
+    @property
+    def period_ms(self) -> int | None:
+        """Only for a steady sensor: an input with a period reports a pause of three as a gap."""
+        steps = [later - earlier for earlier, later in pairwise(self.times)]
+        steps = steps[max((at + 1 for at, step in enumerate(steps) if step < 0), default=0) :]  # the last recording
+        if (
+            len(steps) < 3
+            or min(steps) < 20
+            or not 0.7 * median(steps) < min(steps) <= max(steps) < 1.3 * median(steps)
+        ):
+            return None
+        return int(float(f"{sum(steps) / len(steps):.2g}"))
+
+    def add(self, name: str, keys: Keys, values: Sequence[str]) -> None:
+        """Adds a number or a label, as its values suggest."""
+        if self.keys.get("decimal_mark") == ",":
+            values = [value.replace(",", ".") for value in values]
+        values = [value for value in values if value and not NOT_A_NUMBER.fullmatch(value)]
+        numbers = [Decimal(value) for value in values if NUMBER.fullmatch(value)]
+        is_number = len(numbers) >= 0.8 * len(values)
+        # A time of day, or a number joined to its unit, would fill a table of labels at once.
+        is_label = not any(re.match(r"[-+]?\d", value) for value in values) and len(set(values)) <= 16
+        if len(self.points) == MOST_POINTS or not (is_number or is_label):
+            self.left_out.append(f"{name} ({values[0] if values else 'empty'})")
+            return
+        stem = re.sub(r"\W+", "_", name).strip("_")[:40] or "point"
+        name = stem if stem[0].isalpha() else f"point_{stem}"
+        while name in self.points:
+            name += "_"
+        if keys.get("key") == name:
+            del keys["key"]
+        if is_number:
+            resolution, self.deviations[name] = _steps(numbers or [Decimal("0.01")])
+            self.points[name] = keys | {"resolution": resolution}
+        else:
+            self.points[name] = keys | {"kind": "text"}
+
+    def rate(self, rows: int, lines: int) -> None:
+        share = len(self.deviations) / max(1, len(self.points) + len(self.left_out))
+        self.fit = round(share * rows / lines, 1), len(self.deviations)
+
+
+def _steps(numbers: list[Decimal]) -> tuple[Decimal, Decimal]:
+    """A resolution, and a deviation that keeps every digit that the sensor wrote, if 32 bits can hold them."""
+    digit = min(Decimal(1).scaleb(int(number.as_tuple().exponent)) for number in numbers)
+    largest = max(map(abs, numbers))
+    resolution = digit / 10
+    while largest * (HEADROOM if resolution < digit else 10 if resolution < 1 else 1) / resolution >= 2**31:
+        resolution *= 10
+    return resolution, max(digit / 2, resolution)
+
+
+def recognise(lines: Sequence[Line]) -> Format:
+    whole = [line for line in lines if not line.is_first] or list(lines)
+    if found := _nmea(whole) or _block(whole):
+        return found
+    if any(line.text.startswith("{") for line in whole):
+        raise UserError("the sensor sends JSON, which no input reads. Have it print `key=value` pairs or plain fields.")
+    formats = [each for separator in SEPARATORS for each in _readings(lines, whole, separator)]
+    best = max(formats, key=lambda each: each.fit, default=None)
+    if not best or not best.fit[0]:
+        raise UserError(
+            "these lines hold no numbers as fields, pairs or NMEA sentences."
+            " Start from `--sensor text` without `--from-port`, or write a plug-in."
+        )
+    return best
+
+
+def _readings(lines: Sequence[Line], whole: Sequence[Line], separator: str) -> Iterator[Format]:
+    """Each way to read the lines with this separator. The first of equals wins."""
+    has_commas = separator != "," and any(re.search(r"\d,\d", line.text) for line in whole)
+    for mark in ".," if has_commas else ".":
+        keys: Keys = {"separator": separator, "decimal_mark": mark} if mark == "," else {"separator": separator}
+        for assign in "=:":
+            yield _pairs(whole, separator, assign, keys)
+        yield _fields(lines, whole, separator, keys)
+
+
+def _split(text: str, separator: str) -> list[str]:
+    if separator == " ":
+        return text.split()
+    return [part.strip() for part in text.removesuffix(separator).split(separator)]
+
+
+def _has_no_number(cells: list[str]) -> bool:
+    return not any(NUMBER.fullmatch(cell.replace(",", ".")) or NOT_A_NUMBER.fullmatch(cell) for cell in cells)
+
+
+def _fields(lines: Sequence[Line], whole: Sequence[Line], separator: str, keys: Keys) -> Format:
+    rows = [(line.at_ms, cells) for line in whole if not _has_no_number(cells := _split(line.text, separator))]
+    width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+    rows = [(at_ms, cells) for at_ms, cells in rows if len(cells) == width]
+    candidates = [_split(line.text.lstrip("# "), separator) for line in lines]
+    headers = [cells for cells in candidates if len(set(cells)) == len(cells) == width > 1 and _has_no_number(cells)]
+    header = headers[-1] if headers else [f"field{place}" for place in range(1, width + 1)]
+    title = f"{width} field{'s' * (width != 1)} a line" + (", named by a header" if headers else "")
+    found = Format("text", title, {"format": "fields", **keys, "field_count": width}, [at_ms for at_ms, _ in rows])
+    for place, heading in enumerate(header):
+        name, unit = match.groups() if (match := HEADING.fullmatch(heading.strip('"'))) else (heading, "")
+        point: Keys = {"field": place + 1, "unit": unit} if unit else {"field": place + 1}
+        found.add(name, point, [cells[place] for _, cells in rows])
+    found.rate(len(rows), len(whole))
+    return found
+
+
+def _pairs(whole: Sequence[Line], separator: str, assign: str, keys: Keys) -> Format:
+    values: dict[str, list[str]] = defaultdict(list)
+    times: dict[str, list[int]] = defaultdict(list)
+    rows = 0
+    for line in whole:
+        text = re.sub(rf"\s*{assign}\s*", assign, line.text) if separator == " " else line.text
+        items = [item.partition(assign) for item in _split(text, separator)]
+        pairs = [(key.strip(), value.strip()) for key, mark, value in items if mark and 0 < len(key.strip()) <= 60]
+        # The board rejects a line with a stray number, or with a key twice.
+        if pairs and len(dict(pairs)) == len(pairs) and not any(key[:1].isdigit() for key, _, _ in items):
+            rows += 1
+            for key, value in pairs:
+                values[key].append(value)
+                times[key].append(line.at_ms)
+    usual = max(times.values(), key=len, default=[])
+    found = Format("text", "pairs of keys and values", {"format": "pairs", **keys, "assign": assign}, usual)
+    for key, each in values.items():
+        if len(each) > 1 or len(usual) < 3:  # a key heard once is a greeting, or damage
+            found.add(key, {"key": key}, each)
+    found.rate(rows, len(whole))
+    return found
+
+
+def _block(whole: Sequence[Line]) -> Format | None:
+    """VE.Direct. The line with its checksum is often not text, so it may not be among these."""
+    pairs = [(line.at_ms, *line.text.split("\t")) for line in whole if line.text.count("\t") == 1]
+    values: dict[str, list[str]] = defaultdict(list)
+    for _, key, value in pairs:
+        values[str(key)].append(str(value))
+    if not values.keys() & {"Checksum", "PID"}:
+        return None
+    found = Format("text", "VE.Direct blocks", {"format": "block"}, [])
+    for name, each in values.items():
+        if name not in ("Checksum", "PID", "FW", "SER#"):
+            found.add(name, {"key": name}, each)
+    return found
+
+
+def _nmea(whole: Sequence[Line]) -> Format | None:
+    heard: dict[str, list[tuple[int, list[str]]]] = defaultdict(list)
+    unchecked = 0
+    for line in whole:
+        if match := SENTENCE.search(line.text):
+            address, body, checksum = match.groups()
+            if not checksum or int(checksum, 16) == reduce(xor, f"{address},{body}".encode()):
+                unchecked += not checksum
+                is_standard = len(address) == 5 and address[0] != "P"
+                heard[address[2:] if is_standard else address].append((line.at_ms, body.split(",")))
+    sentences = sum(map(len, heard.values()))
+    if sentences < max(1, len(whole) / 2):
+        return None
+    keys: Keys = {"checksum": "optional"} if unchecked > sentences / 4 else {}
+    found = Format("nmea", f"NMEA sentences ({', '.join(sorted(heard))})", keys, [])
+    for sentence in (each for each in NMEA_POINTS if each in heard):
+        found.times = found.times or [at_ms for at_ms, _ in heard[sentence]]
+        for name, (place, unit, deviation) in NMEA_POINTS[sentence].items():
+            if name not in found.points:
+                found.points[name] = {"sentence": sentence, "field": place}
+                found.points[name] |= {"unit": unit} if unit else {} if deviation else {"kind": "text"}
+                found.deviations |= {name: Decimal(deviation)} if deviation else {}
+    others = sorted(heard.keys() - {*NMEA_POINTS, *NMEA_HOUSEKEEPING})
+    if found.points:
+        found.left_out = others
+        return found
+    for sentence in others:
+        for place, column in enumerate(zip(*(cells for _, cells in heard[sentence]), strict=False), 1):
+            if any(NUMBER.fullmatch(cell) for cell in column):
+                found.add(f"{sentence.lower()}{place}", {"sentence": sentence, "field": place}, column)
+    return found if found.points else None
