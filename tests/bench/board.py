@@ -58,6 +58,14 @@ print(spent(lambda samples: swinging_door(samples, {deviation})) - spent(lambda 
 """
 
 
+def as_blocks(rows: np.ndarray, block_rows: int) -> bytes:
+    """Full blocks, each ready to be read over a Block's array."""
+    width = rows.shape[1]
+    end = HEADER + block_rows * width
+    header = np.array([HEADER, HEADER, width, end, end, HEADER, 0, 0, 0], np.int32).tobytes()
+    return b"".join(header + block.tobytes() for block in rows.reshape(-1, block_rows * width))
+
+
 def ours(columns: list[tuple[list[str], str]], block_rows: int, door: str = "strict") -> tuple[float, float]:
     """Microseconds a sample, and the longest call. Each column is its values and its deviation."""
     count = min(len(values) for values, _ in columns) // block_rows * block_rows
@@ -75,10 +83,8 @@ def ours(columns: list[tuple[list[str], str]], block_rows: int, door: str = "str
     toml = f'[[input]]\ntype = "external"\nperiod = "1ms"\n{points}'
     toml += f'[[action]]\ntype = "door"\ndoor = "{door}"\n{deviations}'
     plan = make_plan(gateway_of(toml), Target(replay=True, block_rows=block_rows, origin_ns=0))
-    end = HEADER + block_rows * width
-    header = np.array([HEADER, HEADER, width, end, end, HEADER, 0, 0, 0], np.int32).tobytes()
-    blocks = b"".join(header + block.tobytes() for block in rows.reshape(-1, block_rows * width))
-    spent, longest = json.loads(_run(OURS, compile_plan(plan, "armv6m") | {"blocks": blocks}))
+    blocks = as_blocks(rows, block_rows)
+    spent, longest = json.loads(run_on_pico(OURS, compile_plan(plan, "armv6m") | {"blocks": blocks}))
     return spent / count / len(columns), longest
 
 
@@ -86,10 +92,10 @@ def peer(values: list[str], deviation: str) -> float:
     """The door alone, less the cost of handing it samples."""
     sampled = np.array(values[:PEER_SAMPLES], np.float32)
     files = compile_modules({"swinging_door": inspect.getsource(swinging_door)}, "armv6m")
-    return float(_run(PEER.format(deviation=deviation), files | {"values": sampled.tobytes()})) / len(sampled)
+    return float(run_on_pico(PEER.format(deviation=deviation), files | {"values": sampled.tobytes()})) / len(sampled)
 
 
-def _run(script: str, files: dict[str, bytes]) -> str:
+def run_on_pico(script: str, files: dict[str, bytes]) -> str:
     with TemporaryDirectory() as folder:
         write_files(files, Path(folder))
         return Pico().run(script, Path(folder), timeout=300)

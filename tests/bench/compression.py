@@ -21,6 +21,10 @@ def measure(recordings: Path) -> dict:
                     "signal": f"{peer['signal']} {peer['level']}",
                     "points": int(peer["streampipes_points_in_bound"]) / strict.records,
                     "bytes": int(peer["mixpiece_bytes"]) / fitted.data_bytes,
+                    "ours_points": strict.records,
+                    "peer_points": int(peer["streampipes_points_in_bound"]),
+                    "ours_bytes": fitted.data_bytes,
+                    "peer_bytes": int(peer["mixpiece_bytes"]),
                     "strict_bytes": int(peer["mixpiece_bytes"]) / strict.data_bytes,
                     "fitted_bits_a_point": 8 * fitted.data_bytes / fitted.records,
                 }

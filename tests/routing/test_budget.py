@@ -14,11 +14,10 @@ MEASURE = """
 import gc
 gc.collect()
 before = gc.mem_alloc()
-import swinggate.boot, plan
-gateway = plan.build(swinggate.boot.Board())
-for adapter in gateway.router.adapters:
-    if adapter not in gateway.router.outputs:
-        adapter.start()
+from swinggate.boot import Supervisor
+supervisor = Supervisor()
+gateway = supervisor._start()
+supervisor.console.release()
 gc.collect()
 print(gc.mem_alloc() - before)
 """
@@ -38,11 +37,12 @@ type = "text"
 """
 
 
-@pytest.mark.parametrize("name", ["pico_adc", "plugin", "sixteen"])
+@pytest.mark.parametrize("name", ["pico_adc", "arduino", "modbus", "pump", "plugin", "sixteen"])
 def test_the_heap_estimate_is_a_little_above_what_the_pico_uses(pico, tmp_path, name):
     plan = plan_of(SIXTEEN) if name == "sixteen" else make_plan(load_gateway(EXAMPLES / f"{name}.toml"))
     write_files(release_files(plan, "armv6m"), tmp_path)
     used = int(pico.run(MEASURE, tmp_path))
+    print(name, used, heap_of(plan))
     assert used < heap_of(plan).needed < 1.25 * used
 
 

@@ -70,7 +70,8 @@ def test_a_port_too_slow_is_a_warning(check):
 
 
 def test_more_lines_than_a_board_can_write_is_a_warning(check):
-    assert "it writes 800 lines a second" in check(MANUAL[3].replace("100ms", "1250us"))[2]
+    fast = '[[input]]\ntype = "external"\nperiod = "1250us"\npoints.x = {}\n[[output]]\ntype = "text"'
+    assert "it writes 800 lines a second" in check(f'name = "fast"\n{fast}')[2]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -80,6 +80,13 @@ class Selecting(AdapterSettings):
     def select(self, builder: Builder) -> list[Signal]:
         return select(builder, self.signals, self.sources, self.where)
 
+    def numbers(self, builder: Builder) -> dict[Asset, list[Signal]]:
+        """The selected numbers of each asset."""
+        signals = [signal for signal in self.select(builder) if signal.kind == "number"]
+        if not signals:
+            raise builder.error("signals", "none of these is a number. Select others.")
+        return by_asset(signals)
+
 
 class Grouping(Selecting):
     group_by: Texts = []
@@ -104,6 +111,10 @@ def by_asset(signals: list[Signal]) -> dict[Asset, list[Signal]]:
     return found
 
 
+def full_turn(unit: str) -> Fraction | None:
+    return Fraction(360) if unit.lower() in ("deg", "°", "degrees") else None
+
+
 class Point(Settings):
     """What any point may say of itself."""
 
@@ -126,7 +137,7 @@ class Point(Settings):
             "resolution": self.resolution,
             "unit": self.unit,
             "step": self.interpolation == "step",
-            "wrap": self.wrap or (Fraction(360) if self.unit.lower() in ("deg", "°", "degrees") else None),
+            "wrap": self.wrap or full_turn(self.unit),
             "meta": dict(self.meta),
         }
         return builder.add_signal(asset, name, usual_resolution=usual_resolution, **(own | facts))

@@ -7,7 +7,7 @@ from typing import Literal
 from swinggate import quality
 from swinggate.clock import TICK_MASK
 from swinggate.filters.flatline import CHECK
-from swinggate_host.adapters.base import Number, Period, Selecting, by_asset
+from swinggate_host.adapters.base import Number, Period, Selecting
 from swinggate_host.plan.builder import Builder
 from swinggate_host.plan.code import Call, Words
 from swinggate_host.plan.model import HIGHEST, LOWEST, Signal
@@ -20,16 +20,7 @@ RANGE_FLAGS = {
 }
 
 
-class _Check(Selecting):
-    def numbers(self, builder: Builder) -> list[list[Signal]]:
-        """The selected numbers of each asset."""
-        signals = [signal for signal in self.select(builder) if signal.kind == "number"]
-        if not signals:
-            raise builder.error("signals", "none of these is a number. Select others.")
-        return list(by_asset(signals).values())
-
-
-class Range(_Check):
+class Range(Selecting):
     """Flags values outside a range. The limits themselves pass."""
 
     type: Literal["range"]
@@ -45,7 +36,7 @@ class Range(_Check):
             raise builder.error("max", "missing. Give `min`, `max` or both.")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise builder.error("max", "it is below `min`. Swap them.")
-        for signals in self.numbers(builder):
+        for signals in self.numbers(builder).values():
             checks = Words([word for signal in signals for word in self._check(builder, signal)])
             call = Call("swinggate.filters.range.Range", checks, *RANGE_FLAGS[self.flag])
             builder.add_adapter(
@@ -61,7 +52,7 @@ class Range(_Check):
         return signal.at, max(low, LOWEST), min(high, HIGHEST)
 
 
-class Flatline(_Check):
+class Flatline(Selecting):
     """Flags a value that has stopped moving, until it moves again."""
 
     type: Literal["flatline"]
@@ -77,7 +68,7 @@ class Flatline(_Check):
             raise builder.error("tolerance", "it cannot be negative.")
         ticks = ceil(self.duration / builder.tick)
         flags = quality.FLATLINE | (quality.BAD if self.flag == "bad" else quality.SUSPECT)
-        for signals in self.numbers(builder):
+        for signals in self.numbers(builder).values():
             checks = Words([word for signal in signals for word in self._check(builder, signal)])
             call = Call("swinggate.filters.flatline.Flatline", checks, *builder.eras(ticks, "duration"), flags)
             builder.add_adapter(call, reads=signals, rewrites=signals, counters=["flat"], heap=4 * len(checks.values))

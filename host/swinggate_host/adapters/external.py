@@ -25,6 +25,9 @@ class External(Input):
     bare_names: bool = False
     """Name its signals by point alone, without the asset."""
 
+    def periods(self) -> list[Fraction]:
+        return [self.period] if self.period else []
+
     def plan(self, builder: Builder) -> None:
         asset = builder.add_asset(self.asset_name, self.period)
         for name, point in self.points.items():

@@ -3,7 +3,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Literal
 
-from swinggate_host.adapters.base import Number, Positive, Selecting, by_asset
+from swinggate_host.adapters.base import Number, Positive, Selecting, full_turn
 from swinggate_host.expressions import Expression
 from swinggate_host.expressions.syntax import constant
 from swinggate_host.plan.builder import Builder
@@ -27,10 +27,7 @@ class Scale(Selecting):
     def plan(self, builder: Builder) -> None:
         if not self.scale:
             raise builder.error("scale", "0 would leave nothing of the values. Give another factor.")
-        numbers = [signal for signal in self.select(builder) if signal.kind == "number"]
-        if not numbers:
-            raise builder.error("signals", "none of these is a number. Select others.")
-        for asset, signals in by_asset(numbers).items():
+        for asset, signals in self.numbers(builder).items():
             kernels = [kernel for signal in signals if (kernel := self._rewrite(builder, signal))]
             call = Call("swinggate.filters.compute.Compute", asset, kernels, None)
             builder.add_adapter(call, reads=signals, rewrites=signals)
@@ -45,8 +42,8 @@ class Scale(Selecting):
         signal.rewritten = True
         if self.unit is not None:
             signal.unit = self.unit
-        if signal.unit != old.unit and signal.unit.lower() in ("deg", "°", "degrees"):
-            signal.wrap = Fraction(360)
+        if signal.unit != old.unit and full_turn(signal.unit):
+            signal.wrap = full_turn(signal.unit)
         elif old.wrap:
             signal.wrap = old.wrap * abs(self.scale)
         step = old.resolution * self.scale

@@ -1,11 +1,10 @@
 import argparse
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from swinggate_host.export.request import parse_time
 from swinggate_host.files import refuse_overwrite
 from swinggate_host.terminal import printable
-from swinggate_sim.errors import UserError, suggest
+from swinggate_sim.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from swinggate_host.export.selection import matching
     from swinggate_host.report.from_store import write_store_report
     from swinggate_host.report.page import check_page_name
     from swinggate_host.store import open_store
@@ -29,20 +29,10 @@ def run(arguments: argparse.Namespace) -> None:
     if start and end and start >= end:
         raise UserError("--end must be later than --start.")
     with open_store(arguments.db) as store, store.at_one_moment():
-        gateways = _matching("--gateway", arguments.gateway, [gateway.name for gateway in store.gateways()])
+        gateways = matching(store, "gateway", arguments.gateway, [gateway.name for gateway in store.gateways()])
         signals = store.signals(gateways)
         if not signals:
             raise UserError(f"{arguments.db} has heard from no gateway yet. Fill it with `swinggate collect`.")
-        names = _matching("--signal", arguments.signal, [signal.name for signal in signals])
+        names = matching(store, "signal", arguments.signal, [signal.name for signal in signals])
         write_store_report(arguments.output, store, [each for each in signals if each.name in names], (start, end))
     print(printable(f"Report: {arguments.output.resolve()}"))
-
-
-def _matching(flag: str, patterns: list[str] | None, names: list[str]) -> set[str]:
-    chosen = set() if patterns else set(names)
-    for pattern in patterns or ():
-        found = {pattern} if pattern in names else {name for name in names if fnmatchcase(name, pattern)}
-        if not found:
-            raise UserError(f"{flag} {pattern}: nothing in the store matches. {suggest(pattern, dict.fromkeys(names))}")
-        chosen |= found
-    return chosen

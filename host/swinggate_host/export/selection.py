@@ -27,9 +27,9 @@ _LINE = ["time", "value", "text", "quality"]
 class Selection:
     def __init__(self, store: Store, request: Request) -> None:
         self._store, self._request = store, request
-        self.gateways = self._matching("gateway", request.gateways, [each.name for each in store.gateways()])
+        self.gateways = matching(store, "gateway", request.gateways, [each.name for each in store.gateways()])
         known = store.signals(self.gateways)
-        names = self._matching("signal", request.signals, [name for each in known for name in _names(each)])
+        names = matching(store, "signal", request.signals, [name for each in known for name in _names(each)])
         self.label = None if request.label is None else self._label_among(known, request.label)
         self.left_out: list[str] = []
         if request.every or self.label:
@@ -133,16 +133,6 @@ class Selection:
         places = max(0, -int(Decimal(signal.channel.resolution).as_tuple().exponent)) + EXTRA_PLACES
         return Shape(signal.step or signal.kind == "boolean", False, signal.wrap, places)
 
-    def _matching(self, what: str, patterns: Sequence[str] | None, known: list[str]) -> list[str]:
-        """A name that looks like a glob is first taken as written."""
-        names = known if patterns is None else []
-        for pattern in patterns or ():
-            found = [pattern] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
-            if not found:
-                raise UserError(f"{self._store.path} has no {what} {pattern!r}. {suggest(pattern, known)}")
-            names += found
-        return list(dict.fromkeys(names))
-
     def _label_among(self, signals: list[Signal], label: str) -> str:
         """By its whole name, or by its point's alone where that is clear."""
         lines = [each for each in signals if each.kind != "report"]
@@ -180,3 +170,14 @@ def _headings(names: list[str], reserved: list[str]) -> dict[str, str]:
         taken.add(heading.lower())
         headings[name] = heading
     return headings
+
+
+def matching(store: Store, what: str, patterns: Sequence[str] | None, known: list[str]) -> list[str]:
+    """A name that looks like a glob is first taken as written."""
+    names = known if patterns is None else []
+    for pattern in patterns or ():
+        found = [pattern] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
+        if not found:
+            raise UserError(f"{store.path} has no {what} {pattern!r}. {suggest(pattern, dict.fromkeys(known))}")
+        names += found
+    return list(dict.fromkeys(names))

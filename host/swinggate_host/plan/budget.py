@@ -15,7 +15,8 @@ from swinggate_sim.errors import UserError
 
 # Fitted to the emulated Pico; tests/routing/test_budget.py holds them above what it uses.
 HEAP_PER_COMPILED_BYTE = Fraction(103, 100)
-HEAP_PER_MODULE = 450
+HEAP_PER_BYTE_ON_ESP32 = Fraction(60, 100)  # it keeps machine code, over half of a build, off the heap
+HEAP_PER_MODULE = 250
 HEAP_PER_OBJECT = 250  # an adapter, a block or a table, beside its buffers
 MAIN_LOOP = 3000  # call frames, and an error's traceback
 
@@ -44,16 +45,16 @@ class Load:
 
     points_per_second: float
     bytes_per_second: float
-    queue_points: int
+    queue_points: int  # reports aside
     outage: float | None  # seconds that the queue covers; None if no rate is known
     unknown: list[str]  # signals with no known period, which the rates leave out
 
 
 def heap_of(plan: Plan) -> Heap:
-    """Code counts as it does on a Pico. An ESP32 keeps its machine code off the heap, so there this is higher still."""
     builder = plan.builder
     sizes = [len(content) for content in release_files(plan, "armv6m").values()]
-    code = MAIN_LOOP + int(sum(sizes) * HEAP_PER_COMPILED_BYTE) + HEAP_PER_MODULE * len(sizes)
+    share = HEAP_PER_COMPILED_BYTE if builder.board.chip.startswith("rp") else HEAP_PER_BYTE_ON_ESP32
+    code = MAIN_LOOP + int(sum(sizes) * share) + HEAP_PER_MODULE * len(sizes)
     buffers: Counter[str] = Counter()
     for adapter in builder.running_adapters():
         buffers[adapter.key] += adapter.heap + HEAP_PER_OBJECT
@@ -91,7 +92,8 @@ def load_of(plan: Plan, stream: Stream) -> Load:
         framed, usable = 1, int(stream.queue / (1 + PREFIX / min(sizes.values())))
     rate = framed * sum(rates[offer] * sizes[offer] for offer in stream.offers)
     unknown = [offer.channel.name for offer in stream.offers if not rates[offer]]
-    held = int(usable / framed / max(sizes.values()))
+    points = [size for offer, size in sizes.items() if offer.channel.kind != "report"]
+    held = int(usable / framed / max(points or sizes.values()))
     return Load(sum(rates.values()), rate, held, usable / rate if rate else None, unknown)
 
 

@@ -77,6 +77,9 @@ def summarise(simulation: Simulation, totals: Totals, zone: str) -> dict[str, An
 
 def warnings_of(simulation: Simulation) -> list[str]:
     found = list(simulation.plan.builder.warnings)
+    for planned, adapter in zip(simulation.plan.adapters, simulation.gateway.router.adapters, strict=True):
+        if adapter.errors:
+            found.append(f"{planned.name} failed, and its results have a gap: {adapter.error.decode(errors='replace')}")
     for asset, feed in simulation.feeds.items():
         for signal in asset.recorded:
             if count := feed.unfit[signal.at]:
