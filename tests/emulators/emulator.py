@@ -17,7 +17,8 @@ class Emulator:
     """A powered board whose USB serial port is the descriptor `serial_fd`. Close it to switch it off.
 
     `uart_baud` fixes the rate at which `uart` is sent; by default it follows the firmware's. `uart_output` receives
-    what UART0 sends. Turn `fast_path` off to leave every instruction to rp2040js.
+    what UART0 sends. Turn `fast_path` off to leave every instruction to rp2040js. `flash_journal` receives, for each
+    erase and program, its offset and length as two little-endian words, and then the bytes that it left.
     """
 
     port: str
@@ -32,6 +33,7 @@ class Emulator:
         adc: Path | None = None,
         uart: Path | None = None,
         flash: Path | None = None,
+        flash_journal: Path | None = None,
         uart_baud: int | None = None,
         uart_output: Path | None = None,
         unique_id: str = UNIQUE_ID,
@@ -45,6 +47,7 @@ class Emulator:
             "adc": adc,
             "uart": uart,
             "flash": flash,
+            "flashJournal": flash_journal,
             "uartBaud": uart_baud,
             "uartOutput": uart_output,
             "uniqueId": unique_id,

@@ -80,7 +80,7 @@ def close_port(line: serial.Serial) -> None:
         line.close()
 
 
-def _reason(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
     number = getattr(error, "errno", None)
     if number == errno.ENOENT or "FileNotFoundError" in str(error):
         return "it is not there"
@@ -119,7 +119,7 @@ class Line:
             try:
                 self._serve(open_port(self.port, self.baud))
             except Exception as error:  # pyserial lets out termios.error and others when a device goes
-                self._tell("closed", reason=_reason(error))
+                self._tell("closed", reason=reason_for(error))
                 self.stopping.wait(REOPEN_WAIT)
 
     def _serve(self, line: serial.Serial) -> None:

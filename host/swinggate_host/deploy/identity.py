@@ -1,5 +1,6 @@
 """Which board and which MicroPython are on a port, and whether they suit."""
 
+import re
 from dataclasses import dataclass
 
 from swinggate_host.boards import Board, board_names, load_board
@@ -20,6 +21,7 @@ DOWNLOADS = {
     "esp32s3": "ESP32_GENERIC_S3",
     "esp32c3": "ESP32_GENERIC_C3",
 }
+FAMILY = re.compile(r"rp\d{4}|esp32([schp]\d+)?")  # builds add to it, as in ESP32-S3-FN8
 QUESTION = "(about.name, about.version[:3], getattr(about, '_mpy', 0), getattr(about, '_machine', 'unknown board'))"
 
 
@@ -38,7 +40,8 @@ class Identity:
     def board(self) -> Board | None:
         """Another maker's board counts as the plain one with its chip."""
         title, _, chip = self.machine.rpartition(" with ")
-        boards = [each for each in map(load_board, board_names()) if each.chip == chip.lower().replace("-", "")]
+        family = FAMILY.match(chip.lower().replace("-", ""))
+        boards = [each for each in map(load_board, board_names()) if family and each.chip == family[0]]
         return next((each for each in boards if each.title == title), boards[0] if boards else None)
 
 

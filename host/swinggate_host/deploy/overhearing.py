@@ -17,6 +17,7 @@ SAMPLE_BYTES = 3000
 SAMPLE_MS = 4500
 CLEAN = 0.95  # the share of text that settles it; a wrong speed gives about 0.4
 PLAUSIBLE = 0.75  # a GPS receiver may put binary packets between its sentences
+CHECKED_SENTENCE = re.compile(r"\$[A-Z][^$]+\*[0-9A-F]{2}$")
 
 Parity = Literal["none", "even", "odd"]
 
@@ -67,6 +68,8 @@ class Overheard:
                 *ended, pending = re.split(rb"[\r\n]", pending + self._without_parity(piece))
                 for each in ended:
                     text = each.decode(errors="replace").strip(" ")
+                    if sentence := CHECKED_SENTENCE.search(text):  # it may follow a binary packet
+                        text = sentence[0]
                     if text and "\ufffd" not in text and text.replace("\t", "").isprintable():
                         lines.append(Line(at_ms, text, is_first))
                     is_first = False

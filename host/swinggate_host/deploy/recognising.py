@@ -143,12 +143,17 @@ def _has_no_number(cells: list[str]) -> bool:
     return not any(NUMBER.fullmatch(cell.replace(",", ".")) or NOT_A_NUMBER.fullmatch(cell) for cell in cells)
 
 
+def _is_header(cells: list[str]) -> bool:
+    """A greeting may have as many parts as a reading, but it ends as a sentence does."""
+    return len(set(cells)) == len(cells) and _has_no_number(cells) and not cells[-1].endswith((".", "!", ":"))
+
+
 def _fields(lines: Sequence[Line], whole: Sequence[Line], separator: str, keys: Keys) -> Format:
     rows = [(line.at_ms, cells) for line in whole if not _has_no_number(cells := _split(line.text, separator))]
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
     rows = [(at_ms, cells) for at_ms, cells in rows if len(cells) == width]
     candidates = [_split(line.text.lstrip("# "), separator) for line in lines]
-    headers = [cells for cells in candidates if len(set(cells)) == len(cells) == width > 1 and _has_no_number(cells)]
+    headers = [cells for cells in candidates if len(cells) == width > 1 and _is_header(cells)]
     header = headers[-1] if headers else [f"field{place}" for place in range(1, width + 1)]
     title = f"{width} field{'s' * (width != 1)} a line" + (", named by a header" if headers else "")
     found = Format("text", title, {"format": "fields", **keys, "field_count": width}, [at_ms for at_ms, _ in rows])
@@ -228,4 +233,6 @@ def _nmea(whole: Sequence[Line]) -> Format | None:
         for place, column in enumerate(zip(*(cells for _, cells in heard[sentence]), strict=False), 1):
             if any(NUMBER.fullmatch(cell) for cell in column):
                 found.add(f"{sentence.lower()}{place}", {"sentence": sentence, "field": place}, column)
-    return found if found.points else None
+    if not found.points:
+        raise UserError(f"these {found.title} hold no readings. Turn on GGA or RMC, or start from `--sensor nmea`.")
+    return found

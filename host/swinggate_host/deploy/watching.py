@@ -6,8 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from swinggate.outputs.protocol import ASK_HELLO
-from swinggate_host.collector.ports import _reason as reason_for
-from swinggate_host.collector.ports import close_port, open_port
+from swinggate_host.collector.ports import close_port, open_port, reason_for
 from swinggate_host.terminal import printable, warn
 from swinggate_host.wire.frames import Deframer, Health, Hello, Log, command
 from swinggate_sim.errors import Failure, UserError

@@ -37,10 +37,12 @@ export class Flash {
   operations = 0;
   onOperation = () => {};
   #file = null;
+  #journal;
   #uniqueId;
 
   // Whatever an image holds past the end of the chip is mapped too: Pico.run passes files in that way.
-  constructor(imagePath, uniqueId) {
+  constructor(imagePath, uniqueId, journalPath) {
+    this.#journal = journalPath && fs.openSync(journalPath, 'w');
     this.#uniqueId = uniqueId;
     if (imagePath) {
       this.#file = fs.openSync(imagePath, fs.constants.O_RDWR | fs.constants.O_CREAT);
@@ -75,6 +77,9 @@ export class Flash {
 
   #completed(offset, length) {
     this.#save(offset, length);
+    if (this.#journal) {
+      fs.writevSync(this.#journal, [Uint32Array.of(offset, length), this.bytes.subarray(offset, offset + length)]);
+    }
     this.operations++;
     this.onOperation();
   }

@@ -25,7 +25,7 @@ class Emulator {
 
   constructor(settings) {
     const uartOutput = settings.uartOutput && fs.openSync(settings.uartOutput, 'w');
-    this.flash = new Flash(settings.flash, Buffer.from(settings.uniqueId, 'hex'));
+    this.flash = new Flash(settings.flash, Buffer.from(settings.uniqueId, 'hex'), settings.flashJournal);
     this.usbHost = new UsbHost(settings.serialFd);
     this.board = new Board({
       flash: this.flash,

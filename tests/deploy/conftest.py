@@ -1,0 +1,29 @@
+import pytest
+
+from swinggate_host.cli import main
+from swinggate_host.deploy import finding
+from tests.deploy.boards import ADC
+
+
+@pytest.fixture(autouse=True)
+def attached(tmp_path, monkeypatch):
+    """The USB ports that commands see, so that no test can reach a real board. They run in an empty folder."""
+    ports = []
+    monkeypatch.setattr(finding, "comports", lambda: list(ports))
+    monkeypatch.chdir(tmp_path)
+    return ports
+
+
+@pytest.fixture(scope="session")
+def deployed_image(pico, tmp_path_factory):
+    """The flash of a board that runs the ADC example."""
+    folder = tmp_path_factory.mktemp("deployed")
+    with pico.serve(folder / "pico", flash=folder / "flash") as board:
+        assert main(["deploy", str(ADC), "--port", board.port]) == 0
+    return (folder / "flash").read_bytes()
+
+
+@pytest.fixture
+def deployed(deployed_image, tmp_path):
+    (tmp_path / "flash").write_bytes(deployed_image)
+    return tmp_path / "flash"
