@@ -36,7 +36,7 @@ WINDOW = const(8)  # frames sent and not yet acked
 _HOST_GONE_MS = const(15000)
 _FRAMES_A_PASS = const(4)
 _PREVIEWS_A_FRAME = const(8)
-_WIDEN_STEPS = const(24)  # see `_widen`
+_WIDEN_STEPS = const(48)  # see `_widen`
 
 
 class Link(FrameOutput):
@@ -58,6 +58,7 @@ class Link(FrameOutput):
         self.part = 0
         self.doors: tuple[Door, ...] = ()
         self.widest = self.level = 0
+        self.moved_at = 0  # when the queue was last empty, or acked
 
     def widening(self, doors: tuple[Door, ...], widest: int) -> None:
         self.doors = doors
@@ -101,11 +102,16 @@ class Link(FrameOutput):
             self.queue.rewind()
             self.window = 1
         if WITH_WIDENING and self.widest:
-            self._widen()
+            self._widen(now)
 
-    def _widen(self) -> None:
-        """A level for each twelfth of the queue that fills, so most of it is left for the widest. Down comes later."""
-        filled = self.queue.used * _WIDEN_STEPS // len(self.queue.ring)
+    def _widen(self, now: int) -> None:
+        """A level for each 24th of the queue that fills, so most of it is left for the widest. Down comes later."""
+        queue = self.queue
+        if not queue.frames:
+            self.moved_at = now
+        filled = (queue.used + self.encoder.state[LENGTH]) * _WIDEN_STEPS // len(queue.ring)
+        if (now - self.moved_at) & TICK_MASK < self.resend_ms:
+            filled -= _WIDEN_STEPS // 2  # frames in flight are no backlog
         level = self.level
         if level < self.widest and filled >= 2 * level + 2:
             level += 1
@@ -123,7 +129,7 @@ class Link(FrameOutput):
             if 0 < freed <= queue.frames:
                 for _ in range(freed):
                     queue.free()
-                self.acked_at = now
+                self.acked_at = self.moved_at = now
                 self.window = WINDOW
         elif command == ASK_HELLO:
             self.hello_due = self.health_due = True
