@@ -14,7 +14,7 @@ from swinggate_host.store import database
 from swinggate_host.store.clock import BEGINNING, SECOND
 from swinggate_host.store.ledger import Ledger
 from swinggate_host.store.notes import Status, add_log, add_status
-from swinggate_host.wire.frames import Data, Label, Log, Snapshot
+from swinggate_host.wire.frames import Data, Health, Label, Log, Snapshot
 from swinggate_host.wire.payload import TICKS
 from swinggate_host.wire.stream import frames_ahead
 from swinggate_sim.errors import UserError
@@ -145,6 +145,7 @@ class Collector:
             ledgers.append(ledger := self.roster.ledger(visit.hello, utc_us))
             for event in visit.events:
                 self._apply(event, ledger, offsets, utc_us)
+            ledger.reconcile(visit.hello)
             ledger.save()
             heard_us = utc_us - (self.clocks.monotonic_us() - visit.heard_at)
             connection.execute(
@@ -162,7 +163,7 @@ class Collector:
             session.stray_text.clear()
         for (session, visit), ledger in zip(work, ledgers, strict=True):
             if visit is session.visit and visit.acks:
-                session.wants_hello |= ledger.lacks_labels
+                session.wants_hello |= ledger.lacks_labels or ledger.needs_later_hello(visit.hello)
                 if ledger.next_sequence is not None and any(isinstance(event, Data) for event in visit.events):
                     session.send(ACK, ledger.next_sequence)
             visit.events.clear()
@@ -187,13 +188,15 @@ class Collector:
                     ledger.clock.guess(min(int(rows[:, TICKS].max()) * ledger.tick_us, -BEGINNING), utc_us)
             case Label():
                 ledger.label(event)
+            case Health():
+                ledger.undropped_to = -1 if event.dropped_frames else event.next_sequence
             case Status():
-                ledger.has_dropped = event.dropped_frames > 0
                 add_status(self.connection, name, ledger.id, event)
                 ledger.clock.guess(round(event.uptime * SECOND), event.time_us)
             case Observed(sync, offset_us):
                 boot, before = offsets.get(name, (0, 0))
-                if ledger.clock.add(sync, offset_us - before if boot == ledger.id else None):
+                add = ledger.clock.add if ledger.description.acks else ledger.clock.add_arrival
+                if add(sync, offset_us - before if boot == ledger.id else None):
                     offsets[name] = ledger.id, offset_us
             case Log():
                 add_log(self.connection, name, utc_us, event.text)

@@ -47,7 +47,9 @@ class Roster:
             self.warn(f"{session.port}: {refusal}")
             return
         stored = self._stored(key)
-        if stored and stored[1] and visit.answered_at <= visit.since:
+        admitted = [key_of(each.hello) for each in session.visits if each.admitted]  # the store may lag these
+        has_ended = key != admitted[-1] if key in admitted else stored and stored[1]
+        if has_ended and visit.answered_at <= visit.since + (0 if visit.acks else PATIENCE):
             return  # its boot has ended, so these may be stale bytes
         others = [(each, each.visit) for each in sessions if each is not session and each.is_open]
         holders = [

@@ -39,7 +39,7 @@ class Observed(NamedTuple):
     offset_us: int  # of the host's UTC from its monotonic clock, which changes only when it is set
 
 
-Event = Data | Snapshot | Label | Status | Observed | Log
+Event = Data | Snapshot | Label | Health | Status | Observed | Log
 
 
 @dataclass(eq=False)
@@ -52,6 +52,7 @@ class Visit:
     events: deque[Event] = field(default_factory=lambda: deque(maxlen=MOST_EVENTS))  # not yet committed
     answered_at: int = NEVER  # when it last showed that it is running now, as repeated bytes could not
     synced_at: int = NEVER
+    reported_us: int = NEVER  # the board's time in the last health report that served as a sync
     held_until: int = NEVER
     status: Status | None = None
     errands: list[Errand] = field(default_factory=list)
@@ -202,13 +203,15 @@ class Session:
                     visit.errands[0].heard_time(frame.token)
         elif isinstance(frame, Health):
             visit.status = Status.of(frame, about, now + offset, self.rejected)
-            visit.events.append(visit.status)
+            visit.events += frame, visit.status
             if visit.errands:
                 visit.errands[0].heard_health(frame)
-            if not visit.acks and now - visit.synced_at > SYNC_INTERVAL // 2:
-                visit.synced_at = now
+            if not visit.acks and board_us - visit.reported_us > SYNC_INTERVAL // 2:
+                visit.synced_at, visit.reported_us = now, board_us
                 visit.events.append(Observed(Sync(board_us, now + offset, ONE_WAY_ERROR), offset))
-        elif not isinstance(frame, Hello):
+        elif isinstance(frame, Hello):
+            visit.hello = frame
+        else:
             visit.events.append(frame)
 
     def _consider(self, reply: Observed, visit: Visit, now: int) -> None:

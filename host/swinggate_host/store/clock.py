@@ -6,7 +6,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 SECOND = 10**6
-DRIFT = 200e-6  # the most that a board's clock is taken to be off
+DRIFT = 200.1e-6  # the most that a board's clock is taken to be off: one 200 ppm slow loses 200.04 of its own
 # A sync fixes the time this far ahead. The next comes sooner, so a point's time is settled before it is stored.
 LEAD = 15 * SECOND
 SMALLEST_STEP = SECOND
@@ -14,6 +14,8 @@ SETTLED = 3600 * SECOND  # a host's clock that ran this long without a step is b
 BASELINE = 600 * SECOND  # to measure drift over
 MOST_SYNCS = 2048  # of a boot
 RECENT_SYNCS = 128  # these are never thinned
+LATE = SECOND // 8  # for a report on a one-way line
+LONGEST_HOLDUP = 60 * SECOND
 BEGINNING = -(2**62)
 
 
@@ -188,6 +190,20 @@ class BootClock:
         else:
             self._fit(fit(self.syncs))
         return True
+
+    def add_arrival(self, sync: Sync, host_step_us: int | None) -> bool:
+        """As `add`, for a report on a one-way line. One that was held up is late, and none is ever early."""
+        if not self.is_guessed and (span := sync.board_us - self.syncs[-1].board_us) >= SECOND:
+            last, slack = self.syncs[-1], LATE + round(span * DRIFT)
+            late = sync.utc_us - (host_step_us or 0) - last.utc_us - span
+            if late > slack:
+                if span < LONGEST_HOLDUP:
+                    return False
+                sync = sync._replace(error_us=(sync.error_us or 0) + late)
+            elif late < -slack:  # so the last was held up
+                self._rewrite([*self.syncs[:-1], sync._replace(step_us=last.step_us + (host_step_us or 0))])
+                return True
+        return self.add(sync, host_step_us)
 
     def _rewrite(self, syncs: list[Sync]) -> None:
         self.syncs = syncs

@@ -149,9 +149,10 @@ FROM (SELECT *, (time_us % 1000000 + 1000000) % 1000000 AS micro FROM (
             ELSE (r.value * coalesce(json_extract(c.grids, printf('$[%d]', r.flags >> 16 & 7)), 1) + c.bias)
                 * c.numerator / c.denominator
         END AS value,
-        CASE WHEN c.kind = 'text' AND NOT r.flags & 1 THEN
-            (SELECT text FROM labels WHERE boot = c.boot AND label_table = c.label_table AND number = r.value)
-        END AS text,
+        CASE WHEN c.kind = 'text' AND NOT r.flags & 1 THEN coalesce(
+            (SELECT text FROM labels WHERE boot = c.boot AND label_table = c.label_table AND number = r.value),
+            printf('(label %d)', r.value)
+        ) END AS text,
         CASE WHEN r.flags & 50364415 = 0 THEN 'good' ELSE substr(
             iif(r.flags & 1, '|bad', '') || iif(r.flags & 2, '|suspect', '') || iif(r.flags & 4, '|over_range', '')
             || iif(r.flags & 8, '|under_range', '') || iif(r.flags & 16, '|suspect_time', '')

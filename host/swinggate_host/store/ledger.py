@@ -48,7 +48,7 @@ class Ledger:
         self.stream = Stream(self.description)
         self.clock = BootClock(connection, boot)
         self.lacks_labels = False
-        self.has_dropped = True  # unless a health report says that the queue has never overflowed
+        self.undropped_to = -1  # a health report has said that the queue dropped no frame before this one
         self.stored_points = self.lost_points = 0  # since it was loaded
         if known:
             self.stream.known = array("q", np.frombuffer(known, "<i8").tolist())
@@ -56,6 +56,9 @@ class Ledger:
         self.first_channel = connection.execute("SELECT min(id) FROM channels WHERE boot = ?", (boot,)).fetchone()[0]
         channels = self.description.channels
         self._tables = np.array([-1 if each.table is None else each.table for each in channels])
+        # Frames just before this one were lost. An earlier run may have stopped before it could ask what they held.
+        self._skipped_to: int | None = self.next_sequence
+        self._was_acked = False
         self._waiting: list[Rows] = []
         self._changed_tails: set[int] = set()
         self._named: set[tuple[int, int, int]] = set()
@@ -103,12 +106,33 @@ class Ledger:
             self.next_sequence, self.stream.known = before  # the board will send both again
             return NO_ROWS
         if ahead:
+            self._skipped_to = frame.sequence
+            self._was_acked = before[0] is None and self.description.acks and frame.sequence <= self.undropped_to
+        self._add_with_losses(rows)
+        return rows
+
+    @property
+    def lacks_counts(self) -> bool:
+        """Frames may have been lost, and no hello has yet said which signals they held."""
+        return self._skipped_to is not None
+
+    def needs_later_hello(self, hello: Hello) -> bool:
+        return self._skipped_to is not None and frames_ahead(hello.next_sequence, self._skipped_to) < 0
+
+    def reconcile(self, hello: Hello) -> None:
+        """Reports what lost frames held of signals that have sent nothing since, and may never do."""
+        if not self.lacks_counts or self.needs_later_hello(hello):
+            return
+        if hello.counts and frames_ahead(self.next_sequence or 0, hello.next_sequence) >= 0:
+            self._add_with_losses(self.stream.catch_up(hello.counts))
+            self._skipped_to = None
+
+    def _add_with_losses(self, rows: Rows) -> None:
+        if self.lacks_counts:
             from_boot = (rows[:, FLAGS] & LOST != 0) & (rows[:, SERIAL] == 0)
             rows[from_boot, TICKS] = rows[from_boot, TICKS].clip(max=0)
-            if before[0] is None and not self.has_dropped:
-                rows[from_boot, FLAGS] |= WAS_ACKED
+            rows[from_boot, FLAGS] |= WAS_ACKED * self._was_acked
         self.add(rows)
-        return rows
 
     def preview(self, frame: Snapshot) -> Rows:
         if self.next_sequence is not None and frames_ahead(frame.next_sequence, self.next_sequence) < 0:

@@ -126,8 +126,11 @@ class _Fields:
     def text(self) -> str:
         return self.counted().decode(errors="replace")
 
-    def ticks(self) -> int:
-        return (self.number() << TICK_BITS) + self.number()
+    def ticks(self, description: Description) -> int:
+        ticks = (self.number() << TICK_BITS) + self.number()
+        if ticks * description.tick_ns >> 62:
+            raise ValueError("no board has run for a century")
+        return ticks
 
     def rest(self) -> bytes:
         return self.body[self.at :]
@@ -176,7 +179,7 @@ class Deframer:
             case protocol.LABEL:
                 return Label(seed, fields.number(), fields.number(), fields.rest().decode(errors="backslashreplace"))
             case protocol.TIME:
-                return Time(seed, fields.ticks(), fields.number(), fields.number())
+                return Time(seed, fields.ticks(self.hellos[seed].description), fields.number(), fields.number())
             case protocol.HEALTH:
                 return _health(fields, seed, self.hellos[seed].description)
             case protocol.HELLO:
@@ -205,7 +208,7 @@ def _hello(fields: _Fields) -> Hello:
 
 
 def _health(fields: _Fields, seed: int, description: Description) -> Health:
-    ticks = fields.ticks()
+    ticks = fields.ticks(description)
     numbers = [fields.number() for _ in range(10)]
     adapters = [
         AdapterHealth(

@@ -22,6 +22,7 @@ from swinggate_host.wire.payload import (
     NOT_AN_ENTRY,
     ROW,
     SERIAL,
+    TICKS,
     decode_payload,
 )
 
@@ -68,14 +69,26 @@ class Stream:
     def tail(self, channel: int) -> Rows:
         """What the last snapshot adds to a channel, after a gap if frames are missing. Later points replace it."""
         rows = self.previews.get(channel, NO_ROWS)
-        if not len(rows) or rows[0, SERIAL] < self.expected(channel):
+        came = rows[:, SERIAL] < self.expected(channel)
+        # Points that came just as it foretold leave the rest of it true.
+        if came.all() or (came.any() and rows[came][-1, TICKS] != self.last_ticks(channel)):
             return NO_ROWS
+        rows = rows[~came]
         return np.concatenate([self._loss(channel, int(rows[0, SERIAL]) - self.expected(channel)), rows])
 
     def losses_before(self, counts: Sequence[int]) -> Rows:
         """Markers for the points that a hello says were made, and that have not come."""
         lost = [self._loss(channel, (count - self.expected(channel)) & SMALL) for channel, count in enumerate(counts)]
         return np.concatenate([NO_ROWS, *lost])
+
+    def catch_up(self, counts: Sequence[int]) -> Rows:
+        """As `losses_before`, for a stream that goes on, and that may be past the hello in some channels."""
+        markers = [NO_ROWS]
+        for channel, count in enumerate(counts):
+            if (lost := (count - self.expected(channel)) & SMALL) <= SMALL // 2:
+                markers.append(self._loss(channel, lost))
+                self.known[channel * KNOWN + EXPECTED] += lost
+        return np.concatenate(markers)
 
     def marker(self, channel: int, flags: int, value: int = 0) -> Rows:
         """A gap marker just after a channel's last point, or at boot if it has none."""
