@@ -98,6 +98,17 @@ class SimulatedBoard:
         """Time goes by with no pass. If it is long enough, the next `step` finds that the watchdog has fired."""
         self._nanoseconds += round(seconds * 1e9)
 
+    def doze(self, seconds: float) -> None:
+        """Time goes by as if in passes that found nothing to do. The clock must still be read every 17 minutes."""
+        self.stall(seconds)
+        self.machine.feed_watchdog()
+
+    def has_unread_input(self) -> bool:
+        if self.host_uart is None:
+            return bool(self.console.inbound)
+        uart = self.machine.uarts.get(self.host_uart)
+        return bool(uart and (uart.on_the_line or uart.received))
+
     def send(self, sent: bytes) -> None:
         if self.host_uart is None:
             self.console.arrive(sent)

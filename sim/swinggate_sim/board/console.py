@@ -13,6 +13,7 @@ class Console:
     def __init__(self, profile: Profile, stall: Callable[[float], None]) -> None:
         self.profile = profile
         self.stall = stall
+        self.unread = UNREAD
         self.inbound = bytearray()
         self.outbound = bytearray()
         self.interrupt_character = CTRL_C
@@ -48,11 +49,11 @@ class Console:
         return bool(self.inbound)
 
     def is_writable(self) -> bool:
-        return not self.profile.has_usb or len(self.outbound) < UNREAD
+        return not self.profile.has_usb or len(self.outbound) < self.unread
 
     def write(self, buffer: bytes | bytearray, at: int = 0, count: int | None = None) -> int:
         count = len(buffer) if count is None else count
-        room = UNREAD - len(self.outbound)
+        room = self.unread - len(self.outbound)
         self.outbound += buffer[at : at + min(count, room)]
         if count > room and self.profile.has_usb:
             self.stall(USB_PATIENCE)

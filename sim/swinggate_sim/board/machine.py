@@ -89,10 +89,10 @@ class Machine:
         if timeout > self.board.profile.longest_watchdog_ms:
             raise ValueError("timeout is too long")
         self.watchdog_us = 1000 * timeout
-        self._feed()
-        return SimpleNamespace(feed=self._feed)
+        self.feed_watchdog()
+        return SimpleNamespace(feed=self.feed_watchdog)
 
-    def _feed(self) -> None:
+    def feed_watchdog(self) -> None:
         self.fed_us = self.board.microseconds()
 
     def watchdog_has_fired(self) -> bool:

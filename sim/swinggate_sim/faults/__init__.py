@@ -1,0 +1,1 @@
+"""Named faults for a simulated board, and schedules of them. A seed gives the same schedule every time."""

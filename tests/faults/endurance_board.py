@@ -1,0 +1,87 @@
+"""Runs on MicroPython: a gateway, its sensor and a host that acks, for many days. Prints each day's free heap."""
+
+import gc
+from binascii import crc32, hexlify
+
+import plan
+from settings import DAYS, FIRST_TICKS_US, OUTAGES, PERIOD_US, SIGNALS
+
+from swinggate.gateway import Hardware
+
+ACK, ASK_HELLO, ASK_TIME = 1, 2, 3
+TIME_FRAME = 7
+PASS_US = 2000
+
+
+class World:
+    def __init__(self, capture):
+        self.capture = capture
+        self.us = FIRST_TICKS_US
+        self.is_plugged = False
+        self.inbound, self.at = b"", 0
+        hardware = Hardware(lambda: self.us, 0x3FFFFFF0)
+        hardware.console = self
+        self.gateway = plan.build(hardware)
+        self.link = self.gateway.router.outputs[0]
+        self.gateway.router.start()
+
+    def write(self, buffer, at, count):
+        if self.is_plugged and buffer[2] != TIME_FRAME:
+            self.capture.write(buffer, at, count)
+        return count
+
+    def listen(self):
+        pass
+
+    def read(self):
+        if self.at == len(self.inbound):
+            return -1
+        self.at += 1
+        return self.inbound[self.at - 1]
+
+    def order(self, kind, argument):
+        """Returns the time that it took."""
+        body = bytes([kind]) + argument.to_bytes(4, "little")
+        crc = crc32(body, 0 if kind == ASK_HELLO else self.link.seed)
+        self.inbound, self.at = b"#" + hexlify(body + crc.to_bytes(4, "little")) + b"\r", 0
+        self.step(PASS_US)
+        return PASS_US
+
+    def step(self, microseconds):
+        self.us = (self.us - 0x3FFFFFFF - 1 + microseconds) & 0x3FFFFFFF
+        self.gateway.step()
+
+    def sample(self, number, is_plugged):
+        gateway, queue = self.gateway, self.link.queue
+        block = gateway.blocks[0]
+        at = block.add(gateway.clock.era, gateway.clock.tick, 0) + 4
+        block.rows[at] = number
+        for signal in range(1, SIGNALS):  # the same as `true_values`
+            block.rows[at + 2 * signal] = abs(number * signal % 1400 - 700) + number % 97 * signal % 5
+        was_plugged, self.is_plugged, spent = self.is_plugged, is_plugged, 0
+        if is_plugged:
+            spent = self.order(ASK_TIME if was_plugged else ASK_HELLO, 0)
+            while queue.sent:
+                spent += self.order(ACK, queue.sequence + queue.sent)
+        self.step(PERIOD_US - spent)
+
+
+def main():
+    a_day = 86400 * 1000 // (PERIOD_US // 1000)
+    with open("capture", "wb") as capture:
+        world = World(capture)
+        del plan.build
+        for day in range(DAYS):
+            start, stop = OUTAGES[day % len(OUTAGES)]
+            for number in range(a_day):
+                world.sample(day * a_day + number, day == DAYS - 1 or not start <= number * 24 // a_day < stop)
+            world.inbound, world.at = b"", 0
+            gc.collect()
+            print(gc.mem_free())
+        world.gateway.router.flush()
+        world.is_plugged = True
+        world.step(PASS_US)
+    print(sum(adapter.errors for adapter in world.gateway.router.adapters))
+
+
+main()
