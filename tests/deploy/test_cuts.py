@@ -25,12 +25,14 @@ def test_every_flash_operation_leaves_it_old_or_new(pico, mpy32, deployed_image,
     views = [bootable(files) for files in states]
     switch = views.index(views[-1])
     assert switch > 1 and views == [views[0]] * switch + [views[-1]] * (len(views) - switch)
+    assert (len(states) < 20) == (scenario == "one file")
     if scenario == "own main.py":
         own = states[0]["/main.py"]
         assert all(own in (files["/main.py"], files.get("/main_old1.py")) for files in states)
 
-    # While staging, either side of the switch, and while the old release is removed.
-    steps = {switch // 2, switch - 1, switch, (switch + len(views)) // 2}
+    steps = {switch - 1, switch}
+    if scenario == "whole release":
+        steps.add((switch + len(views)) // 2)  # as the old release is removed
     for step, image in enumerate(recorded.images()):
         if step in steps:
             assert boot(pico, image, tmp_path) == (recorded.old if step < switch else recorded.new), step

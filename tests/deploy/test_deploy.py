@@ -1,6 +1,7 @@
 """What `deploy` refuses, keeps and says."""
 
 import os
+import subprocess
 import threading
 from pathlib import Path
 
@@ -109,6 +110,22 @@ def test_plans_with_no_hello_on_usb(running, cli, tmp_path, quick, monkeypatch):
     assert status == 2 and "--link-port" in error
     status, printed, _ = cli(*words, "--discard-queue")
     assert status == 0 and "sends no hello" in printed
+
+
+def test_a_link_on_a_uart_is_confirmed_through_its_own_port(pico, cli, tmp_path):
+    import tty
+
+    wire, host = os.openpty()
+    tty.setraw(host)
+    os.mkfifo("uart")
+    with subprocess.Popen(["cat", "uart"], stdout=wire) as cable:
+        with pico.serve(tmp_path / "pico", uart_output=tmp_path / "uart") as board:
+            gateway = with_more(tmp_path / "uart.toml", UART_LINK)
+            status, printed, _ = cli("deploy", gateway, "--port", board.port, "--link-port", os.ttyname(host))
+        cable.kill()
+    assert status == 0 and "running" in printed and f"collect --port {os.ttyname(host)}" in printed
+    os.close(wire)
+    os.close(host)
 
 
 def test_several_boards_and_one_that_is_absent(pico, cli, tmp_path, running):

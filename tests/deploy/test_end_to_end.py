@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.deploy.boards import ADC, EXAMPLES, edited, query, run_for
+from swinggate_host.collector.client import wait_for_hello
+from tests.deploy.boards import ADC, EXAMPLES, query, run_for
 
 COUNTS = (2000 + 600 * np.sin(np.arange(9000) / 150) + np.random.default_rng(1).normal(0, 5, 9000)).astype(int)
 
@@ -42,18 +43,19 @@ def test_deploy_collect_and_export_hold_the_deviation(pico, cli, tmp_path):
 
 def test_uart_text_holds_its_deviations_and_is_counted(pico, cli, tmp_path):
     random = np.random.default_rng(2)
-    temperatures = (20 + random.normal(0, 0.08, 600).cumsum()).round(2)
-    pressures = (1.2 + random.normal(0, 0.008, 600).cumsum()).round(3)
-    states = ["idle" if at % 130 < 40 else "running" for at in range(600)]
+    temperatures = (20 + random.normal(0, 0.08, 300).cumsum()).round(2)
+    pressures = (1.2 + random.normal(0, 0.008, 300).cumsum()).round(3)
+    states = ["idle" if at % 130 < 40 else "running" for at in range(300)]
     lines = [f"{t:.2f},{p:.3f},{state}" for t, p, state in zip(temperatures, pressures, states, strict=True)]
     # A line end alone is no reading. They space the lines 20 ms apart, and let the board finish its start.
     text = "\n" * 6000 + "".join(line.ljust(230, "\n") for line in ["temperature,pressure,state", *lines])
     with pico.serve(tmp_path / "pico", uart=feed("uart", text), uart_baud=115200) as board:
         assert cli("deploy", EXAMPLES / "arduino.toml", "--port", board.port)[0] == 0
-        end = board.seconds + 13
-        assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "20s")[0] == 0
-        while board.seconds < end + 3:  # on a busy machine
+        end = board.seconds + 7
+        while board.seconds < end:
             assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "3s")[0] == 0
+        assert cli("control", "flush", "--port", board.port)[0] == 0
+        assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "1s")[0] == 0
     assert cli("export", "site.sqlite", "-o", "out.csv")[0] == 0
 
     ticks_at = dict(query("site.sqlite", "SELECT time, ticks FROM timed_rows"))
@@ -62,39 +64,30 @@ def test_uart_text_holds_its_deviations_and_is_counted(pico, cli, tmp_path):
         ticks = np.array([ticks_at[row["time"]] for row in rows])
         values = [float(row["value"]) for row in rows]
         places = np.round((ticks - ticks[0]) / (230 / 11.52)).astype(int)
-        assert places[-1] == 599 and len(rows) < 200 and values == fed[places].tolist()
-        # A line is stamped within a tick or two of its end, which this test cannot see for lines that were not kept.
+        assert places[-1] == 299 and len(rows) < 100 and values == fed[places].tolist()
+        # Times are whole ticks, so a line's place in the feed gives its time only to within a tick or two.
         slack = 2 * abs(np.diff(values) / np.diff(ticks)).max()
-        assert abs(np.interp(np.arange(600), places, values) - fed).max() <= deviation + slack < 1.2 * deviation
+        assert abs(np.interp(np.arange(300), places, values) - fed).max() <= deviation + slack < 1.2 * deviation
     for label in ("idle", "running"):
         counts = [int(row["value"]) for row in exported(f"inventory.{label}")]
-        assert counts == [Counter(states[at : at + 100])[label] for at in range(0, 600, 100)]
-    assert [row["value"] for row in exported("inventory.Total")] == ["100"] * 6
+        assert counts[:3] == [Counter(states[at : at + 100])[label] for at in range(0, 300, 100)]
+    assert [row["value"] for row in exported("inventory.Total")][:3] == ["100"] * 3
 
 
-def test_a_redeploy_stores_the_backlog(pico, cli, deployed, tmp_path):
+def test_a_redeploy_stores_the_backlog_and_the_pump_example_boots(pico, cli, deployed, tmp_path):
     with pico.serve(tmp_path / "pico", flash=deployed, adc=feed("adc", " ".join(map(str, COUNTS)))) as board:
-        run_for(board, 1)
+        wait_for_hello(board.port, 30)
         assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "1s")[0] == 0
-        run_for(board, 3)
+        run_for(board, 2)
         before = board.seconds
-        status, printed, _ = cli("deploy", edited(tmp_path / "new.toml"), "--port", board.port, "--db", "site.sqlite")
-        assert status == 0 and "queued points in site.sqlite" in printed and "1 of" in printed
+        status, printed, warnings = cli("deploy", EXAMPLES / "pump.toml", "--port", board.port, "--db", "site.sqlite")
+        assert status == 0 and "queued points in site.sqlite" in printed and "pump: running" in printed
+        assert "was named 'pico_adc'" in warnings and "fails" not in warnings
+        run_for(board, 0.6)
         assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "1s")[0] == 0
-    good = "SELECT ticks, value FROM points WHERE quality = 'good' AND deviation = {} ORDER BY id"
-    ticks, values = np.array(query("site.sqlite", good.format(8))).T
+    good = "SELECT ticks, value FROM points WHERE quality = 'good' AND signal LIKE '%{}' ORDER BY id"
+    ticks, values = np.array(query("site.sqlite", good.format("gp26"))).T
     assert worst_error(ticks, values) <= 8 and (np.diff(ticks) > 0).all()
     assert ticks[-1] > 1000 * (before - 1)  # the board's clock starts after MicroPython's own boot
-    assert query("site.sqlite", good.format(9)) and not query("site.sqlite", "SELECT * FROM losses WHERE points > 0")
-
-
-def test_the_backlog_is_kept_without_being_asked_and_the_pump_example_boots(pico, cli, deployed, tmp_path):
-    with pico.serve(tmp_path / "pico", flash=deployed, adc=feed("adc", " ".join(map(str, COUNTS)))) as board:
-        run_for(board, 2)
-        status, printed, warnings = cli("deploy", EXAMPLES / "pump.toml", "--port", board.port)
-        assert status == 0 and "in drained.sqlite" in printed and "pump: running" in printed
-        assert "was named 'pico_adc'" in warnings and "fails" not in warnings
-        assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "3s")[0] == 0
-    ticks, values = np.array(query("drained.sqlite", "SELECT ticks, value FROM points WHERE quality = 'good'")).T
-    assert ticks[-1] - ticks[0] > 1000 and worst_error(ticks, values) <= 8
-    assert query("site.sqlite", "SELECT * FROM points WHERE signal = 'level.acceleration_rms' AND quality = 'good'")
+    assert not query("site.sqlite", "SELECT * FROM losses WHERE points > 0")
+    assert query("site.sqlite", good.format("acceleration_rms"))

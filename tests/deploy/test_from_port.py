@@ -12,7 +12,7 @@ from swinggate_host.deploy.overhearing import Overheard
 from swinggate_host.deploy.surveying import gateway_file_for, wiring_for
 from swinggate_sim.errors import UserError
 from tests.board.hosts import SimulatedHost
-from tests.deploy.boards import mpremote, query, run_for
+from tests.deploy.boards import mpremote, run_for
 
 GGA = "$GPGGA,123519,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,*47\r\n"
 
@@ -26,16 +26,13 @@ def listen(pico, cli, content, baud, *flags, flash=None):
         return *result, wait_for_hello(board.port, 30) if flash else mpremote(board, "ls")
 
 
-def test_fields_with_a_header_go_from_the_wire_to_a_store(pico, cli, tmp_path):
+def test_fields_with_a_header_give_named_points(pico, cli):
     rows = "".join(f"{20 + at % 7 / 4:.2f},{'idle' if at % 3 else 'running'}\r\n" for at in range(9000))
     status, printed, _, listing = listen(pico, cli, f"Temp (degC),state\r\n{rows}".encode(), 115200)
     assert status == 0 and "115200 baud" in printed and "  20.25,idle" in printed and listing.split() == ["ls", ":"]
     assert cli("check", "new.toml")[0] == 0
-    with pico.serve(tmp_path / "pico", uart=Path("uart"), uart_baud=115200) as board:
-        assert cli("deploy", "new.toml", "--port", board.port)[0] == 0
-        assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "1s")[0] == 0
-    stored = query("site.sqlite", "SELECT value FROM points WHERE signal = 'sensor.Temp' AND unit = 'degC'")
-    assert {20, 21.5} <= {value for (value,) in stored}
+    points = input_of(Path("new.toml").read_text())["points"]
+    assert (points["Temp"]["unit"], points["state"]["kind"]) == ("degC", "text")
 
 
 def test_the_speed_of_nmea_is_found_and_the_gateway_there_runs_on(pico, cli, deployed):

@@ -15,7 +15,7 @@ from swinggate_host.plan.budget import refuse_too_large
 from swinggate_host.plan.planner import Plan, make_plan
 from swinggate_host.release import release_files
 from swinggate_host.terminal import printable, warn
-from swinggate_sim.errors import UserError
+from swinggate_sim.errors import Failure, UserError
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,18 @@ class Deployment:
             print(printable(f"{name}: the board's own main.py is now {installed.old_main}"))
 
         port = port_after_reset(port, device)
-        timeout = float(choices.timeout)
-        is_confirmed = await_start(port, plan.digest, self.answers_on("usb"), timeout)
-        if not is_confirmed and link_port:
-            is_confirmed = await_start(link_port, plan.digest, self.answers_on("uart"), timeout)
+        is_confirmed = self._await_start(port, link_port, float(choices.timeout))
         outcome = "running" if is_confirmed else "started with no error, and sends no hello"
         details = f"MicroPython {identity.release}, plan {plan.digest}, {installed.sent} of {len(files)} files sent"
         print(printable(f"{name}: {outcome} on {port} ({details})"))
         return port
+
+    def _await_start(self, port: str, link_port: str | None, timeout: float) -> bool:
+        digest = self.plan.digest
+        if self.answers_on("usb") or not (link_port and self.answers_on("uart")):
+            return await_start(port, digest, self.answers_on("usb"), timeout)
+        try:
+            return await_start(link_port, digest, True, timeout)
+        except Failure:
+            await_start(port, digest, False, timeout)  # a traceback there says more
+            raise

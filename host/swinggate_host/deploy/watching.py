@@ -13,7 +13,7 @@ from swinggate_sim.errors import Failure, UserError
 
 ANSWER_WAIT = 3.0  # seconds
 SLOW_ANSWER_WAIT = 10.0  # once there are frames: on a slow line, a hello can wait behind several
-QUIET_START = 4.0  # without a traceback, for a gateway that sends no hello here
+QUIET_START = 7.0  # for a gateway that sends no hello here: one that fails repeats its traceback within this
 MOST_REQUESTS = 12  # a program that never reads them must keep room in its input for a Ctrl-C
 LOG_LINES = 20
 TRACEBACK = "Traceback (most recent call last):"
@@ -82,7 +82,7 @@ def await_start(port: str, digest: str, answers: bool, timeout: float) -> bool:
                 return True
             elif not answers and heard.seconds - opened_at > QUIET_START and not heard.is_at_prompt:
                 return False
-            elif heard.seconds > timeout:
+            elif heard.seconds > timeout and (answers or heard.absence or heard.is_at_prompt):
                 break
     if heard.absence:
         raise Failure(f"the gateway is installed, but {port} did not return: {heard.absence}. Plug the board in again.")
