@@ -13,6 +13,7 @@ from swinggate_host.collector.client import wait_for_hello
 from swinggate_host.collector.ports import claiming
 from swinggate_host.deploy import deployment, installing, repl, watching
 from swinggate_host.deploy.identity import Identity, architecture_for, how_to_install
+from swinggate_host.deploy.watching import Heard
 from swinggate_sim.errors import UserError
 from tests.deploy.boards import ADC, digest_of, edited, mpremote, run_for, usb_port, with_more
 
@@ -126,6 +127,15 @@ def test_a_link_on_a_uart_is_confirmed_through_its_own_port(pico, cli, tmp_path)
     assert status == 0 and "running" in printed and f"collect --port {os.ttyname(host)}" in printed
     os.close(wire)
     os.close(host)
+
+
+def test_another_board_on_the_link_port_is_left_running(pico, cli, tmp_path, running, monkeypatch):
+    what_runs = deployment.what_runs
+    monkeypatch.setattr(deployment, "what_runs", lambda port: what_runs(port) if port == running.port else Heard())
+    with pico.serve(tmp_path / "second", unique_id="0102030405060708") as second:
+        status, printed, error = cli("deploy", ADC, "--port", second.port, "--link-port", running.port)
+    assert status == 2 and "different boards" in error and "queued points in drained.sqlite" in printed
+    assert "stopped" not in cli("control", "list", "--port", running.port)[1]
 
 
 def test_several_boards_and_one_that_is_absent(pico, cli, tmp_path, running):

@@ -21,6 +21,10 @@ def taking_over(port: str, link: str, running: Heard, store: Path | None, board:
         is_drained = True
     try:
         with visiting(port) as repl:
+            if running.hello and running.hello.unique_id != repl.evaluate("machine.unique_id()", "import machine"):
+                if is_drained:
+                    _resume(link)
+                raise UserError(f"{link} and {port} lead to different boards. Check `--link-port`, and its order.")
             yield repl
     except NoRepl as error:
         if is_drained:
