@@ -31,11 +31,13 @@ blocks = open("blocks", "rb")
 router.start()
 rows = router.inputs[0].rows
 spent = longest = 0
+began = time.ticks_us()
+timing = time.ticks_diff(time.ticks_us(), began)
 with blocks:
     while blocks.readinto(rows):
         began = time.ticks_us()
         router.route()
-        took = time.ticks_diff(time.ticks_us(), began)
+        took = time.ticks_diff(time.ticks_us(), began) - timing
         spent += took
         longest = max(longest, took)
 began = time.ticks_us()

@@ -16,7 +16,7 @@ from swinggate.outputs.capture import Capture as CaptureOutput
 from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, Encoder, largest_payload
 from swinggate.outputs.frames import FrameOutput
 from swinggate.outputs.wire import Wire
-from swinggate.points import CATEGORY, ENTRY, RECORDS, REPORT, USED, Points
+from swinggate.points import CATEGORY, ENTRY, RECORDS, REPORT, Points
 from swinggate.quality import BAD, SUSPECT
 from swinggate_host.wire.capture import Capture
 from swinggate_host.wire.frames import _unstuff
@@ -40,7 +40,7 @@ def test_any_points_survive_the_encoder(sent, size):
         points.add(channel, time >> TICK_BITS, time & TICK_MASK, value, flags)
     known = array("q", [word for period in PERIODS for word in (period, 0, 0, NEVER)])
     got, at = [], RECORDS
-    while at < points.records[USED]:
+    while at:
         at = encoder.add(points.records, at)
         encoder.finish()
         rows = decode_payload(bytes(encoder.frame[: encoder.state[LENGTH]]), encoder.state[RECORD_COUNT], known)

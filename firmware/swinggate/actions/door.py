@@ -80,14 +80,15 @@ _COLUMNS = const(6)
 
 
 @micropython.viper
-def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushing: int) -> int:
+def _swing(rows: ptr32, at: int, state: ptr32, out: ptr32, column: int, end: int, flushing: int) -> int:
     """Runs columns up to `end` over the rows, or flushes them. Returns the first that `out` had no room for, or 0.
 
     A cursor walks the held samples and then the block, and goes back after each kept sample. Held samples are at even
     places and rows at odd ones, so a place also says which array it is in.
 
     It is one function because a call costs as much as several samples. A comparison costs viper 20 cycles, so the inner
-    loop tests sign bits: `(a - b) >> 31` is true when a < b, and `|` joins such tests.
+    loop tests sign bits: `(a - b) >> 31` is true when a < b, and `|` joins such tests. `at` is an argument only so that
+    it gets a register.
     """
     block = rows
     sample = state[_SAMPLE]
@@ -98,6 +99,8 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
     while column < end and out[USED] + state[_ROOM] <= out[LIMIT]:
         mode = state[column + _MODE]
         tie = mode >> 1 & 1  # the classic door shuts on a tie
+        slack = tie - 1
+        leeway = 1 - tie - tie
         scale = state[column + _SCALE]
         tolerance = state[column + _TOLERANCE]
         flags = state[column + _RUN_FLAGS]
@@ -108,10 +111,10 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
         offset = state[column + _OFFSET]
         low = state[column + _LOW]
         low_run = state[column + _LOW_RUN]
-        low_edge = tolerance * low_run + tie - 1
+        low_edge = tolerance * low_run + slack
         high = state[column + _HIGH]
         high_run = state[column + _HIGH_RUN]
-        high_edge = tolerance * high_run + tie - 1
+        high_edge = tolerance * high_run + slack
         waited = state[column + _WAITED]
         bits = state[column + _BITS]
         horizon = state[column + _HORIZON]
@@ -196,7 +199,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                 high = 1
                 low_run = 0
                 high_run = 0
-                low_edge = tie - 1
+                low_edge = slack
                 high_edge = low_edge
                 best = 0
                 mark = 0
@@ -212,7 +215,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
             if flags & BAD:
                 due = -1
             start = at
-            while stop ^ at:
+            while at ^ stop:
                 step = rows[at + TICK]
                 value = rows[at + point]
                 if (step - tick - 1 | due - step) >> 31 | (value >> 31 ^ value) >> bits:
@@ -225,7 +228,7 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                 under = high * run - rise * high_run
                 if (over | under) >> 31 | mode:
                     keeping = 1
-                    if (over + low_edge + 1 - tie - tie | under + high_edge + 1 - tie - tie) >> 31:
+                    if (over + low_edge + leeway | under + high_edge + leeway) >> 31:
                         break
                     waited += 1
                     if WITH_CLASSIC and tie:
@@ -257,11 +260,11 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                 if (low_edge - over) >> 31:
                     low = rise - tolerance
                     low_run = run
-                    low_edge = tolerance * run + tie - 1
+                    low_edge = tolerance * run + slack
                 if (high_edge - under) >> 31:
                     high = rise + tolerance
                     high_run = run
-                    high_edge = tolerance * run + tie - 1
+                    high_edge = tolerance * run + slack
                 tick = step
                 at += width
             if at ^ start:
@@ -379,8 +382,8 @@ def _swing(rows: ptr32, state: ptr32, out: ptr32, column: int, end: int, flushin
                     high_run = 1
                     shift = 1 - tick
                 if keeping == 0:
-                    low_edge = tolerance * low_run + tie - 1
-                    high_edge = tolerance * high_run + tie - 1
+                    low_edge = tolerance * low_run + slack
+                    high_edge = tolerance * high_run + slack
                     tick -= 1  # so that the inner loop takes it as ordinary
                     continue
 
@@ -486,7 +489,7 @@ class Door(Adapter):
         records = self.router.points.records
         column = _COLUMNS
         while column:
-            column = _swing(self.rows, self.state, records, column, self.end, block is None)
+            column = _swing(self.rows, 0, self.state, records, column, self.end, block is None)
             if records[USED] != RECORDS:
                 self.router.send()
 
@@ -510,7 +513,7 @@ class Door(Adapter):
         copy_words(scratch, _COLUMNS, state, self.columns[part], self.stride)
         scratch[_CARRY] = _COLUMNS + self.stride
         copy_words(scratch, scratch[_CARRY], state, self.end, len(state) - self.end)
-        _swing(self.rows, scratch, self.router.points.records, _COLUMNS, _COLUMNS + 1, 1)
+        _swing(self.rows, 0, scratch, self.router.points.records, _COLUMNS, _COLUMNS + 1, 1)
         return True
 
     def widen(self, level: int) -> None:

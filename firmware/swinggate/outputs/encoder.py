@@ -12,8 +12,8 @@ from swinggate.integers import SMALL, words
 from swinggate.outputs.protocol import (
     ADAPT_SHIFT,
     BACK,
+    CERTAIN,
     ESCAPE,
-    EVEN,
     EVENTS,
     FRAME_ODDS,
     JITTERS,
@@ -93,8 +93,8 @@ _FAR = const(27)  # a longer step in time or value, in bits, is restated
 
 
 @micropython.viper
-def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop: int) -> int:
-    """Codes the records from `at`, and returns the first that it left. With `at` negative, ends the payload.
+def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int) -> int:
+    """Codes the records from `at`, and returns the first that it left, or 0. With `at` negative, ends the payload.
 
     Each turn of the loop codes one event and its numbers. A record takes several turns if more than its time and
     value has changed. `span` is an argument only so that it gets a register.
@@ -103,6 +103,7 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
     span = state[_RANGE]
     length = state[LENGTH]
     signal = state[_CURRENT]
+    stop = records[USED]
     while stop ^ at:
         odds = state[_EVENT_ODDS]  # 0 for no event
         event = -1  # until it is known not to be a plain point
@@ -264,16 +265,16 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
                 low = (low & (1 << 22) - 1) << 8
                 span <<= 8
             if odds:
-                chance = state[odds] + EVEN
+                chance = state[odds]
                 if last ^ odds:
                     bound = (span >> ODDS_BITS) * chance
                     low += bound
                     span -= bound
-                    state[odds] = 0 - (chance >> ADAPT_SHIFT) + chance - EVEN
+                    state[odds] = 0 - (chance >> ADAPT_SHIFT) + chance
                     odds += 1
                     continue
                 span = (span >> ODDS_BITS) * chance
-                state[odds] = ((2 * EVEN - chance) >> ADAPT_SHIFT) + chance - EVEN
+                state[odds] = ((CERTAIN - chance) >> ADAPT_SHIFT) + chance
                 odds = 0
                 if ((span >> 22) - 1) >> 31:
                     continue
@@ -293,7 +294,7 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
                     bits = state[model + _LOW_BITS]
                     last = number >> bits
                     mean = state[model + _MEAN]
-                    mean = mean - (mean >> 2) + number
+                    mean = number - (mean >> 2) + mean
                     count = bits
                     if (last - ESCAPE) >> 31:
                         field += 2
@@ -305,9 +306,10 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
                         bits = 0
                     last += odds
                     state[model + _MEAN] = mean
-                    if mean >> 3 | count and mean >> count + 2 ^ 1:
-                        count = 0
-                        while mean >> count + 3:
+                    if mean >> 3 | count and mean >> 2 >> count ^ 1:
+                        if count:
+                            count -= 1  # it never falls further in one step
+                        while mean >> 3 >> count:
                             count += 1
                         state[model + _LOW_BITS] = count
                 else:
@@ -327,6 +329,8 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int, stop:
     state[_RANGE] = span
     state[LENGTH] = length
     state[_CURRENT] = signal
+    if at == stop:
+        return 0
     return at
 
 
@@ -342,9 +346,11 @@ def _reset(state: ptr32) -> None:
     state[_EVENT_ODDS] = 0
     state[_BASE_ERA] = 0
     state[_BASE_TICK] = 0
-    at = _SWITCH_MODEL + _MEAN
-    while at < _FIELDS:
-        state[at] = 0
+    state[_SWITCH_MODEL + _MEAN] = 0
+    state[_SWITCH_MODEL + _LOW_BITS] = 0
+    at = _ODDS
+    while at ^ _FIELDS:
+        state[at] = CERTAIN >> 1
         at += 1
 
 
@@ -372,11 +378,11 @@ class Encoder:
         _reset(state)
 
     def add(self, records: ptr32, at: int) -> int:
-        """Returns the first record that did not fit."""
-        return _encode(self.state, 0, records, self.frame, at, records[USED])
+        """Returns the first record that did not fit, or 0."""
+        return _encode(self.state, 0, records, self.frame, at)
 
     def finish(self) -> None:
-        _encode(self.state, 0, self.state, self.frame, -1, 0)
+        _encode(self.state, 0, self.state, self.frame, -1)
 
     def reset(self) -> None:
         _reset(self.state)

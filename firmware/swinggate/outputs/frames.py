@@ -9,7 +9,7 @@ from swinggate.integers import SMALL
 from swinggate.outputs.encoder import LENGTH, RECORD_COUNT
 from swinggate.outputs.protocol import DATA, HELLO, LABEL, OLDEST_DATA, SEQUENCE_MASK, VERSION
 from swinggate.outputs.queue import PREFIX
-from swinggate.points import RECORDS, USED
+from swinggate.points import RECORDS
 
 if TYPE_CHECKING:
     from swinggate.gateway import Hardware
@@ -39,11 +39,9 @@ class FrameOutput(Adapter):
             self.labels_sent = [0] * len(self.router.gateway.labels)
 
     def write(self, points: Points) -> None:
-        records = points.records
-        at = self.encoder.add(records, RECORDS)
-        while at < records[USED]:
+        at = RECORDS
+        while at := self.encoder.add(points.records, at):
             self.seal()
-            at = self.encoder.add(records, at)
 
     def flush(self) -> None:
         self.seal()

@@ -36,9 +36,9 @@ BACK = const(5)
 RESTATE = const(6)
 EVENTS = const(7)
 
-# Odds are the chance of a 0, in 1/4096, less a half, so that a new model is all zeros.
+# Odds are the chance of a 0, in 1/4096. They start even.
 ODDS_BITS = const(12)
-EVEN = const(1 << (ODDS_BITS - 1))
+CERTAIN = const(1 << ODDS_BITS)
 ADAPT_SHIFT = const(4)
 
 # A number's high part is coded as so many ones, up to ESCAPE, and its low bits go plain.

@@ -7,8 +7,8 @@ from swinggate.integers import SMALL
 from swinggate.outputs.protocol import (
     ADAPT_SHIFT,
     BACK,
+    CERTAIN,
     ESCAPE,
-    EVEN,
     EVENTS,
     FRAME_ODDS,
     JITTERS,
@@ -62,12 +62,12 @@ def _refill(state: ptr32, payload: bytes) -> None:
 def _ones(state: ptr32, payload: bytes, odds: int, most: int) -> int:
     """Counts the ones before a zero."""
     for count in range(most + 1):
-        chance = state[odds + count] + EVEN
+        chance = state[odds + count]
         bound = (state[_RANGE] >> ODDS_BITS) * chance
         is_zero = state[_CODE] < bound
         if is_zero:
             state[_RANGE] = bound
-            state[odds + count] += (2 * EVEN - chance) >> ADAPT_SHIFT
+            state[odds + count] += (CERTAIN - chance) >> ADAPT_SHIFT
         else:
             state[_CODE] -= bound
             state[_RANGE] -= bound
@@ -149,6 +149,8 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
         state[_CODE] = state[_CODE] << 8 | (payload[at] & 255 if at < len(payload) else 0)
     state[_CODE] >>= 2
     state[_AT] = 4
+    for at in range(_ODDS, _SIGNALS):
+        state[at] = CERTAIN >> 1
     channel = -1
     signal = facts = base_era = base_tick = used = back = 0
     event = SWITCH
