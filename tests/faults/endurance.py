@@ -10,6 +10,7 @@ from swinggate_host.firmware_build import compile_modules, write_files
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.wire.capture import Capture
 from swinggate_host.wire.payload import CHANNEL, FLAGS, KIND, LOST, TICKS, VALUE
+from swinggate_sim.jit import accelerate
 from tests.emulators.runtimes import Mpy32
 from tests.support.replays import gateway_of
 
@@ -17,7 +18,8 @@ HEAP = "96k"
 SIGNALS = 16
 DEVIATION = 4
 FLUSH_SIZE = 60
-OUTAGES = ((3, 4), (0, 0), (6, 24), (0, 24), (0, 24), (0, 2), (0, 0), (12, 13), (0, 0), (0, 0))  # hours, day by day
+# Hours without a host, day by day. The long one outlasts the queue.
+OUTAGES = ((3, 4), (0, 0), (6, 24), *[(0, 24)] * 7, (0, 2), (0, 0), (12, 13), *[(0, 0)] * 7)
 
 
 def plan_of(period):
@@ -51,7 +53,7 @@ def true_values(numbers, signal):
     return np.abs(numbers * signal % 1400 - 700) + numbers % 97 * signal % 5 if signal else numbers
 
 
-def endure(days, period=30):
+def endure(days, period=60):
     """Raises AssertionError, or returns figures. `period` is the seconds between readings."""
     plan = plan_of(period)
     settings = {"DAYS": days, "FIRST_TICKS_US": 2**30 - 5_000_000, "OUTAGES": OUTAGES, "PERIOD_US": period * 10**6}
@@ -67,6 +69,7 @@ def endure(days, period=30):
     assert (len(free), errors, capture.rejected) == (days, 0, 0)
     assert min(free) == max(free), f"free memory is not flat: {free}"
 
+    accelerate()
     (boot,) = capture.boots
     rows, readings = np.concatenate(list(capture.rows(boot))), days * 86400 // period
     figures = {"days": days, "samples": readings * SIGNALS, "free_heap": free[0], "gaps": 0, "lost_samples": 0}

@@ -39,13 +39,11 @@ class World:
         self.at += 1
         return self.inbound[self.at - 1]
 
-    def order(self, kind, argument):
-        """Returns the time that it took."""
+    def order(self, kind, argument, after_us):
         body = bytes([kind]) + argument.to_bytes(4, "little")
         crc = crc32(body, 0 if kind == ASK_HELLO else self.link.seed)
         self.inbound, self.at = b"#" + hexlify(body + crc.to_bytes(4, "little")) + b"\r", 0
-        self.step(PASS_US)
-        return PASS_US
+        self.step(after_us)
 
     def step(self, microseconds):
         self.us = (self.us - 0x3FFFFFFF - 1 + microseconds) & 0x3FFFFFFF
@@ -58,12 +56,14 @@ class World:
         block.rows[at] = number
         for signal in range(1, SIGNALS):  # the same as `true_values`
             block.rows[at + 2 * signal] = abs(number * signal % 1400 - 700) + number % 97 * signal % 5
-        was_plugged, self.is_plugged, spent = self.is_plugged, is_plugged, 0
-        if is_plugged:
-            spent = self.order(ASK_TIME if was_plugged else ASK_HELLO, 0)
-            while queue.sent:
-                spent += self.order(ACK, queue.sequence + queue.sent)
-        self.step(PERIOD_US - spent)
+        was_plugged, self.is_plugged, left_us = self.is_plugged, is_plugged, PERIOD_US
+        if not is_plugged:
+            self.step(left_us)
+            return
+        while was_plugged and queue.sent:
+            self.order(ACK, queue.sequence + queue.sent, PASS_US)
+            left_us -= PASS_US
+        self.order(ASK_TIME if was_plugged else ASK_HELLO, 0, left_us)
 
 
 def main():

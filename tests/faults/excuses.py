@@ -57,11 +57,11 @@ class Excuses:
             since = self._time(bisect_right(self.times, since - (self.setup.max_interval or inf)) - 1)
         return [(start, end) for start, end in self.spells if start <= until and since <= end]
 
-    def _is_cut_off(self, reading):
-        """Its boot ended before it could be sent."""
+    def _is_cut_off(self, reading, made_at=None):
+        """Its boot ended before it, or a point made then, could be sent."""
         ended = self.truth.ends.get(reading.boot, inf)
         starts = [start for start, end in self.spells if start <= ended <= end + UNSENT]
-        return reading.seconds >= min([ended, *starts]) - UNSENT
+        return ended < inf and (made_at or reading.seconds) >= min([ended, *starts]) - UNSENT
 
     def _has_raised(self, kinds, start, end):
         return any(kind in kinds and start - RETRY - SLACK <= at <= end + SLACK for at, kind in self.truth.raises)
@@ -73,7 +73,7 @@ class Excuses:
         allowed = {
             "queue overflow": any(pushed_at <= end or MAKERS[name] == "door" for _, end in spells),
             "lost on the line": spells,
-            "queued at restart": spells and reading.boot in self.truth.ends,
+            "queued at restart": self._is_cut_off(reading, self._held_until(name, reading)),
             "restart": self._is_cut_off(reading),
             "stopped": self._has_raised([MAKERS[name]], at, at),
             "bad": name == "level" and self._has_raised(["range"], at, at),
@@ -85,7 +85,9 @@ class Excuses:
         after, before = self._time(start), self._time(end)
         if reason == "restart":
             return any(after <= ended <= before for ended in self.truth.ends.values())
-        if reason in ("queue overflow", "lost on the line", "queued at restart"):
+        if reason == "queued at restart":
+            return any(after <= ended for ended in self.truth.ends.values())
+        if reason in ("queue overflow", "lost on the line"):
             held = self._held_until(name, self.readings[end]) if end < len(self.readings) else inf
             return any(first <= held + LATENCY and after <= last for first, last in self.spells)
         if reason == "stopped":

@@ -27,6 +27,7 @@ from tests.faults.soak import IN_MEMORY, play
 from tests.faults.truth import Setup
 
 SEEDS = range(200)
+ONCE_BROKEN = (580, 1495, 3620, 5873)
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def folder():
         yield Path(name)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, *ONCE_BROKEN])
 def test_no_schedule_breaks_a_promise(seed, folder):
     """Replay a failure with `python -m tests.faults.soak --seed N`."""
     counts, _ = play(seed, folder)

@@ -189,7 +189,8 @@ class Collector:
             case Label():
                 ledger.label(event)
             case Health():
-                ledger.undropped_to = -1 if event.dropped_frames else event.next_sequence
+                may_drop = event.dropped_frames or 4 * event.queue_used > 3 * event.queue_size
+                ledger.undropped_to = -1 if may_drop else event.next_sequence
             case Status():
                 add_status(self.connection, name, ledger.id, event)
                 ledger.clock.guess(round(event.uptime * SECOND), event.time_us)

@@ -47,8 +47,8 @@ class Roster:
             self.warn(f"{session.port}: {refusal}")
             return
         stored = self._stored(key)
-        admitted = [key_of(each.hello) for each in session.visits if each.admitted]  # the store may lag these
-        has_ended = key != admitted[-1] if key in admitted else stored and stored[1]
+        seeds, seed = session.admitted_seeds, visit.hello.seed  # the store may lag these
+        has_ended = seed != seeds[-1] if seed in seeds else stored and stored[1]
         if has_ended and visit.answered_at <= visit.since + (0 if visit.acks else PATIENCE):
             return  # its boot has ended, so these may be stale bytes
         others = [(each, each.visit) for each in sessions if each is not session and each.is_open]
@@ -74,6 +74,8 @@ class Roster:
         for _, holder in holders:
             holder.admitted, holder.since = False, now
         visit.admitted = True
+        if not seeds or seeds[-1] != seed:
+            seeds.append(seed)
 
     def ledger(self, hello: Hello, utc_us: int) -> Ledger:
         """Call it in a transaction. The gateway's other boots end here."""

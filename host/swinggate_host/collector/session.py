@@ -79,6 +79,7 @@ class Session:
         self.clocks = clocks
         self.deframer = Deframer(hellos)
         self.visits: deque[Visit] = deque(maxlen=MOST_VISITS)  # the last is current
+        self.admitted_seeds: deque[int] = deque(maxlen=MOST_VISITS)
         self.stray_text: deque[str] = deque(maxlen=64)  # from before any hello
         self.problem = ""
         self.rejected = 0

@@ -48,7 +48,7 @@ class Ledger:
         self.stream = Stream(self.description)
         self.clock = BootClock(connection, boot)
         self.lacks_labels = False
-        self.undropped_to = -1  # a health report has said that the queue dropped no frame before this one
+        self.undropped_to = -1  # by a health report, the queue has dropped no frame before this one, nor soon will
         self.stored_points = self.lost_points = 0  # since it was loaded
         if known:
             self.stream.known = array("q", np.frombuffer(known, "<i8").tolist())
