@@ -148,7 +148,7 @@ class Run:
         """Leaves the store closed, and returns what happened."""
         try:
             self._start_collector()
-            while self.waiting or self.active:
+            while self.waiting or self.active or self.board.seconds < self.schedule.seconds:
                 self._begin_and_end_faults()
                 self._advance()
             self._settle()

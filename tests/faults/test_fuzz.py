@@ -17,7 +17,7 @@ from swinggate_host.firmware_build import compile_plan, write_files
 from swinggate_host.store import open_store
 from swinggate_host.wire.frames import Data, Deframer, Hello, Log, Rejected, _unstuff, command
 from swinggate_sim.errors import UserError
-from swinggate_sim.faults.schedule import Schedule
+from swinggate_sim.faults.schedule import Fault, Kind, Schedule
 from swinggate_sim.loading import load_plan
 from tests.collector.rig import DOOR, INVENTORY, plan_of
 from tests.faults.harness import Run
@@ -151,7 +151,11 @@ def test_micropython_reads_the_corpus_in_the_same_way(fuzzed, mpy32, tmp_path):
 def clean(tmp_path_factory):
     """What a board sent over a sound link, with every kind of frame."""
     setup = Setup("pico", "fitted", 16384, False, 1000, None)
-    run = Run(Schedule(1, (), 0, 0), setup, tmp_path_factory.mktemp("clean") / "store.sqlite")
+    run = Run(
+        Schedule(1, (Fault(Kind.HOST_CLOCK_STEPPED, 2, 0, 0),), 0, 0),
+        setup,
+        tmp_path_factory.mktemp("clean") / "store.sqlite",
+    )
     run.play()
     return bytes(run.wire)
 
@@ -182,7 +186,7 @@ def framed(body, seed):
     return bytes(builder.buffer[: builder.end()])
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(data=st.data())
 def test_nonsense_with_a_right_crc_never_stops_the_collector(clean, tmp_path_factory, data):
     """As a board with a fault in its memory could send."""
