@@ -13,7 +13,7 @@ def table(*times, heading="time"):
 SPELLINGS = [
     "2024-03-14T15:04:05Z", "2024-03-14 15:04:05", "2024/3/14 15:04:05", "2024-03-14T20:34:05+05:30",
     "2024-03-14 10:04:05-0500", "2024-03-14 16:04:05+01", "2024-03-14 16:04:05 CET", "2024-03-14 15:04:05 +0000 UTC",
-    "14.03.2024 15:04:05", "14/03/24 15:04:05", "3/14/2024 3:04:05 PM", "3/14/2024, 3:04:05\u202fpm",
+    "14.03.2024 15:04:05", "14.03.24 15:04:05", "3/14/2024 3:04:05 PM", "3/14/2024, 3:04:05\u202fpm",
     "14-Mar-24 15:04:05",
     "14 March 2024 15:04:05", "Mar 14, 2024 3:04:05 PM", "Thu, 14 Mar 2024 15:04:05 GMT", "Thu Mar 14 15:04:05 2024",
     "14MAR2024:15:04:05", "20240314T150405Z", "20240314150405", "2024-03-14_15.04.05", "1710428645", "1710428645000",
@@ -73,6 +73,21 @@ def test_day_or_month_first(read, small_blocks):
         read(table(*unsure))
     with pytest.raises(UserError, match="line 3: cannot read '01/13/2024'"):
         read(table("13/01/2024", "01/13/2024"))
+
+
+@pytest.mark.parametrize(
+    "dates, options",
+    [
+        (["14/03/24", "15/03/24"], {}),
+        (["14-03-24", "15-03-24"], {}),
+        (["14.03.24"], {}),
+        (["03/14/24"], {}),
+        (["14/03/24"], {"day_first": True}),
+        (["24/03/14"], {"time_format": "%y/%m/%d"}),
+    ],
+)
+def test_a_two_digit_year_is_placed_by_the_file_or_a_flag(read, dates, options):
+    assert read(table(*dates), **options).times[0] == "2024-03-14T00:00:00"
 
 
 @pytest.mark.parametrize("time", [None, "Date", "time", "Date+Time"])
@@ -157,6 +172,10 @@ def test_arrival_times(read):
         (table(1, 1700000000000), {"time_unit": "s"}, "line 3.*--time-unit"),
         (table(0, "1,000"), {}, "line 3.*--decimal"),
         (table("24/03/01 10:00", "24/03/02 10:00"), {}, "--time-format if the year is first"),
+        (table("24/03/14 10:00", "24/03/14 10:01"), {}, "day or its year first.*--day-first, or --time-format"),
+        (table("24/03/31 23:59", "24/04/01 00:00"), {}, "--time-format if the year is first"),
+        (table("24/12/31 23:59", "25/01/01 00:00"), {}, "--time-format if the year is first"),
+        (table("12/12/24 10:00"), {}, "--time-format if the year is first"),
         (table("59:58", "59:59"), {}, "line 2.*--time-format"),
         ("Date;Time;v\n14.03.2024;10.11.12;1\n", {}, "several columns"),
         ("t1,a,t2,b\n2024-03-01 10:00,1,2024-03-01 11:00,2\n", {}, "a time column for each signal"),

@@ -18,6 +18,7 @@ _NO_VALUE = re.compile(
 )
 _BOOLEANS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
 _WITH_UNIT = re.compile(rf"{NUMBER}(\s[^\d\s]\S{{0,6}}|[%°].?)")
+_BOOKKEEPERS_MINUS = r"^\(([\d.,]+)\)$|^([\d.,]+)-$"
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a decimal mark, or one between thousands
 _SHOWS = {
     "comma": r"[-+]?((\d*|[\d.' ]+),\d+([eE].*)?|\d+(\.\d{3}){2,})$",
@@ -43,8 +44,8 @@ class CellReader:
         self._has_nan |= plain.is_nan().any()
         self._lead += int(plain.is_finite().sum()) - plain.null_count()
         for text in texts.unique(maintain_order=True).head(_DISTINCT_SEEN).to_list():
-            if re.fullmatch(NUMBER, text):
-                self._numbers.add(text)
+            if re.fullmatch(NUMBER, unsigned := re.sub(_BOOKKEEPERS_MINUS, r"\1\2", text)):
+                self._numbers.add(unsigned)
             elif not _NO_VALUE.fullmatch(text):
                 self._labels.add(text)
         units = {match[1].strip() if (match := _WITH_UNIT.fullmatch(label)) else "" for label in self._labels}
@@ -67,6 +68,10 @@ class CellReader:
         if not self._labels:
             return "number" if self._numbers or self._has_nan else "text"
         return "number" if self.unit or self._lead > 0 or len(self._numbers) >= len(self._labels) else "text"
+
+    @property
+    def has_words(self) -> bool:
+        return self.kind == "number" and bool(self._labels) and not self.unit
 
     def read(self, cells: pl.Series, kind: Kind, likely_decimal: str | None) -> Cells:
         if kind == "text":
@@ -106,7 +111,7 @@ class CellReader:
     def _respell(self, texts: pl.Series, likely_decimal: str | None) -> pl.Series:
         """Numbers as people write them (`1.234,5`, `1 234.5`, `12 %`, a typographic minus), in the plain spelling."""
         texts = texts.str.strip_suffix(self.unit).str.normalize("NFKC").str.strip_chars()
-        texts = texts.str.replace_many(["−", "’"], ["-", "'"]).str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
+        texts = texts.str.replace_many(["−", "’"], ["-", "'"]).str.replace(_BOOKKEEPERS_MINUS, "-$1$2")
         either = texts.str.contains(_EITHER)
         if self.decimal is None and either.any():
             self.decimal = _decimal_shown(texts.drop_nulls().unique().to_list()) or likely_decimal
@@ -125,6 +130,13 @@ class CellReader:
             plain = texts.str.replace_many([group, "'", " ", decimal], ["", "", "", "."])
             readings[mark] = plain.set(~fits.fill_null(False), None)
         return readings.pop(self.decimal or "point").fill_null(readings.popitem()[1])
+
+
+def flag_stand_ins(cells: Cells) -> Cells:
+    """For numbers that were read as labels: `NaN`, `Bad` and their like are still bad samples."""
+    stands_in = pl.Series([*cells.texts, ""]).str.contains(f"^(?:{_NO_VALUE.pattern})$").to_numpy()
+    state = np.where(stands_in[cells.values] & (cells.state == GOOD), BAD, cells.state).astype(np.uint8)
+    return Cells(cells.values, state, cells.texts)
 
 
 def _decimal_shown(texts: list[str]) -> str | None:

@@ -19,6 +19,7 @@ class Column:
     unit: str = ""
     is_row_number: bool = False
     on_change: bool = False  # a tag logged on change holds its value between rows
+    has_words: bool = False  # a numeric column that also holds words, and not only stand-ins such as `Bad`
 
 
 @dataclass

@@ -67,7 +67,8 @@ class Recording:
             name = signal.name if uses[signal.name] == 1 else f"{signal.name}_{position}"
             counts_rows = not form and roles.is_row_number(table, signal.index)
             unit = signal.unit or signal.reader.unit
-            self.columns.append(Column(name, position, signal.reader.kind, unit, counts_rows, on_change))
+            reader = signal.reader
+            self.columns.append(Column(name, position, reader.kind, unit, counts_rows, on_change, reader.has_words))
 
     def find(self, name: str | int) -> Column:
         names = [column.name for column in self.columns]

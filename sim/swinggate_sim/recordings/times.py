@@ -39,6 +39,7 @@ _UNIT_WORDS = {
 _EPOCH_SECONDS = (3e8, 5e9)  # 1979 to 2128
 _SPREADSHEET_DAYS = (36526, 55153)  # 2000 to 2050
 _SPREADSHEET_1970 = 25569
+_SHORT_DATE = r"(\d\d)[-/.](\d\d?)[-/.](0[1-9]|[12]\d|3[01])"  # it could be yy/mm/dd
 
 TimeReader = Callable[[Chunk, pl.Series | None], Times]
 
@@ -215,24 +216,41 @@ class TimeColumn:
             return self._options.day_first
         if spelled := re.search(r"(?i)\b(?:(dd?|tt)[-/.]mm?|mm?[-/.]dd?)[-/.](?:yy|jj)", self._heading):
             return bool(spelled[1])
-        doubt = None
+        doubt, year_is_last, last_date = None, False, ""
         for chunk in self._table.chunks(set(self._indexes)):
             texts = chunk.text(self._indexes[0])
             dates = texts.str.head(20).str.replace(r"(\d\d)[ T]+\d.*", "$1").unique(maintain_order=True).drop_nulls()
-            short = [date for date in dates if re.fullmatch(r"\d\d[-/.]\d\d[-/.]\d\d", date)]
-            last_field_counts = any(one[:6] == other[:6] for one, other in pairwise(short))
+            listed = [last_date, *dates]
+            last_date = listed[-1]
+            short = [[*map(int, match.groups())] for date in listed if (match := re.fullmatch(_SHORT_DATE, date))]
+            last_field_counts = any(one[:2] == other[:2] and one != other for one, other in pairwise(short))
+            year_is_last = year_is_last or any(_cannot_be_years(*pair) for pair in pairwise(short))
             for date in dates:
                 if not (match := re.match(DAY_AND_MONTH, date)):
                     continue
                 first, second = int(match[1]), int(match[2])
-                year_unsure = second <= 12 and (last_field_counts or re.fullmatch(r"\d\d-\d\d-\d\d", date))
+                # With dots, the year comes last unless the file shows otherwise.
+                may_lead = re.fullmatch(_SHORT_DATE, date) and (last_field_counts or "." not in date)
+                year_unsure = bool(may_lead) and second <= 12 and not year_is_last
                 if (first > 12) != (second > 12) and not year_unsure:
                     return first > 12
                 if doubt is None and (first != second or year_unsure):
                     row = texts.str.starts_with(date).arg_true()[0]
-                    problem = f"{texts[row]!r} may have its day or its month first. Give --day-first or --month-first"
-                    remedy = ", or --time-format if the year is first." if year_unsure else "."
-                    doubt = self._table.error(chunk, CellError(row, problem + remedy))
+                    doubt = self._table.error(chunk, CellError(row, _order_unsure(texts[row], first, year_unsure)))
         if doubt:
             raise doubt
         return True
+
+
+def _cannot_be_years(one: list[int], following: list[int]) -> bool:
+    """Whether the first field moves as no year does: by other than one, or without the second starting again."""
+    step = following[0] - one[0]
+    return step not in (0, 1) or (step == 1 and following[1] >= one[1])
+
+
+def _order_unsure(text: str, first: int, year_unsure: bool) -> str:
+    if first > 12:
+        problem = "may have its day or its year first. Give --day-first"
+    else:
+        problem = "may have its day or its month first. Give --day-first or --month-first"
+    return f"{text!r} {problem}" + (", or --time-format if the year is first." if year_unsure else ".")
