@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from swinggate import quality
 from swinggate.block import ARRIVED_ERA, END, ERA, FILLED, HEADER, POINTS, WIDTH, Block
 from swinggate.clock import TICK_BITS, TICK_MASK
-from swinggate.labels import Labels
+from swinggate.labels import LABEL_COUNT, LABEL_STARTS, LONGEST_LABEL, Labels
 from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, Batch, Cells
 
 Ticks = NDArray[np.int64]
@@ -62,6 +62,8 @@ class Feed:
         self.unrounded: dict[int, NDArray[np.float64]] = {}
         self.unfit = dict.fromkeys((point.at for point in points), 0)
         self.progress = 0.0
+        self.rows_taken = 0
+        self._indexes: dict[Labels, dict[bytes, int]] = {}
         self.span: tuple[int, int] | None = None  # the first and last rows' times
         self.delivered: int | None = None  # the arrival of the last row loaded
         self._rows: NDArray[np.int32] = self.view[:0]
@@ -85,6 +87,7 @@ class Feed:
         self.progress = batch.progress
         self.unrounded = {}
         times = self._ticks(batch.times)
+        self.rows_taken += len(times)
         self.span = (self.span[0] if self.span else int(times[0]), int(times[-1]))
         self.arrivals = self._arrivals(batch, times, following)
         self._rows = rows = np.empty((len(times), self.view.shape[1]), np.int32)
@@ -137,11 +140,25 @@ class Feed:
         return np.rint(steps)
 
     def _labels(self, labels: Labels, cells: Cells) -> NDArray[Any]:
-        """Labels enter the table in the order that they occur, as on a board."""
+        """Labels enter the table in the order that they occur, as on a board, but are found without its search."""
+        known = self._indexes.setdefault(labels, {})
+        for index in range(len(known), labels.count()):
+            known.setdefault(bytes(labels.text[labels.start(index) : labels.start(index + 1)]), index)
         indexes = np.zeros(max(1, len(cells.texts)), np.int64)
         used, first = np.unique(cells.values[cells.state == GOOD], return_index=True)
-        for code in used[np.argsort(first)]:
-            text = bytearray(cells.texts[code].encode())
-            index = labels.intern(text, 0, len(text))
-            indexes[code] = index if index >= 0 else 2**31
+        for code in used[np.argsort(first)].tolist():
+            text = cells.texts[code].encode()
+            if text not in known and _append(labels, text):
+                known[text] = labels.count() - 1
+            indexes[code] = known.get(text, 2**31)
         return indexes.take(cells.values.astype(np.intp))
+
+
+def _append(labels: Labels, text: bytes) -> bool:
+    count = labels.count()
+    start, end_at = labels.start(count), LABEL_STARTS + count + 1
+    if end_at == len(labels.bounds) or len(text) > min(LONGEST_LABEL, len(labels.text) - start):
+        return False
+    labels.text[start : start + len(text)] = text
+    labels.bounds[end_at], labels.bounds[LABEL_COUNT] = start + len(text), count + 1
+    return True

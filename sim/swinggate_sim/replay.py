@@ -9,15 +9,25 @@ from swinggate.clock import TICK_BITS, TICK_MASK
 from swinggate.router import Router
 from swinggate_sim.feed import Feed
 
+NEAR = 256  # rows
 Limit = tuple[int, int, int]  # an arrival time; the feed that may load up to it, after those before it; its rows
 
 
-def replay(router: Router, feeds: Sequence[Feed], on_progress: Callable[[float], None] = lambda _: None) -> None:
-    """Starts the router, delivers every row in order of arrival, and flushes. `feeds` are in plan order."""
+def replay(
+    router: Router,
+    feeds: Sequence[Feed],
+    on_progress: Callable[[float], None] = lambda _: None,
+    before_step: Callable[[int], None] = lambda _: None,
+) -> None:
+    """Starts the router, delivers every row in order of arrival, and flushes. `feeds` are in plan order.
+
+    `before_step` is told each time that the clock is about to move to.
+    """
     now = min((int(feed.arrivals[0]) for feed in feeds if len(feed.arrivals)), default=0)
     router.start(now >> TICK_BITS, now & TICK_MASK)
     while waiting := [_full_at(feed, rank) for rank, feed in enumerate(feeds) if len(feed.arrivals)]:
         now, rank, count = min(waiting + [(due, len(feeds), 0) for due in _silences(feeds, router)])
+        before_step(now)
         for other, feed in enumerate(feeds):
             side = "right" if other < rank else "left"
             feed.load(count if other == rank else int(np.searchsorted(feed.arrivals, now, side)))  # type: ignore[call-overload]
@@ -42,8 +52,11 @@ def _silences(feeds: Sequence[Feed], router: Router) -> list[int]:
     for block in router.inputs:
         if block.timeout:
             heard = [] if block.is_silent() else [(block.rows[HEARD_ERA] << TICK_BITS) + block.rows[HEARD_TICK]]
-            arrivals = np.concatenate([np.array(heard, np.int64), coming.get(id(block), np.empty(0, np.int64))])
-            long = np.flatnonzero(np.diff(arrivals) > block.timeout)
+            ahead = coming.get(id(block), np.empty(0, np.int64))
+            for reach in (NEAR, len(ahead)):  # where silences are many, the next is near
+                arrivals = np.concatenate([np.array(heard, np.int64), ahead[:reach]])
+                if len(long := np.flatnonzero(arrivals[1:] - arrivals[:-1] > block.timeout)):
+                    break
             if len(arrivals):
                 times.append(int(arrivals[long[0] if len(long) else -1]) + block.timeout)
     return times

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from swinggate_host.commands import flag_types
 from swinggate_host.commands.recording_flags import add_recording_flags, read_options
-from swinggate_host.files import refuse_overwrite, replacing
+from swinggate_host.files import refuse_database, refuse_overwrite, replacing
 from swinggate_host.terminal import printable, progress, warn
 from swinggate_sim.errors import UserError
 from swinggate_sim.jit import warm_up
@@ -64,13 +64,14 @@ def check_result_flags(arguments: argparse.Namespace, inputs: list[Path | None])
 
     check_output(arguments.output)
     refuse_overwrite([arguments.output, arguments.capture, arguments.report], inputs)
+    refuse_database(arguments.capture)
     if arguments.report:
         check_page_name(arguments.report)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.gateway_file import load_gateway
-    from swinggate_host.simulation.from_flags import Flags, gateway_from_flags
+    from swinggate_host.simulation.from_flags import Flags, gateway_from_flags, in_flag_terms
     from swinggate_host.simulation.run import simulate
     from swinggate_sim.recordings import open_recording
     from swinggate_sim.recordings.spool import SpooledRecording
@@ -83,16 +84,22 @@ def run(arguments: argparse.Namespace) -> None:
             raise UserError(f"--{name.replace('_', '-')} does not go with --config. Set it in the gateway file.")
     gateway = load_gateway(arguments.config) if arguments.config else None
     recordings = {name: open_recording(path, read_options(arguments)) for name, path in paths.items()}
-    origin_ns = None
     if sum(path.stat().st_size for path in paths.values()) > LONG_FILE:
         warm_up()
-    if gateway is None:
+    if gateway:
+        with progress("Replaying") as on_progress:
+            simulation = simulate(gateway, recordings, on_progress=on_progress)
+    else:
         recordings[None] = SpooledRecording(recordings[None])
         with progress("Reading") as on_progress:
             gateway, profile = gateway_from_flags(recordings[None], flags, on_progress)
-        origin_ns = 1000 * profile.first_us
-    with progress("Replaying") as on_progress:
-        simulation = simulate(gateway, recordings, origin_ns=origin_ns, on_progress=on_progress)
+        try:
+            with progress("Replaying") as on_progress:
+                simulation = simulate(gateway, recordings, origin_ns=1000 * profile.first_us, on_progress=on_progress)
+        except UserError as error:
+            raise UserError(in_flag_terms(str(error))) from None
+        warnings = simulation.plan.builder.warnings
+        warnings[:] = [*profile.warnings, *map(in_flag_terms, warnings)]
     zones = ", ".join(dict.fromkeys(recording.zone for recording in recordings.values()))
     deliver(simulation, arguments, zones, ", ".join(path.name for path in paths.values()))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from swinggate_host.commands import flag_types
 from swinggate_host.commands.recording_flags import add_recording_flags, read_options
-from swinggate_host.files import refuse_overwrite, replacing
+from swinggate_host.files import refuse_database, refuse_overwrite, replacing
 from swinggate_host.terminal import printable, progress, warn
 from swinggate_host.units import parse_size
 from swinggate_sim.errors import UserError
@@ -39,6 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     output: Path | None = arguments.output
     refuse_overwrite([output], [arguments.recording])
+    refuse_database(output)
     if output and output.is_file() and not arguments.force:
         raise UserError(f"{output} exists. Give another name, or add --force to replace it.")
     queue = arguments.queue or USUAL_QUEUE

@@ -4,26 +4,21 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from math import gcd
+from math import ceil, gcd
 from typing import Any
 
 from swinggate.integers import SMALL
-from swinggate_host.adapters.door import suitable_resolution
 from swinggate_host.adapters.external import HIDDEN
 from swinggate_host.expressions.syntax import Refusal, names_in, read
 from swinggate_host.gateway_file import GatewayFile, parse_gateway
-from swinggate_host.plan.builder import Target
-from swinggate_host.plan.model import HIGHEST, LOWEST
-from swinggate_host.plan.planner import make_plan
-from swinggate_host.simulation.profile import ColumnProfile, Profile, profile_recording
-from swinggate_host.units import format_duration, format_number, parse_number, power_of_ten_within
+from swinggate_host.simulation.points import compressed_point, counted_point
+from swinggate_host.simulation.profile import Profile, profile_recording
+from swinggate_host.units import describe_duration, format_duration, format_number, parse_number, power_of_ten_within
 from swinggate_sim.errors import UserError
 from swinggate_sim.recordings import Column, Recording
 
 ASSET = "recording"
 USUAL_DEVIATION = "1%"
-MOST_LABELS = 4096
-LARGEST_LIMIT = 10**30
 RESULT = HIDDEN * 2 + "result"
 
 
@@ -69,18 +64,43 @@ def gateway_from_flags(
         raise UserError(f"{recording.path} has no numeric column. Name a column with --value or --inventory.")
     wanted = list(dict.fromkeys([*values, *counted.values()])) or recording.columns[:1]
     profile = profile_recording(recording, wanted, on_progress)
-    gateway = parse_gateway(gateway_content(recording, flags, profile, deviations, counted))
-    if flags.expression is not None:
-        _check_expression(gateway)
-    return gateway, profile
-
-
-def _check_expression(gateway: GatewayFile) -> None:
-    """Plans once now, so that a mistake names the flag and not a key of a file that the user never wrote."""
+    if profile.newest_first:
+        if flags.by_time or flags.flush_interval:
+            raise UserError(f"{recording.path} has its newest rows first, so no time passes in it. Sort it by time.")
+        profile.warnings.append(f"{recording.path} has its newest rows first, so every row is kept. Sort it by time.")
+    if flags.timeout and flags.timeout < profile.period:
+        usual = describe_duration(float(profile.period))
+        profile.warnings.append(f"--timeout is shorter than the usual {usual} between rows, so most stand alone.")
+    content = gateway_content(recording, flags, profile, deviations, counted)
     try:
-        make_plan(gateway, Target(replay=True))
+        return parse_gateway(content), profile
     except UserError as error:
-        raise UserError(re.sub(r"^\w+\[\w+\]\.expression:", "--expression:", str(error))) from None
+        raise UserError(in_flag_terms(str(error))) from None
+
+
+def in_flag_terms(message: str) -> str:
+    """Names the flag, where the planner names a key of a file that the user never wrote."""
+
+    def flag(match: re.Match[str]) -> str:
+        key = match[1] or match[2]
+        return f"--{key.replace('_', '-')}" if key in vars(Flags()) else match[0]
+
+    return re.sub(r"^(?:\w+\[\w+\]\.)?(\w+)(?=: )|`(tick|resolution|flush_interval)`", flag, message)
+
+
+def _choose_tick(flags: Flags, profile: Profile) -> Fraction:
+    """The times' own step, or as much coarser as it takes to count the longest interval in 29 bits."""
+    if flags.tick:
+        return flags.tick
+    durations = [each for each in (flags.timeout, flags.flush_interval) if each]
+    tick = own = Fraction(gcd(*(ceil(each * 10**6) for each in (profile.tick, *durations))), 10**6)
+    longest = max(flags.timeout or 0, (flags.min_interval or Fraction(0)) / 2)
+    while longest / tick >= SMALL // 2 and (coarser := 10 * power_of_ten_within(tick)) <= profile.period / 2:
+        tick = coarser
+    if tick != own:
+        name = "--timeout" if longest == flags.timeout else "--min-interval"
+        profile.warnings.append(f"times are rounded to {format_duration(tick)}, so that ticks can count the {name}.")
+    return tick
 
 
 def gateway_content(
@@ -97,17 +117,15 @@ def gateway_content(
     for column, (amount, is_percent) in deviations.items():
         seen = profile.columns[column]
         deviation = seen.share_of_span(amount) if is_percent else amount
-        point = _point(seen, suitable_resolution(deviation, door), deviation, flags.resolution)
+        point = compressed_point(seen, deviation, door, flags.resolution)
         points[column.name] = point | {"interpolation": "step" if flags.step or column.on_change else "linear"}
         absolute[column.name] = format_number(deviation)
     # Counting gets its own exact copy of a column, since a door's resolution could merge two categories.
     for name, column in (counted or ({} if points else {"": next(iter(profile.columns))})).items():
-        point = _point(profile.columns[column], None, None, None)
-        points[HIDDEN + name] = point | _limits(profile.columns[column], point)
+        points[HIDDEN + name] = counted_point(profile.columns[column], flags.expression is not None, profile.warnings)
         columns[HIDDEN + name] = column.name
 
-    durations = [each for each in (flags.timeout, flags.flush_interval) if each]
-    tick = flags.tick or Fraction(gcd(*(int(each * 10**6) for each in (profile.tick, *durations))), 10**6)
+    tick = _choose_tick(flags, profile)
     source = {"type": "external", "name": ASSET, "bare_names": True, "points": points, "columns": columns}
     actions: list[dict[str, Any]] = []
     if absolute:
@@ -174,44 +192,6 @@ def _counted_columns(recording: Recording, flags: Flags) -> dict[str, Column]:
         raise UserError(
             f"--expression: {error} Put backticks round a name with spaces, and quotes round a text."
         ) from None
-
-
-def _point(
-    seen: ColumnProfile, finest: Fraction | None, coarsest: Fraction | None, given: Fraction | None
-) -> dict[str, Any]:
-    """The data's own step, but no finer than `finest`, and coarser again if its range needs that to fit 32 bits."""
-    column = seen.column
-    if column.kind != "number":
-        return {"kind": column.kind, "max_labels": MOST_LABELS}
-    own = seen.own_step
-    least, most = (Fraction(seen.least), Fraction(seen.most)) if seen.count else (Fraction(0), Fraction(0))
-    resolution = max(own or 0, finest or 0) or power_of_ten_within(max(most, -least, Fraction(1, 10**20)) / 10**8)
-    centre = (least + most) / 2
-    if (most - least) / resolution > HIGHEST - LOWEST:
-        fitting = 10 * power_of_ten_within((most - least) / (HIGHEST - LOWEST - 2))
-        if coarsest is None or fitting <= coarsest:
-            resolution = fitting
-        else:
-            centre = Fraction(seen.middle)  # what lies too far from the bulk is flagged
-    resolution = given or resolution
-    fits = least / resolution >= LOWEST and most / resolution <= HIGHEST
-    return {
-        "unit": column.unit,
-        "resolution": format_number(resolution),
-        "exact": own is not None and own % resolution == 0,
-        "centre": format_number(0 if fits else -(-centre // resolution) * resolution),
-    }
-
-
-def _limits(seen: ColumnProfile, point: dict[str, Any]) -> dict[str, str]:
-    """With the range of a column, an expression can tell how fine a step its results can have."""
-    if not seen.count:
-        return {}
-    step = parse_number(point["resolution"])
-    least, most = Fraction(seen.least) // step - 1, Fraction(seen.most) // step + 2
-    if least < LOWEST or most > HIGHEST or max(-least, most) * step > LARGEST_LIMIT:
-        return {}
-    return {"min": format_number(least * step), "max": format_number(most * step)}
 
 
 def _inventory(recording: Recording, flags: Flags, profile: Profile, tick: Fraction) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from swinggate_sim.errors import UserError
 from swinggate_sim.recordings import GOOD, Column, Recording
 
 MOST_DECIMALS = 15
+LARGEST_VALUE = 1e30  # from here on, a value is an instrument's mark for an overload, such as 9.9e37
+SPIKE = 1000  # spans
 SAMPLED = 1 << 21  # values kept for percentiles, over all columns
 
 
@@ -35,14 +37,27 @@ class ColumnProfile:
 
     @property
     def middle(self) -> float:
-        return float(np.median(self._kept)) if self.count else 0.0
+        return float(np.percentile(self._kept, 50, method="nearest")) if self.count else 0.0
+
+    @property
+    def bulk(self) -> tuple[float, float]:
+        """The 0.5th and 99.5th percentiles. Among few values these lie partway to a spike, which is then left out."""
+        low, high = np.percentile(self._kept, [0.5, 99.5])
+        if len(self._kept) < 1000:
+            inner = np.percentile(self._kept, 0.5, method="higher"), np.percentile(self._kept, 99.5, method="lower")
+            if 0 < SPIKE * (inner[1] - inner[0]) < high - low:
+                low, high = inner
+        return float(low), float(high)
+
+    def share_within(self, low: float, high: float) -> float:
+        return float(np.mean((self._kept >= low) & (self._kept <= high)))
 
     @property
     def span(self) -> float:
-        """From the 0.5th to the 99.5th percentile, so that a spike does not set it. Never 0."""
+        """Of the bulk, so that a spike does not set it. Never 0."""
         if not self.count:
             return 1.0
-        low, high = np.percentile(self._kept, [0.5, 99.5])
+        low, high = self.bulk
         return float(high - low or self.most - self.least or abs(self.most) or 1)
 
     def share_of_span(self, percent: Fraction) -> Fraction:
@@ -54,7 +69,11 @@ class ColumnProfile:
     def add(self, values: NDArray[np.float64]) -> None:
         if not len(values):
             return
-        self.least, self.most = min(self.least, values.min()), max(self.most, values.max())
+        least, most = values.min(), values.max()
+        if max(most, -least) >= LARGEST_VALUE:
+            self.add(values[np.abs(values) < LARGEST_VALUE])
+            return
+        self.least, self.most = min(self.least, least), max(self.most, most)
         self._kept = np.concatenate([self._kept, values[-self.count % self._stride :: self._stride]])
         while len(self._kept) > self.most_kept:
             # An odd factor, so that a signal that alternates is not sampled on one side only.
@@ -85,6 +104,8 @@ class Profile:
     span: Fraction  # seconds, from the earliest time to the latest
     tick: Fraction  # the largest of which every step in time is a multiple
     period: Fraction  # the median step
+    newest_first: bool
+    warnings: list[str] = field(default_factory=list)  # about the choices made from it
 
 
 def profile_recording(
@@ -94,6 +115,7 @@ def profile_recording(
     rows = tick = first = 0
     earliest, latest = 2**63, -(2**63)
     periods = []
+    trend = 0
     for batch in recording.batches(columns):
         if not len(batch.times):
             continue
@@ -105,6 +127,7 @@ def profile_recording(
         tick = gcd(tick, int(times[0]) - first, *steps[:8].tolist())
         if not tick or (tick > 1 and not np.array_equal(steps // tick * tick, steps)):
             tick = gcd(tick, int(np.gcd.reduce(steps, initial=0)))
+        trend += int(np.sign(steps[:4096]).sum())
         if len(rising := steps[:4096][steps[:4096] > 0]):
             periods.append(int(np.sort(rising)[len(rising) // 2]))
         for column, cells in zip(columns, batch.cells, strict=True):
@@ -115,4 +138,5 @@ def profile_recording(
         raise UserError(f"{recording.path} has no rows to replay.")
     tick = tick or 1000
     period = sorted(periods)[len(periods) // 2] if periods else tick
-    return Profile(profiles, rows, first, *(Fraction(us, 10**6) for us in (latest - earliest, tick, period)))
+    span, step, usual_step = (Fraction(us, 10**6) for us in (latest - earliest, tick, period))
+    return Profile(profiles, rows, first, span, step, usual_step, trend < -1)

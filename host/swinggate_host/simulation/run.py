@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 from zlib import crc32
 
+import numpy as np
 import polars as pl
 
 from swinggate.gateway import Gateway, Hardware
@@ -17,6 +18,7 @@ from swinggate_host.plan.model import Asset
 from swinggate_host.plan.planner import Plan, make_plan
 from swinggate_host.simulation.measure import Meter
 from swinggate_host.simulation.samples import Samples, Tap
+from swinggate_host.units import format_duration
 from swinggate_host.wire.capture import Capture
 from swinggate_host.wire.payload import CHANNEL
 from swinggate_host.wire.stream import Rows
@@ -25,10 +27,13 @@ from swinggate_sim.feed import FedPoint, Feed
 from swinggate_sim.jit import WORTH_COMPILING
 from swinggate_sim.loading import load_plan
 from swinggate_sim.recordings import Batch, Column, Recording
+from swinggate_sim.recordings.cells import flag_stand_ins
 from swinggate_sim.replay import replay
 
 DAY_NS = 86400 * 10**9
 BLOCK_CELLS = 1 << 15
+RAW_EFFORT, FRAMED_EFFORT, REPORT_EFFORT = 5, 8, 10
+MOST_EMPTY_REPORTS = 1_000_000
 
 
 @dataclass
@@ -87,11 +92,30 @@ def simulate(
     if origin_ns is None:
         origin_ns = min(int(batch.times[0]) for batch in found) // DAY_NS * DAY_NS
     if compiled is None:
-        compiled = sum(len(each.times) * len(each.cells) / max(each.progress, 1e-3) for each in found) > WORTH_COMPILING
+        compiled = sum(_effort(draft, each) / max(each.progress, 1e-3) for each in found) > WORTH_COMPILING
     widest = max(len(asset.signals) for asset in draft.builder.assets)
     plan = make_plan(gateway, Target(True, block_rows or max(64, BLOCK_CELLS // widest), origin_ns))
     streams = {name: chain([first], batches[name]) for name, first in firsts.items() if first}
     return run_plan(plan, streams, compiled, on_progress)
+
+
+def _effort(plan: Plan, batch: Batch) -> float:
+    """What a batch costs without the compiler, in samples through a door."""
+    builder = plan.builder
+    weight = 1
+    if any(adapter.type in ("sequence", "calculation") for adapter in builder.adapters):
+        weight = FRAMED_EFFORT
+    elif any(not offer.channel.door and offer.signals[0].asset.is_input for offer in builder.offers):
+        weight = RAW_EFFORT
+    window = _shortest_window(plan)
+    reports = max(0, int(batch.times[-1]) - int(batch.times[0])) / (window * builder.tick * 10**9) if window else 0
+    return float(weight * len(batch.times) * len(batch.cells) + REPORT_EFFORT * reports)
+
+
+def _shortest_window(plan: Plan) -> int:
+    """In ticks, of the inventories that report by time; 0 if none does."""
+    reports = [offer.signals[0].asset for offer in plan.builder.offers if offer.channel.kind == "report"]
+    return min((asset.period for asset in reports if asset.period), default=0)
 
 
 def replay_hardware(plan: Plan) -> Hardware:
@@ -121,7 +145,7 @@ def run_plan(
     contents = [bytearray() for _ in builder.streams]
     for stream, content in zip(builder.streams, contents, strict=True):
         adapters[stream.output].sink = lambda buffer, length, content=content: content.extend(buffer[:length])
-    replay(gateway.router, list(feeds.values()), on_progress)
+    replay(gateway.router, list(feeds.values()), on_progress, _report_limit(plan, list(feeds.values())))
     for stream in builder.streams:
         adapters[stream.output].close()
     for tap in taps:
@@ -129,6 +153,25 @@ def run_plan(
         if tap.errors:
             raise OSError(f"cannot keep the samples in a temporary file: {tap.error.decode(errors='replace')}")
     return Simulation(plan, gateway, feeds, samples, [bytes(content) for content in contents])
+
+
+def _report_limit(plan: Plan, feeds: list[Feed]) -> Callable[[int], None]:
+    """An inventory reports on every empty window too, so one stray date could keep a replay busy for days."""
+    builder = plan.builder
+    window = _shortest_window(plan)
+    start = min((int(feed.arrivals[0]) for feed in feeds if len(feed.arrivals)), default=0)
+
+    def check(now: int) -> None:
+        if window and (count := (now - start) // window) > MOST_EMPTY_REPORTS + sum(feed.rows_taken for feed in feeds):
+            origin_us = (builder.target.origin_ns or 0) // 1000
+            first, last = (np.datetime64(origin_us + int(each * builder.tick * 10**6), "us") for each in (start, now))
+            raise UserError(
+                f"the times run from {first!s:.19} to {last!s:.19}, which makes {count:,} inventory reports of"
+                f" {format_duration(window * builder.tick)}. A replay makes at most {MOST_EMPTY_REPORTS:,} more than it"
+                " has rows. Mend any stray time, or give a longer `flush_interval`."
+            )
+
+    return check
 
 
 def _feed(plan: Plan, gateway: Gateway, asset: Asset, batches: Iterable[Batch]) -> Feed:
@@ -161,7 +204,15 @@ def _assign(plan: Plan, recordings: dict[str | None, Recording]) -> dict[Asset, 
 
 def _batches(asset: Asset, recording: Recording) -> Iterator[Batch]:
     columns = [_column(asset, signal.point, signal.name, signal.kind, recording) for signal in asset.recorded]
-    return (batch for batch in recording.batches(columns) if len(batch.times))
+    spelled = [  # numbers that are counted as the file spells them
+        signal.kind == "text" and signal.hidden and recording.find(asset.columns[signal.point]).kind == "number"
+        for signal in asset.recorded
+    ]
+    return (
+        replace(batch, cells=[flag_stand_ins(each) if spelled[at] else each for at, each in enumerate(batch.cells)])
+        for batch in recording.batches(columns)
+        if len(batch.times)
+    )
 
 
 def _column(asset: Asset, point: str, signal_name: str, kind: Any, recording: Recording) -> Column:

@@ -5,6 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from swinggate.labels import LONGEST_LABEL
+from swinggate_host.plan.model import Signal
 from swinggate_host.report.shares import TOTAL, as_amounts, under_represented
 from swinggate_host.simulation.run import Simulation
 from swinggate_host.terminal import print_table, printable
@@ -81,11 +83,21 @@ def warnings_of(simulation: Simulation) -> list[str]:
         if adapter.errors:
             found.append(f"{planned.name} failed, and its results have a gap: {adapter.error.decode(errors='replace')}")
     for asset, feed in simulation.feeds.items():
+        told = set()  # a column that is both compressed and counted has two points
         for signal in asset.recorded:
-            if count := feed.unfit[signal.at]:
-                cause = "are past its table of labels" if signal.table else "do not fit its range"
-                found.append(f"{count:,} values of {asset.columns[signal.point]!r} {cause}, and are flagged as bad.")
+            column = asset.columns[signal.point]
+            if (count := feed.unfit[signal.at]) and (column, count) not in told:
+                told.add((column, count))
+                found.append(f"{count:,} values of {column!r} {_why_unfit(signal)}, and are flagged as bad.")
     return found
+
+
+def _why_unfit(signal: Signal) -> str:
+    if table := signal.table:
+        room = f"{table.capacity:,} labels of up to {LONGEST_LABEL} bytes, and {table.text_size:,} bytes in all"
+        return f"are past its table of labels ({room})"
+    low, high = (float((steps + signal.bias) * signal.resolution) for steps in (signal.low, signal.high))
+    return f"do not fit its range ({low:.10g} to {high:.10g}, in steps of {float(signal.resolution):g})"
 
 
 def print_summary(summary: dict[str, Any]) -> None:

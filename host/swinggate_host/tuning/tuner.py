@@ -50,6 +50,8 @@ class Tuner:
         ]
         if not self.seen:
             raise UserError(f"{recording.path} has no good value in the columns to tune. Name another with --value.")
+        if profile.newest_first:
+            raise UserError(f"{recording.path} has its newest rows first, so it has no rates. Sort it by time.")
         self.seconds, self.silence = seconds_covered(recording, columns, profile.period)
         if not self.seconds:
             raise UserError(f"{recording.path} covers no time, so it has no rates. Give a longer one, or check --time.")
