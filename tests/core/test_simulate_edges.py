@@ -130,3 +130,12 @@ def test_raw_samples_are_compiled_for_sooner(cli, column, tmp_path, monkeypatch)
     summary_of(cli, path)
     summary_of(cli, path, "--config", config)
     assert choices == [False, True]
+
+
+def test_percentages_add_up_to_whole_readings(cli, column):
+    path = column([*"aab"] * 7)
+    assert counts_of(cli, path, "--inventory", "v", "--percentage", "--flush-size", "7") == {
+        "Total": 21,
+        "a": 14,
+        "b": 7,
+    }

@@ -224,3 +224,11 @@ def test_python_takes_datetimes_and_raises_user_errors(ramp):
     assert table.rows() == [(datetime(1970, 1, 1, 0, 1, tzinfo=UTC), "north", "tank.level", 60, None, "good")]
     with pytest.raises(UserError, match="not a duration"):
         read(ramp, every="often")
+
+
+@pytest.mark.parametrize("every", [None, "1s"])
+def test_wide_rows_past_the_limit_are_refused(ramp, monkeypatch, every):
+    rows = len(read(ramp, "tank.*", every=every, wide=True))
+    monkeypatch.setattr("swinggate_host.export.wide.MOST_CELLS", 6 * rows - 1)
+    with pytest.raises(UserError, match=f"holds {rows - 1} at most with 2 signals"):
+        read(ramp, "tank.*", every=every, wide=True)

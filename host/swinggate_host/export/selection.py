@@ -1,5 +1,6 @@
 """Reads from a store what a request asks for."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -10,7 +11,7 @@ import polars as pl
 from swinggate_host.export.line import FOREVER, Shape
 from swinggate_host.export.request import Request
 from swinggate_host.export.resample import Grid, Resampler
-from swinggate_host.export.wide import balanced, wide_rows
+from swinggate_host.export.wide import balanced, check_size, wide_rows
 from swinggate_host.store import Signal, Store
 from swinggate_host.store.reader import EPOCH
 from swinggate_host.table import SCHEMA
@@ -60,12 +61,12 @@ class Selection:
     def wide_table(self) -> pl.DataFrame:
         request = self._request
         parts: dict[str, dict[str, list[pl.DataFrame]]] = {gateway: {} for gateway in self.gateways}
-        if request.every:
-            for signal, table in self._resampled():
-                parts[signal.gateway].setdefault(signal.name, []).append(table)
-        else:
-            for gateway, name, table in self._by_signal():
-                parts[gateway].setdefault(name, []).append(table)
+        resampled = ((signal.gateway, signal.name, table) for signal, table in self._resampled())
+        rows: Counter[str] = Counter()
+        for gateway, name, table in resampled if request.every else self._by_signal():
+            parts[gateway].setdefault(name, []).append(table)
+            rows[name] += len(table)
+            check_size(rows[name], len(self._names))
 
         # A report's own name has only its gap markers, and stands for its entries.
         signals = {name: each for each in self._signals.values() for name in each.entries or [each.name]}

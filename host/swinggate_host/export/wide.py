@@ -6,8 +6,19 @@ import numpy as np
 import polars as pl
 
 from swinggate_host.export.line import Integers, Line, Shape
+from swinggate_sim.errors import UserError
 
+MOST_CELLS = 100_000_000
+ROW_COST = 4  # cells; what matching up a row's times takes
 _ROW = ["time", "repeat"]
+
+
+def check_size(rows: int, signals: int) -> None:
+    if rows > (most := MOST_CELLS // (signals + ROW_COST)):
+        raise UserError(
+            f"--wide builds its rows in memory, and holds {most:,} at most with {signals:,} signals."
+            " Give a longer --every, fewer signals or a shorter --start to --end, or leave out --wide."
+        )
 
 
 def wide_rows(
@@ -22,6 +33,7 @@ def wide_rows(
     # Without a grid, gap markers are what shows where a run ends. A labelled row needs a value.
     timed = [table.filter(known) if label else table for name, table in keyed.items() if name != label]
     rows = pl.concat(table.select(_ROW) for table in timed).unique().sort(_ROW)
+    check_size(len(rows), len(keyed))
     columns = [rows["time"]]
     for name, table in keyed.items():
         shape = shapes[name]

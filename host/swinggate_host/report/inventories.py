@@ -31,9 +31,7 @@ class InventoryView:
             self._previous = heads.select(mark.last()).item()
             starts = starts.drop_nulls("value").drop("value")
             self.reports += starts.height
-            entries = as_amounts(table, self.channel.percentage).join(
-                starts, on="reading", how="left", maintain_order="left"
-            )
+            entries = as_amounts(table, self.channel).join(starts, on="reading", how="left", maintain_order="left")
             self._merge(entries.select(end.alias("slice"), "point", "start", end.alias("end"), "value"))
 
     def _merge(self, entries: pl.DataFrame) -> None:

@@ -6,18 +6,21 @@ import polars as pl
 
 from swinggate import points
 from swinggate_host.categories import RESERVED
+from swinggate_host.description import Channel
 
 TOTAL = RESERVED[points.TOTAL]
 
 
-def as_amounts(entries: pl.DataFrame, percentage: bool) -> pl.DataFrame:
+def as_amounts(entries: pl.DataFrame, channel: Channel) -> pl.DataFrame:
     """One inventory's entries without its gaps, and with any percentages turned back into readings or seconds."""
     entries = entries.drop_nulls("value")
-    if not percentage:
+    if not channel.percentage:
         return entries
     value, is_total = pl.col("value"), pl.col("point") == TOTAL
     total = pl.when(is_total).then(value).max().over("reading")
-    return entries.with_columns(value=pl.when(is_total).then(value).otherwise(value / 100 * total))
+    unit = float(channel.total_resolution)
+    amount = (value / 100 * total / unit).round() * unit  # exact, up to a total of 10,000 units
+    return entries.with_columns(value=pl.when(is_total).then(value).otherwise(amount))
 
 
 def under_represented(amounts: Mapping[str, float]) -> set[str]:

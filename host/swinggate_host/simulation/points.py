@@ -19,7 +19,7 @@ def compressed_point(seen: ColumnProfile, deviation: Fraction, door: str, given:
     """The data's own step, but no finer than suits the deviation."""
     if seen.column.kind != "number":
         return _labelled(seen.column.kind)
-    resolution = max(seen.own_step or 0, suitable_resolution(deviation, door), FINEST)
+    resolution = max(seen.own_step or FINEST, suitable_resolution(deviation, door), FINEST)
     point = _numeric(seen, resolution, deviation, given)
     if seen.count:
         centre, reach = parse_number(point["centre"]), HIGHEST * parse_number(point["resolution"])

@@ -24,7 +24,7 @@ class Totals:
 
     def add(self, table: pl.DataFrame) -> pl.DataFrame:
         for asset, channel in self.reports.items():
-            entries = as_amounts(table.filter(pl.col("asset") == asset), channel.percentage)
+            entries = as_amounts(table.filter(pl.col("asset") == asset), channel)
             amounts = self.amounts[asset]
             for point, amount in entries.select("point", "value").group_by("point", maintain_order=True).sum().rows():
                 amounts[point] = round(amounts.get(point, 0) + amount, 6)
