@@ -50,7 +50,7 @@ def plan_of(period):
 
 
 def true_values(numbers, signal):
-    return np.abs(numbers * signal % 1400 - 700) + numbers % 97 * signal % 5 if signal else numbers
+    return np.abs(numbers * signal % 1400 - 700) + numbers % 97 * 41 % signal**2 if signal else numbers
 
 
 def endure(days, period=60):

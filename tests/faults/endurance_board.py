@@ -55,7 +55,7 @@ class World:
         at = block.add(gateway.clock.era, gateway.clock.tick, 0) + 4
         block.rows[at] = number
         for signal in range(1, SIGNALS):  # the same as `true_values`
-            block.rows[at + 2 * signal] = abs(number * signal % 1400 - 700) + number % 97 * signal % 5
+            block.rows[at + 2 * signal] = abs(number * signal % 1400 - 700) + number % 97 * 41 % (signal * signal)
         was_plugged, self.is_plugged, left_us = self.is_plugged, is_plugged, PERIOD_US
         if not is_plugged:
             self.step(left_us)
