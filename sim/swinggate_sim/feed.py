@@ -13,9 +13,11 @@ from swinggate import quality
 from swinggate.block import ARRIVED_ERA, END, ERA, FILLED, HEADER, POINTS, WIDTH, Block
 from swinggate.clock import TICK_BITS, TICK_MASK
 from swinggate.labels import LABEL_COUNT, LABEL_STARTS, LONGEST_LABEL, Labels
-from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, Batch, Cells
+from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, Batch, Cells, SparseCells
 
 Ticks = NDArray[np.int64]
+Unrounded = dict[int, tuple[NDArray[np.float64], Ticks | None]]  # by place: steps, and their rows unless all have one
+FEW_TAGS = 4
 _FLAGS_OF_STATE = np.zeros(3, np.int32)
 _FLAGS_OF_STATE[[GOOD, ABSENT, BAD]] = 0, quality.ABSENT, quality.BAD
 
@@ -59,7 +61,9 @@ class Feed:
         self.tick_ns = tick_ns
         self.view = np.frombuffer(block.rows, np.int32)[HEADER:].reshape(-1, block.rows[WIDTH])
         self.capacity = (block.rows[END] - HEADER) // block.rows[WIDTH]
-        self.unrounded: dict[int, NDArray[np.float64]] = {}
+        self.unrounded: Unrounded = {}
+        self.is_sparse = False
+        self._entries = np.empty((4, 0), np.int64)
         self.unfit = dict.fromkeys((point.at for point in points), 0)
         self.progress = 0.0
         self.rows_taken = 0
@@ -74,7 +78,10 @@ class Feed:
     def load(self, count: int) -> None:
         """Puts the next rows in the block, which must be empty."""
         if count:
-            self.view[:count] = self._rows[:count]
+            if self.is_sparse:
+                self._spread(count)
+            else:
+                self.view[:count] = self._rows[:count]
             self.block.rows[FILLED] = HEADER + count * self.block.rows[WIDTH]
             self.delivered = int(self.arrivals[count - 1])
             self._rows, self.arrivals = self._rows[count:], self.arrivals[count:]
@@ -90,24 +97,51 @@ class Feed:
         self.rows_taken += len(times)
         self.span = (self.span[0] if self.span else int(times[0]), int(times[-1]))
         self.arrivals = self._arrivals(batch, times, following)
-        self._rows = rows = np.empty((len(times), self.view.shape[1]), np.int32)
+        self.is_sparse = len(self.points) > FEW_TAGS and any(isinstance(cells, SparseCells) for cells in batch.cells)
+        self._rows = rows = np.empty((len(times), POINTS + 2 if self.is_sparse else self.view.shape[1]), np.int32)
         pairs = rows.view(np.int64)  # each pair of words is written at once, which halves the passes
         pairs[:, ERA // 2] = stamps = _stamps(times)
         pairs[:, ARRIVED_ERA // 2] = stamps if self.arrivals is times else _stamps(self.arrivals)
         pairs[:, -1] = np.arange(len(rows))
+        if self.is_sparse:
+            self._entries = self._list_entries(batch)
+            return
         for at in range(POINTS + 2 * len(self.points), rows.shape[1] - 2, 2):
             rows[:, at : at + 2] = 0, quality.ABSENT  # a filter's own point
         for point, cells in zip(self.points, batch.cells, strict=True):
-            flags = _FLAGS_OF_STATE.take(cells.state) if cells.state.any() else np.zeros(len(rows), np.int32)
-            values = self._labels(point.labels, cells) if point.labels else self._numbers(point, cells)
-            low, high = (0, 2**30) if point.labels else (point.low, point.high)
-            if values.min() < low or values.max() > high:
-                under, over = (values < low) & (flags == 0), (values > high) & (flags == 0)
-                flags[under] = quality.BAD | quality.UNDER_RANGE
-                flags[over] = quality.BAD | quality.OVER_RANGE
-                self.unfit[point.at] += int(under.sum() + over.sum())
-                values = values.clip(low, high)
-            rows[:, point.at], rows[:, point.at + 1] = values, flags
+            rows[:, point.at], rows[:, point.at + 1] = self._stored(point, cells, None)
+
+    def _list_entries(self, batch: Batch) -> NDArray[np.int64]:
+        """The row, place, value and flags of each cell, by row. Whole rows would take gigabytes with many tags."""
+        parts = [np.empty((4, 0), np.int64)]
+        for point, cells in zip(self.points, batch.cells, strict=True):
+            rows = cells.rows if isinstance(cells, SparseCells) else np.arange(len(batch.times))
+            if len(rows):
+                values, flags = self._stored(point, cells.filled, rows)
+                parts.append(np.stack([rows, np.full(len(rows), point.at), values.astype(np.int64), flags]))
+        entries = np.concatenate(parts, axis=1)
+        return entries.take(np.argsort(entries[0], kind="stable"), axis=1)
+
+    def _spread(self, count: int) -> None:
+        view, first = self.view[:count], self._rows[0, -2]
+        view.view(np.int64)[:] = quality.ABSENT << 32
+        view[:, :POINTS], view[:, -2:] = self._rows[:count, :POINTS], self._rows[:count, -2:]
+        stop = np.searchsorted(self._entries[0], first + count)
+        (rows, ats, values, flags), self._entries = self._entries[:, :stop], self._entries[:, stop:]
+        view[rows - first, ats], view[rows - first, ats + 1] = values, flags
+
+    def _stored(self, point: FedPoint, cells: Cells, rows: Ticks | None) -> tuple[NDArray[Any], NDArray[np.int32]]:
+        """The values and flags that a block holds for these cells."""
+        flags = _FLAGS_OF_STATE.take(cells.state) if cells.state.any() else np.zeros(len(cells.state), np.int32)
+        values = self._labels(point.labels, cells) if point.labels else self._numbers(point, cells, rows)
+        low, high = (0, 2**30) if point.labels else (point.low, point.high)
+        if values.min() < low or values.max() > high:
+            under, over = (values < low) & (flags == 0), (values > high) & (flags == 0)
+            flags[under] = quality.BAD | quality.UNDER_RANGE
+            flags[over] = quality.BAD | quality.OVER_RANGE
+            self.unfit[point.at] += int(under.sum() + over.sum())
+            values = values.clip(low, high)
+        return values, flags
 
     def _ticks(self, times_ns: Ticks) -> Ticks:
         return (times_ns - (self.origin_ns - self.tick_ns // 2)) // self.tick_ns
@@ -131,12 +165,12 @@ class Feed:
         arrivals = np.maximum.accumulate(arrivals)
         return arrivals if self.delivered is None else np.maximum(arrivals, self.delivered)
 
-    def _numbers(self, point: FedPoint, cells: Cells) -> NDArray[Any]:
+    def _numbers(self, point: FedPoint, cells: Cells, rows: Ticks | None) -> NDArray[Any]:
         with np.errstate(over="ignore"):
             steps = to_steps(cells.values, point.resolution)
         if point.bias:
             steps -= float(point.bias)
-        self.unrounded[point.at] = steps
+        self.unrounded[point.at] = steps, rows
         return np.rint(steps)
 
     def _labels(self, labels: Labels, cells: Cells) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from random import Random
 
 import pytest
 
@@ -139,3 +140,16 @@ def test_percentages_add_up_to_whole_readings(cli, column):
         "a": 14,
         "b": 7,
     }
+
+
+@pytest.mark.parametrize("words", [[], ["--timeout", "2s", "--inventory", "tag3"], ["--expression", "tag1 > tag2"]])
+def test_many_tags_give_the_same_without_whole_rows(cli, tmp_path, monkeypatch, words):
+    chance, path, results = Random(1), tmp_path / "long.csv", []
+    cells = (chance.choice([f"{chance.random():.6f}"] * 20 + ["Bad", "", "9.9e37"]) for _ in range(3000))
+    rows = (f"{at * 100 + at // 700 * 5000},tag{chance.randrange(20)},{cell}\n" for at, cell in enumerate(cells))
+    path.write_text("t_ms,tag,value\n" + "".join(rows))
+    for few in (4, 100):
+        monkeypatch.setattr("swinggate_sim.feed.FEW_TAGS", few)
+        summary = summary_of(cli, path, *words, "--deviation", "0.2", "--capture", tmp_path / "wire")
+        results.append((summary, (tmp_path / "wire").read_bytes()))
+    assert results[0] == results[1] and len(results[0][0]["signals"]) == 20

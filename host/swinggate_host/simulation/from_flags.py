@@ -19,6 +19,7 @@ from swinggate_sim.recordings import Column, Recording
 
 ASSET = "recording"
 USUAL_DEVIATION = "1%"
+CATEGORY = HIDDEN + "category"
 RESULT = HIDDEN * 2 + "result"
 
 
@@ -201,7 +202,7 @@ def _inventory(recording: Recording, flags: Flags, profile: Profile, tick: Fract
     if not flags.flush_interval:
         inventory["flush_size"] = flags.flush_size or SMALL
     if flags.inventory is not None:
-        inventory["data_set"] = HIDDEN + "category"
+        inventory["data_set"] = CATEGORY
     if flags.expression is not None:
         inventory["expression"] = flags.expression
     if recording.long_form and (flags.inventory is not None or flags.expression is not None):

@@ -130,7 +130,7 @@ def profile_recording(
         trend += int(np.sign(steps[:4096]).sum())
         if len(rising := steps[:4096][steps[:4096] > 0]):
             periods.append(int(np.sort(rising)[len(rising) // 2]))
-        for column, cells in zip(columns, batch.cells, strict=True):
+        for column, cells in zip(columns, (each.filled for each in batch.cells), strict=True):
             if column.kind == "number":
                 profiles[column].add(cells.values[cells.state == GOOD] if cells.state.any() else cells.values)
         on_progress(batch.progress)

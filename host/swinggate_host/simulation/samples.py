@@ -4,18 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swinggate.adapter import Adapter
-from swinggate.block import ERA, FIRST, STOP, TICK, WIDTH, Block
+from swinggate.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH, Block
 from swinggate.clock import TICK_BITS
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate_host.plan.model import Signal
-from swinggate_sim.feed import Feed
+from swinggate_sim.feed import Feed, Unrounded
 
 IN_MEMORY = 8 << 20  # bytes
+MOST_ENTRIES = 1 << 18
 SMALL_BLOCK = 1024  # words; rows from smaller blocks are gathered before numpy sees them
 
 
@@ -58,7 +60,9 @@ class Tap(Adapter):
         self.feed = feed
         self._gathered = bytearray()
         self._width = 0
-        self._unrounded: dict[int, NDArray[np.float64]] = {}
+        self._unrounded: Unrounded = {}
+        self._entries: list[NDArray[np.int64]] = []
+        self._entry_count = 0
 
     def process(self, block: Block) -> None:
         rows = block.rows
@@ -72,9 +76,19 @@ class Tap(Adapter):
         else:
             self._gathered += piece
             if len(self._gathered) > 1 << 20:
-                self.flush()
+                self._keep_gathered()
 
     def flush(self) -> None:
+        self._keep_gathered()
+        if self._entries:
+            entries, self._entries, self._entry_count = np.concatenate(self._entries, axis=1), [], 0
+            entries = entries.take(np.argsort(entries[0], kind="stable"), axis=1)
+            for signal in self.signals:
+                start, stop = np.searchsorted(entries[0], [signal.at, signal.at + 1])
+                if stop > start:
+                    self._keep_signal(signal, *entries[1:, start:stop])
+
+    def _keep_gathered(self) -> None:
         if self._gathered:
             gathered, self._gathered = self._gathered, bytearray()
             self._keep(np.frombuffer(gathered, np.int32))
@@ -82,18 +96,34 @@ class Tap(Adapter):
     def _keep(self, words: NDArray[np.int32]) -> None:
         rows = words.reshape(-1, self._width)
         ticks = (rows[:, ERA].astype(np.int64) << TICK_BITS) + rows[:, TICK]
-        for signal in self.signals:
-            flags = rows[:, signal.at + 1]
-            if signal.at in self._unrounded and not signal.rewritten:
-                steps = self._unrounded[signal.at].take(rows[:, -2], mode="clip")
-            else:
-                steps = rows[:, signal.at].astype(np.float64)
-            chunk = Chunk(ticks, steps, np.zeros(len(ticks), bool))
-            gaps = 0
-            if flags.any():
-                present = flags & ABSENT == 0
-                chunk = Chunk(ticks[present], steps[present], flags[present] & BAD != 0)
-                gaps = int(np.count_nonzero(flags & NO_READING))
-            self.samples.counts[signal.name] += len(chunk.ticks) - gaps
-            self.samples.bad_counts[signal.name] += int(np.count_nonzero(chunk.bad) - gaps)
-            self.samples.add(signal.name, chunk)
+        if not (self.feed and self.feed.is_sparse):
+            for signal in self.signals:
+                self._keep_signal(signal, ticks, rows[:, signal.at], rows[:, signal.at + 1], rows[:, -2])
+            return
+        # Most cells are absent, so the others are picked out together, and sorted by signal later.
+        row, point = np.divmod(np.flatnonzero(words[1::2] & ABSENT == 0), self._width // 2)
+        is_point = (point >= POINTS // 2) & (point < self._width // 2 - 1)
+        row, at = row[is_point], 2 * point[is_point]
+        self._entries.append(np.stack([at, ticks[row], rows[row, at], rows[row, at + 1], rows[row, -2]]))
+        self._entry_count += len(row)
+        if self._entry_count > MOST_ENTRIES:
+            self.flush()
+
+    def _keep_signal(
+        self, signal: Signal, ticks: NDArray[Any], values: NDArray[Any], flags: NDArray[Any], numbers: NDArray[Any]
+    ) -> None:
+        """`numbers` are the rows' places in the feed's batch."""
+        if signal.at in self._unrounded and not signal.rewritten:
+            unrounded, rows = self._unrounded[signal.at]
+            steps = unrounded.take(numbers if rows is None else np.searchsorted(rows, numbers), mode="clip")
+        else:
+            steps = values.astype(np.float64)
+        chunk = Chunk(ticks, steps, np.zeros(len(ticks), bool))
+        gaps = 0
+        if flags.any():
+            present = flags & ABSENT == 0
+            chunk = Chunk(ticks[present], steps[present], flags[present] & BAD != 0)
+            gaps = int(np.count_nonzero(flags & NO_READING))
+        self.samples.counts[signal.name] += len(chunk.ticks) - gaps
+        self.samples.bad_counts[signal.name] += int(np.count_nonzero(chunk.bad) - gaps)
+        self.samples.add(signal.name, chunk)

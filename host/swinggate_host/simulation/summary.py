@@ -8,6 +8,7 @@ import polars as pl
 from swinggate.labels import LONGEST_LABEL
 from swinggate_host.plan.model import Signal
 from swinggate_host.report.shares import TOTAL, as_amounts, under_represented
+from swinggate_host.simulation.from_flags import CATEGORY
 from swinggate_host.simulation.run import Simulation
 from swinggate_host.terminal import print_table, printable
 
@@ -88,7 +89,8 @@ def warnings_of(simulation: Simulation) -> list[str]:
             column = asset.columns[signal.point]
             if (count := feed.unfit[signal.at]) and (column, count) not in told:
                 told.add((column, count))
-                found.append(f"{count:,} values of {column!r} {_why_unfit(signal)}, and are flagged as bad.")
+                fate = "count under (other)" if signal.table and signal.point == CATEGORY else "are flagged as bad"
+                found.append(f"{count:,} values of {column!r} {_why_unfit(signal)}, and {fate}.")
     return found
 
 

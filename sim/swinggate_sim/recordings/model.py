@@ -1,6 +1,7 @@
 """What a recording hands to its reader."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -27,6 +28,35 @@ class Cells:
     values: NDArray[Any]  # float64, or for text int32 indexes into `texts`; 0 where not GOOD
     state: NDArray[np.uint8]  # GOOD, ABSENT or BAD
     texts: list[str] = field(default_factory=list)  # valid for this batch only
+
+    @property
+    def filled(self) -> "Cells":
+        """These cells, less any absent ones that are cheap to leave out."""
+        return self
+
+
+class SparseCells(Cells):
+    """A tag's cells in a long-form batch, which are absent but for `rows`. They are spread out only on demand."""
+
+    def __init__(self, filled: Cells, rows: NDArray[np.int64], length: int) -> None:
+        self._filled, self.rows, self.texts, self._length = filled, rows, filled.texts, length
+
+    @property
+    def filled(self) -> Cells:
+        return self._filled
+
+    @cached_property
+    def values(self) -> NDArray[Any]:  # type: ignore[override]
+        return self._spread(self._filled.values, 0)
+
+    @cached_property
+    def state(self) -> NDArray[np.uint8]:  # type: ignore[override]
+        return self._spread(self._filled.state, ABSENT)
+
+    def _spread(self, own: NDArray[Any], elsewhere: int) -> NDArray[Any]:
+        spread = np.full(self._length, elsewhere, own.dtype)
+        spread[self.rows] = own
+        return spread
 
 
 @dataclass

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from .cells import CellReader
-from .model import ABSENT, BAD, Cells, Kind
+from .model import ABSENT, BAD, Cells, Kind, SparseCells
 from .roles import LongForm
 from .signals import Signal
 from .spelling import fold, split_unit
@@ -83,13 +83,10 @@ class Tags:
         codes = self._of(chunk).cast(pl.Enum(names), strict=False).to_physical()
         keep = codes.is_not_null().arg_true().to_numpy().astype(np.int64)
         kept_codes = codes.drop_nulls().to_numpy()
-        cells = []
+        cells: list[Cells] = []
         for signal, kind in asked:
             own = np.flatnonzero(kept_codes == names.index(signal.tag or ""))
-            part = self._read_signal(chunk, keep[own], signal, kind)
-            spread = Cells(np.zeros(len(keep), part.values.dtype), np.full(len(keep), ABSENT, np.uint8), part.texts)
-            spread.values[own], spread.state[own] = part.values, part.state
-            cells.append(spread)
+            cells.append(SparseCells(self._read_signal(chunk, keep[own], signal, kind), own, len(keep)))
         return keep, cells
 
     def _read_signal(self, chunk: Chunk, rows: NDArray[np.int64], signal: Signal, kind: Kind) -> Cells:
