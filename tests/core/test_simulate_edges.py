@@ -153,3 +153,8 @@ def test_many_tags_give_the_same_without_whole_rows(cli, tmp_path, monkeypatch, 
         summary = summary_of(cli, path, *words, "--deviation", "0.2", "--capture", tmp_path / "wire")
         results.append((summary, (tmp_path / "wire").read_bytes()))
     assert results[0] == results[1] and len(results[0][0]["signals"]) == 20
+
+
+@pytest.mark.parametrize(("values", "warns"), [([1, 2, 3], True), ([1], False)])
+def test_a_timeout_shorter_than_the_period(cli, column, values, warns):
+    assert ("--timeout is shorter" in cli("simulate", column(values), "--timeout", "5us")[2]) == warns

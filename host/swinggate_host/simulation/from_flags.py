@@ -69,7 +69,7 @@ def gateway_from_flags(
         if flags.by_time or flags.flush_interval:
             raise UserError(f"{recording.path} has its newest rows first, so no time passes in it. Sort it by time.")
         profile.warnings.append(f"{recording.path} has its newest rows first, so every row is kept. Sort it by time.")
-    if flags.timeout and flags.timeout < profile.period:
+    if flags.timeout and flags.timeout < min(profile.period, profile.span):
         usual = describe_duration(float(profile.period))
         profile.warnings.append(f"--timeout is shorter than the usual {usual} between rows, so most stand alone.")
     content = gateway_content(recording, flags, profile, deviations, counted)
