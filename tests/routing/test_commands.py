@@ -101,3 +101,10 @@ def test_a_file_that_is_not_toml_is_refused(check, toml, message):
     status, _, errors = check(toml)
     assert status == 2
     assert message in errors
+
+
+def test_init_never_replaces_a_store(cli, tmp_path):
+    store = tmp_path / "site.sqlite"
+    store.write_bytes(content := b"SQLite format 3\0 and its pages")
+    status, _, complaint = cli("init", store, "--force")
+    assert (status, store.read_bytes()) == (2, content) and "database" in complaint

@@ -5,7 +5,7 @@ from pathlib import Path
 from swinggate_host.boards import board_names, load_board
 from swinggate_host.commands.flag_types import count, period
 from swinggate_host.commands.queue_flags import add_queue_flags, queue_store
-from swinggate_host.files import replacing
+from swinggate_host.files import refuse_database, replacing
 from swinggate_host.starter import SENSORS, starter_file
 from swinggate_host.terminal import printable
 from swinggate_sim.errors import UserError
@@ -42,6 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"{arguments.from_port} is not a port. Put the gateway file before `--from-port`.")
     if path.exists() and not arguments.force:
         raise UserError(f"{path} already exists. Choose another name, or add --force to replace it.")
+    refuse_database(path)
     with replacing(path) as scratch:
         if arguments.from_port is None:
             text, advice = _from_example(arguments, name), "Edit its pins and points, then run: swinggate check"

@@ -87,8 +87,10 @@ def await_start(port: str, digest: str, answers: bool, timeout: float) -> bool:
     if heard.absence:
         raise Failure(f"the gateway is installed, but {port} did not return: {heard.absence}. Plug the board in again.")
     if heard.hello:
-        about = heard.hello.description
-        raise Failure(f"the gateway is installed, but {port} has {about.gateway!r}, plan {about.plan}. Check the port.")
+        running = heard.hello.description
+        raise Failure(
+            f"the gateway is installed, but {port} has {running.gateway!r}, plan {running.plan}. Check the port."
+        )
     raise Failure(f"the gateway is installed, but its hello did not come on {port} in {timeout:g} s.{_log(heard)}")
 
 
