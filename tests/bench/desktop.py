@@ -35,12 +35,16 @@ def write_recording(path: Path, rows: int) -> Path:
 def timed(*words: object, runs: int = 3) -> tuple[float, float]:
     """The least seconds of some runs, and the peak MB."""
     seconds = []
+    # As when installed: modules are compiled once, not at every start.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     for _ in range(runs):
         began = time.perf_counter()
         # A fresh parent, since a child starts with its parent's peak.
         parent = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
         parent += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-        peak = subprocess.check_output([sys.executable, "-S", "-c", parent, sys.executable, *map(str, words)])
+        peak = subprocess.check_output(
+            [sys.executable, "-S", "-c", parent, sys.executable, *map(str, words)], env=environment
+        )
         seconds.append(time.perf_counter() - began)
     return min(seconds), int(peak) / (1024**2 if sys.platform == "darwin" else 1024)
 

@@ -60,7 +60,7 @@ def _section(store: Store, gateway: Gateway, signals: list[Signal], span: Span, 
         "Board": gateway.board,
     }
     if gateway.accuracy:
-        section.facts["Times good to"] = describe_duration(gateway.accuracy)
+        section.facts["Latest times good to"] = describe_duration(gateway.accuracy)
     if statuses:
         _add_health(section, statuses)
     else:

@@ -12,6 +12,7 @@ from swinggate_host.units import power_of_ten_within
 from swinggate_sim.errors import UserError
 from swinggate_sim.recordings import GOOD, Column, Recording
 
+STEPS_SAMPLED = 4096  # of each batch
 MOST_DECIMALS = 15
 LARGEST_VALUE = 1e30  # from here on, a value is an instrument's mark for an overload, such as 9.9e37
 SPIKE = 1000  # spans
@@ -119,16 +120,19 @@ def profile_recording(
     for batch in recording.batches(columns):
         if not len(batch.times):
             continue
-        times = (batch.times + 500) // 1000
+        times = batch.times
+        if len(times) > 2 * STEPS_SAMPLED and (times[1] - times[0]) % 1000 == 0 and not np.ptp(np.diff(times)):
+            times = np.append(times[:STEPS_SAMPLED], times[-1])  # evenly spaced, so the rest say nothing new
+        times = (times + 500) // 1000
         first = first if rows else int(times[0])
-        rows += len(times)
+        rows += len(batch.times)
         earliest, latest = min(earliest, int(times.min())), max(latest, int(times.max()))
         steps = np.diff(times)
         tick = gcd(tick, int(times[0]) - first, *steps[:8].tolist())
         if not tick or (tick > 1 and not np.array_equal(steps // tick * tick, steps)):
             tick = gcd(tick, int(np.gcd.reduce(steps, initial=0)))
-        trend += int(np.sign(steps[:4096]).sum())
-        if len(rising := steps[:4096][steps[:4096] > 0]):
+        trend += int(np.sign(steps[:STEPS_SAMPLED]).sum())
+        if len(rising := steps[:STEPS_SAMPLED][steps[:STEPS_SAMPLED] > 0]):
             periods.append(int(np.sort(rising)[len(rising) // 2]))
         for column, cells in zip(columns, (each.filled for each in batch.cells), strict=True):
             if column.kind == "number":
