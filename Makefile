@@ -18,10 +18,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-soak: $(READY)  ## 10,000 fault schedules, and 100 simulated days on 32-bit MicroPython
+soak: $(READY) emulators  ## 10,000 fault schedules, and 100 simulated days on 32-bit MicroPython
 	$(BIN)/python -m tests.faults.soak
 
-bench: $(READY)  ## Measure beside the peers, and write build/bench.json. ONLY="points bytes" picks rows
+bench: $(READY) emulators  ## Measure beside the peers, and write build/bench.json. ONLY="points bytes" picks rows
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[bench]"
 	$(BIN)/python -m tests.bench $(ONLY)
 

@@ -1,12 +1,30 @@
-"""Flash and heap on the emulated Pico, for two gateways."""
+"""Flash, heap and the loop's longest pass, on the emulated Pico."""
+
+import numpy as np
 
 from swinggate_host.release import release_files
 from swinggate_host.wire.frames import Health
 from tests.bench.board import run_on_pico
-from tests.board.hosts import plan_of
+from tests.board.hosts import board_files, emulated, plan_of
 from tests.board.test_pico import EXAMPLE, SIXTEEN_SIGNALS, sixteen_signals
 from tests.emulators.runtimes import Pico
 from tests.routing.test_budget import MEASURE
+
+DOOR = '[[action]]\ntype = "door"\ndeviation = 2'
+
+
+def longest_pass_ms(signals: int) -> float:
+    """Of the whole loop, with an acked link and snapshots, while noisy lines fill a 115,200 baud UART."""
+    points = ", ".join(f"p{number} = {{}}" for number in range(signals))
+    plan = plan_of(f'[[input]]\ntype = "text"\nrx = 1\nbaud = 115200\npoints = {{ {points} }}\n{DOOR}')
+    values = np.random.default_rng(signals).normal(500, 3, (8000 // signals, signals))
+    lines = "".join("\n" + ",".join(f"{each:.1f}" for each in row) for row in values)
+    with emulated(Pico(), board_files(plan), uart=lines.encode()) as host:
+        host.wait_for(Health)
+        host.run(4.5)
+        health = host.health()
+    assert health.adapters[1].processed > 0.9 * len(values) and not health.adapters[0].counters["overruns"]
+    return health.longest_pass_us / 1000
 
 
 def measure() -> dict:
@@ -22,4 +40,4 @@ def measure() -> dict:
             f"{name}_heap_growth": grown,
             f"{name}_longest_pass_ms": health.longest_pass_us / 1000,
         }
-    return result
+    return result | {f"longest_pass_{signals}_ms": longest_pass_ms(signals) for signals in (1, 8, 32)}

@@ -168,3 +168,48 @@ def test_an_interrupt_ends_in_a_reset_unless_mpremote_sent_it(pico, tmp_path):
         past_the_watchdog = "import time; time.sleep(8.5); print(open('note').read())"
         assert mpremote(host.board, "exec", past_the_watchdog).strip() == "kept"
         assert "main.py" in mpremote(host.board, "ls") and host.board.boots == boots
+
+
+EVERY_ADAPTER_TYPE = """
+input = [
+    { type = "adc", period = "50ms", points = { a = {pin = 26}, b = {pin = 27}, c = {pin = 28} } },
+    { type = "text", rx = 1, points = { millis = {}, on = {kind = "boolean"}, n = {unsigned = true, resolution = 1} } },
+]
+filter = [
+    { type = "time", point = "text.millis", unit = "1ms" },
+    { type = "shift", signals = "text", by = "-5ms" },
+    { type = "scale", signals = "adc.b", scale = 0.5, offset = 1 },
+    { type = "range", signals = "adc.a", max = 4000 },
+    { type = "flatline", signals = "adc.a", duration = "1s" },
+    { type = "compute", asset = "adc", point = "wave", expression = "sin(a) + log(b + 1) + sqrt(c)" },
+    { type = "label", asset = "adc", point = "state", rules = { high = "a > 2000 and text.on" } },
+    { type = "drop", asset = "adc", expression = "c < 0" },
+]
+action = [
+    { type = "inventory", asset = "adc", data_set = "state", weight = "time", flush_interval = "500ms" },
+    { type = "statistics", signals = "adc.a", window = "200ms" },
+    { type = "calculation", points = { sum = "adc.a + adc.b" } },
+    { type = "door", signals = "adc.a", deviation = 9, door = "fitted", carry = "b" },
+    { type = "door", signals = "adc.c", deviation = 9, door = "classic" },
+]
+output = [
+    { type = "link", queue = "4KB", overflow = "widen" },
+    { type = "text", port = "uart", tx = 4, signals = "inventory" },
+]
+"""
+
+
+def test_a_trimmed_release_runs_and_restarts_every_kind_of_adapter(pico):
+    """A release lacks the code that its plan seems not to need, and boot frees more."""
+    lines = "".join(f"\n{at},true,{4_000_000_000 + at}" for at in range(50))
+    with emulated(pico, board_files(plan_of(EVERY_ADAPTER_TYPE)), counts=COUNTS, uart=lines.encode()) as host:
+        host.wait_for(Health)
+        for order in (STOP_ADAPTER, START, FLUSH):
+            host.run(0.8)
+            host.order(order, EVERY_ADAPTER)
+        host.run(0.3)
+        health = host.health()
+    assert [each.error for each in health.adapters if each.errors or not each.running] == []
+    channels = [channel.name for channel in host.hello.description.channels]
+    assert [name for number, name in enumerate(channels) if not host.points(number)] == []
+    assert host.points(channels.index("text.n"))[0][1] + 2**31 >= 4_000_000_000

@@ -68,6 +68,13 @@ def test_old_releases_go_and_an_unchanged_one_is_not_written(running, cli, tmp_p
     assert listing.split() == ["active", "mine", "release-2"]
 
 
+def test_a_second_link_is_not_discarded_unasked(running, cli, tmp_path):
+    gateway = with_more(tmp_path / "two.toml", f'[[output]]\ntype = "link"\n{UART_LINK}')
+    assert cli("deploy", gateway, "--port", running.port)[0] == 0
+    status, _, complaint = cli("deploy", ADC, "--port", running.port)
+    assert status == 2 and "--discard-queue" in complaint and runs(running, gateway)
+
+
 def test_a_refusal_leaves_the_old_gateway_running(running, cli, tmp_path, monkeypatch):
     def refused(gateway, *words):
         status, _, error = cli("deploy", gateway, "--port", running.port, *words)

@@ -17,6 +17,12 @@ def taking_over(port: str, link: str, running: Heard, store: Path | None, board:
     """`running` is what was heard on `link`. With no store, a queue is let go."""
     is_drained = False
     if store and running.hello and running.hello.description.acks:
+        about = running.hello.description
+        if sum(adapter.type == "link" for adapter in about.adapters) > 1:
+            raise UserError(
+                f"{about.gateway} has several links, and only the one on {link} could be emptied from here. "
+                "Let a collector empty each link, then add `--discard-queue`."
+            )
         _drain(link, store)
         is_drained = True
     try:
