@@ -92,6 +92,7 @@ class Nmea(RecordInput):
         names = b"".join(point.names() for point in points)
         arguments = written_arguments(asset.signals, formats, names, checked=self.checksum == "required")
         self.add_reader(builder, asset, "nmea.Nmea", self.longest, settings, *arguments)
+        self.watch_each_point(builder, asset)
 
     def _refuse_shared_fields(self, builder: Builder) -> None:
         """The board decodes such a field in place, so it can do so only once."""

@@ -64,6 +64,8 @@ class TextInput(RecordInput):
         arguments = written_arguments(asset.signals, formats, names, checked=is_block, decimal_mark=self.decimal_mark)
         longest = self.longest or (512 if is_block else 256)
         self.add_reader(builder, asset, READERS[self.format], longest, settings, *arguments)
+        if self.format != "fields":
+            self.watch_each_point(builder, asset)
 
     def _refuse_unused_keys(self, builder: Builder) -> None:
         unused = {

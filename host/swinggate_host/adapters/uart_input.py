@@ -109,3 +109,14 @@ class RecordInput(UartInput):
         planned.setup.append(
             ("connect", (port, self.port_options(ring), intake, registers[port[0]] if registers else 0))
         )
+
+    def watch_each_point(self, builder: Builder, asset: Asset) -> None:
+        """For protocols that send points in separate records, one kind of which could stop unnoticed."""
+        if asset.timeout and len(asset.signals) > 1:
+            # By default, allow for records that are rarer than the `period`.
+            timeout = asset.timeout if self.timeout else max(asset.timeout, int(USUAL_TIMEOUT / builder.tick))
+            watch = builder.add_adapter(
+                None, consumes=[asset], counters=["points overdue"], heap=12 * len(asset.signals)
+            )
+            watch.role, watch.type, watch.name = "filter", "overdue", f"{builder.name}.overdue"
+            watch.call = Call("swinggate.filters.overdue.Overdue", len(asset.signals), timeout)
