@@ -97,10 +97,14 @@ def peer(values: list[str], deviation: str) -> float:
     return float(run_on_pico(PEER.format(deviation=deviation), files | {"values": sampled.tobytes()})) / len(sampled)
 
 
-def run_on_pico(script: str, files: dict[str, bytes]) -> str:
-    with TemporaryDirectory() as folder:
-        write_files(files, Path(folder))
-        return Pico().run(script, Path(folder), timeout=300)
+def run_on_pico(script: str, files: dict[str, bytes], sent: bytes | None = None) -> str:
+    """`sent` goes to its UART."""
+    with TemporaryDirectory() as name:
+        folder, uart = Path(name, "files"), Path(name, "uart")
+        write_files(files, folder)
+        if sent is not None:
+            uart.write_bytes(sent)
+        return Pico().run(script, folder, uart=None if sent is None else uart, timeout=300)
 
 
 def cases(recordings: Path) -> dict[str, tuple[list[str], str]]:

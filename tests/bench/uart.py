@@ -3,14 +3,12 @@
 import inspect
 import json
 import math
-from pathlib import Path
 from random import Random
-from tempfile import TemporaryDirectory
 
-from swinggate_host.firmware_build import compile_modules, compile_plan, write_files
+from swinggate_host.firmware_build import compile_modules, compile_plan
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
-from tests.emulators.runtimes import Pico
+from tests.bench.board import run_on_pico
 from tests.inputs import fake_board
 from tests.inputs.bus import Device
 from tests.inputs.rig import EXAMPLES, plan_of
@@ -111,16 +109,8 @@ def pump_lines(count: int) -> bytes:
     return "".join(lines).encode()
 
 
-def _run(script: str, files: dict[str, bytes], sent: bytes = b"") -> str:
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        write_files(files, folder / "files")
-        (folder / "uart").write_bytes(sent)
-        return Pico().run(script, folder / "files", uart=folder / "uart")
-
-
 def _per_line(script: str, files: dict[str, bytes]) -> float:
-    spent, lines = json.loads(_run(script, files, pump_lines(LINES)))
+    spent, lines = json.loads(run_on_pico(script, files, pump_lines(LINES)))
     assert lines == LINES
     return spent / lines
 
@@ -143,7 +133,7 @@ def modbus() -> float:
     replies = {frame: Device(list(range(20))).answer(frame) for frame in frames}
     board = compile_modules({"fake_board": inspect.getsource(fake_board)}, "armv6m")
     script = MODBUS.format(replies=list(replies.items()), requests=len(frames))
-    return float(_run(script, compile_plan(plan, "armv6m") | board))
+    return float(run_on_pico(script, compile_plan(plan, "armv6m") | board))
 
 
 def measure() -> dict:

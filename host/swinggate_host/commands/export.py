@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from swinggate_host.commands.flag_types import period
+from swinggate_host.commands.selection_flags import add_selection_flags
 from swinggate_host.export.request import METHODS, Request, parse_time
 from swinggate_host.files import refuse_overwrite
 from swinggate_host.terminal import print_table, warn
@@ -19,10 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("db", type=Path, metavar="DB", help="a store, from `collect`, `simulate` or `decode`")
     add("-o", "--output", type=Path, required=True, metavar="OUT", help=".csv, .jsonl, .parquet or .sqlite")
-    add("--gateway", action="append", metavar="NAME", help="a name or glob; repeats (default: all)")
-    add("--signal", action="append", metavar="NAME", help="a name or glob; repeats (default: all)")
-    add("--start", "--from", metavar="TIME", help="the first time, such as 2026-03-01T08:00; UTC unless it has a zone")
-    add("--end", "--to", metavar="TIME", help="the time to stop before")
+    add_selection_flags(parser)
     add("--every", type=period, metavar="T", help="resample to this step, such as 1m")
     add("--method", choices=METHODS, help="of resampling (default: interpolate); the mean is weighted by time")
     add("--wide", action="store_true", help="a row for each time, and a column for each signal")

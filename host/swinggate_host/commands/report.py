@@ -1,6 +1,7 @@
 import argparse
 from pathlib import Path
 
+from swinggate_host.commands.selection_flags import add_selection_flags
 from swinggate_host.export.request import parse_time
 from swinggate_host.files import refuse_overwrite
 from swinggate_host.terminal import printable
@@ -11,10 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("db", type=Path, metavar="DB", help="a store, from `collect`, `simulate` or `decode`")
     add("-o", "--output", type=Path, required=True, metavar="OUT.html", help="the page to write")
-    add("--gateway", action="append", metavar="NAME", help="a name or glob; repeats (default: all)")
-    add("--signal", action="append", metavar="NAME", help="a name or glob; repeats (default: all)")
-    add("--start", "--from", metavar="TIME", help="the first time, such as 2026-03-01T08:00; UTC unless it has a zone")
-    add("--end", "--to", metavar="TIME", help="the time to stop before")
+    add_selection_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
