@@ -9,6 +9,9 @@ delivery and drives every timer. An adapter works on the rows from FIRST to STOP
 
     for at in range(rows[FIRST], rows[STOP], rows[WIDTH])
 
+The block's maker fills the points before OWN_WIDTH, and sizes its tables by that. The rest are added by filters and
+inventories, and hold anything until the adapter that added one writes it, which it does in every row but a gap.
+
 A filter drops rows by moving the rest down and lowering STOP. It leaves alone the points of a gap row, which has
 `rows[at + POINTS + 1] & NO_READING`, and never drops one.
 """
@@ -34,7 +37,8 @@ CURSOR = const(5)  # the next row to deliver
 HEARD_ERA = const(6)  # the arrival of the last row delivered, and its first point's flags
 HEARD_TICK = const(7)
 HEARD_FLAGS = const(8)
-HEADER = const(9)  # odd, as the door needs every row to start at an odd index
+OWN_WIDTH = const(9)  # where the points of the block's maker end, in a row
+HEADER = const(11)  # odd, as the door needs every row to start at an odd index
 
 # A row.
 ERA = const(0)
@@ -64,11 +68,13 @@ def _add(rows: ptr32, era: int, tick: int, flags: int) -> int:
 
 
 class Block:
-    def __init__(self, points: int, capacity: int, timeout: int = 0) -> None:
+    def __init__(self, points: int, capacity: int, timeout: int = 0, added: int = 0) -> None:
+        """The last `added` of the points are not its maker's."""
         width = POINTS + 2 * points
         self.rows = rows = words(HEADER + capacity * width)
         rows[FIRST] = rows[STOP] = rows[FILLED] = rows[CURSOR] = HEADER
         rows[WIDTH] = width
+        rows[OWN_WIDTH] = width - 2 * added
         rows[END] = len(rows)
         self.readers: list[Adapter] = []  # filters, then actions
         self.timeout = timeout  # ticks of silence that make a gap; 0 for never

@@ -19,10 +19,10 @@ EXAMPLES = Path(__file__).parents[2] / "boards" / "examples"
 
 @cache
 def plan_of(source):
-    """From an example's name, or the keys of one input. Only inputs are kept."""
+    """From an example's name, or the keys of one input and any filters. Actions and outputs are left out."""
     is_example = source.isidentifier()
     gateway = load_gateway(EXAMPLES / f"{source}.toml") if is_example else gateway_of(f"[[input]]\nrx = 1\n{source}")
-    gateway.entries = [entry for entry in gateway.entries if entry.role == "input"]
+    gateway.entries = [entry for entry in gateway.entries if entry.role in ("input", "filter")]
     return make_plan(gateway)
 
 
@@ -80,8 +80,10 @@ class Rig:
         self.gateway = self.build(self.board.hardware)
         self.input = self.gateway.router.adapters[0]
         self.taps = {asset.name: Tap() for asset in self.plan.builder.assets}
+        adapters = zip(self.plan.adapters, self.gateway.router.adapters, strict=True)
+        filters = [adapter for planned, adapter in adapters if planned.role == "filter" and planned.type != "overdue"]
         for block, tap in zip(self.gateway.blocks, self.taps.values(), strict=True):
-            block.readers = [tap]
+            block.readers = [reader for reader in block.readers if reader in filters] + [tap]
         if strict:
             for owner in (self.input, *self.gateway.blocks):
                 _make_strict(owner)

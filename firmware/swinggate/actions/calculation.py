@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.actions.concentrator import Concentrator, start_results
-from swinggate.block import FIRST, POINTS, STOP, WIDTH
+from swinggate.block import FIRST, OWN_WIDTH, POINTS, STOP, WIDTH
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate.shim import micropython, ptr32
 
@@ -23,8 +23,8 @@ def _collect(results: ptr32, out: int, frames: ptr32) -> None:
         is_gap = frames[at + POINTS + 1] & NO_READING
         at += frames[WIDTH]
         point = POINTS
-        source = at - 2 - results[WIDTH]
-        while point < results[WIDTH] and is_gap == 0:
+        source = at - 2 - results[OWN_WIDTH]
+        while point < results[OWN_WIDTH] and is_gap == 0:
             flags = frames[source + point + 1]
             results[out + point] = frames[source + point]
             results[out + point + 1] = BAD if flags & ABSENT else flags

@@ -7,18 +7,24 @@ from typing import TYPE_CHECKING
 from swinggate.block import FIRST, POINTS, STOP, WIDTH, Block
 from swinggate.integers import SMALL, copy_words
 from swinggate.plugin import Loader, PluginAdapter
-from swinggate.quality import ABSENT, NO_READING
+from swinggate.quality import ABSENT, BAD_TIME, NO_READING, SUSPECT_TIME
 
 if TYPE_CHECKING:
     from swinggate.reading import Reading
 
 
 class PluginFilter(PluginAdapter):
-    def __init__(self, loader: Loader, readings: dict[Block, Reading], whole: list[Block]) -> None:
-        """Of the blocks in `whole` it has every point. From the others it can drop only its own points."""
+    def __init__(
+        self, loader: Loader, readings: dict[Block, Reading], whole: list[Block], added: dict[Block, list[int]]
+    ) -> None:
+        """Of the blocks in `whole` it has every point. From the others it can drop only its own points.
+
+        `added` has the places of the points that it adds to each block.
+        """
         super().__init__(loader, 1)
         self.readings = readings
         self.whole = whole
+        self.added = added
 
     def process(self, block: Block) -> None:
         rows, reading = block.rows, self.readings[block]
@@ -40,9 +46,12 @@ class PluginFilter(PluginAdapter):
             self.reached = kept
 
     def _keeps(self, block: Block, reading: Reading) -> bool:
-        if block.rows[reading.at + POINTS + 1] & NO_READING:
+        flags = block.rows[reading.at + POINTS + 1]
+        if flags & NO_READING:
             self.plugin.gap(reading.asset)
             return True
+        for point in self.added[block]:
+            block.rows[reading.at + point + 1] = ABSENT | flags & (BAD_TIME | SUSPECT_TIME)
         verdict = self.plugin.process(reading)
         if verdict is None or verdict:
             return True

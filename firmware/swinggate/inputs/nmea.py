@@ -1,6 +1,6 @@
 """NMEA 0183 sentences, such as `$IIDBT,034.25,f,010.44,M,005.64,F*27`. Each that a point reads makes a row."""
 
-from swinggate.block import END, FILLED, POINTS, WIDTH
+from swinggate.block import END, FILLED, OWN_WIDTH, POINTS, WIDTH
 from swinggate.inputs.records import (
     ACCEPT,
     AT,
@@ -95,12 +95,11 @@ def _draft_sentences(buffer: ptr8, at: int, byte: int, state: ptr32, rows: ptr32
 @micropython.viper
 def _split(buffer: ptr8, at: int, names: ptr8, state: ptr32, rows: ptr32) -> None:
     """`names` has each point's address and chosen text, each after a byte for its length."""
-    starts = _RULES + _RULE * ((rows[WIDTH] - POINTS) >> 1)
+    starts = _RULES + _RULE * ((rows[OWN_WIDTH] - POINTS) >> 1)
     row = rows[FILLED]
     while row < state[NEXT_ROW]:
-        row_end = row + rows[WIDTH]
         if rows[row + VERDICT] != ACCEPT:
-            row = row_end
+            row += rows[WIDTH]
             continue
         rows[row + VERDICT] = IGNORE
         at = rows[row + BEGINS] + 1
@@ -116,7 +115,8 @@ def _split(buffer: ptr8, at: int, names: ptr8, state: ptr32, rows: ptr32) -> Non
         name = 0
         rule = _RULES
         point = row + POINTS
-        while point < row_end:
+        points_end = row + rows[OWN_WIDTH]
+        while point < points_end:
             # The address must match, and then any chosen text.
             matches = 1
             field = 0
@@ -173,7 +173,7 @@ def _split(buffer: ptr8, at: int, names: ptr8, state: ptr32, rows: ptr32) -> Non
             rows[point + 1] = flags
             point += 2
             rule += _RULE
-        row = row_end
+        row += rows[WIDTH]
 
 
 class Nmea(WrittenInput):

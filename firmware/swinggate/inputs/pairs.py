@@ -1,6 +1,6 @@
 """Lines of keys and values, such as `T=21.5,H=40`."""
 
-from swinggate.block import FILLED, POINTS, WIDTH
+from swinggate.block import FILLED, OWN_WIDTH, POINTS, WIDTH
 from swinggate.inputs.lines import draft_lines
 from swinggate.inputs.records import ACCEPT, AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
 from swinggate.inputs.written import WrittenInput
@@ -20,9 +20,9 @@ def split_pairs(buffer: ptr8, names: ptr8, state: ptr32, rows: ptr32) -> None:
     assign = state[_ASSIGN]
     row = rows[FILLED]
     while row < state[NEXT_ROW]:
-        row_end = row + rows[WIDTH]
+        points_end = row + rows[OWN_WIDTH]
         point = row + POINTS
-        while point < row_end:
+        while point < points_end:
             rows[point] = 0
             rows[point + 1] = ABSENT
             point += 2
@@ -60,7 +60,7 @@ def split_pairs(buffer: ptr8, names: ptr8, state: ptr32, rows: ptr32) -> None:
                 continue
             name = 0
             point = row + POINTS
-            while point < row_end:
+            while point < points_end:
                 length = names[name] & 255
                 name += 1
                 if length == key_stop - first:
@@ -79,7 +79,7 @@ def split_pairs(buffer: ptr8, names: ptr8, state: ptr32, rows: ptr32) -> None:
                 point += 2
         if rows[row + VERDICT] == ACCEPT:
             rows[row + VERDICT] = verdict
-        row = row_end
+        row += rows[WIDTH]
 
 
 class Pairs(WrittenInput):

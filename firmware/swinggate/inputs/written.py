@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.block import FILLED, POINTS, WIDTH
+from swinggate.block import FILLED, OWN_WIDTH, POINTS, WIDTH
 from swinggate.features import WITH_BOOLEANS, WITH_UNSIGNED
 from swinggate.inputs.records import ACCEPT, NEXT_ROW, REJECT, VERDICT, RecordInput
 from swinggate.integers import SMALL
@@ -63,17 +63,17 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
     The byte after a value is read too. It is never a digit, since protocols end values at separators.
     """
     row = rows[FILLED]
-    width = rows[WIDTH]
+    own_width = rows[OWN_WIDTH]
     drafted = state[NEXT_ROW]
     decimal_mark = formats[_DECIMAL_MARK]
     while row < drafted:
         point = row + POINTS
-        row_end = row + width
+        points_end = row + own_width
         if rows[row + VERDICT]:
-            point = row_end
+            point = points_end
         form = _FORMATS
         found = 0
-        while point < row_end:
+        while point < points_end:
             stop = 0 - rows[point + 1]
             kind = formats[form + _KIND]
             if stop > 0 and kind != LABEL:
@@ -201,7 +201,7 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
             form += _FORMAT
         if found > _READABLE and found != _READABLE | _OTHER_WORD and formats[_CHECKED] == 0:
             rows[row + VERDICT] = REJECT
-        row = row_end
+        row += rows[WIDTH]
 
 
 @micropython.viper

@@ -122,14 +122,17 @@ class PluginFilter(_Plugin, Selecting):
     def plan(self, builder: Builder) -> None:
         assets = by_asset(self.select(builder))
         loader, _ = self.loader(builder, "process")
+        added = {}
         for asset, own in assets.items():
-            own += [point.add_to(builder, asset, name) for name, point in self.points.items()]
+            new = [point.add_to(builder, asset, name) for name, point in self.points.items()]
+            added[asset] = [signal.at for signal in new]
+            own += new
         signals = [signal for own in assets.values() for signal in own]
         for signal in signals:
             signal.rewritten = True
         readings = {asset: reading_of(builder, asset, by_point(own), True) for asset, own in assets.items()}
         whole = [asset for asset, own in assets.items() if len(own) == len(by_point(asset.signals))]
-        call = Call("swinggate.filters.plugin.PluginFilter", loader, readings, whole)
+        call = Call("swinggate.filters.plugin.PluginFilter", loader, readings, whole, added)
         builder.add_adapter(call, reads=signals, rewrites=signals, counters=["dropped"], heap=_heap(signals))
 
 

@@ -46,6 +46,7 @@ class Asset:
     timeout: int = 0
     hurried: bool = False  # so fast that a door must end a long line rather than slow down
     signals: list[Signal] = field(default_factory=list)
+    own_points: int = 0  # how many of the signals its maker fills; filters and inventories add the rest
     columns: dict[str, str | int] = field(default_factory=dict)  # point to recording column
     recorded: list[Signal] = field(default_factory=list)  # copies of an input's points, as before any filter
     key: str = ""  # of the table that made it

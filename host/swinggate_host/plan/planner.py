@@ -110,6 +110,8 @@ def _plan_entry(builder: Builder, entry: Entry) -> None:
     builder.role, builder.name, builder.type, builder.key = entry.role, entry.name, entry.settings.type, entry.key
     before = len(builder.assets)
     entry.settings.plan(builder)
+    for asset in builder.assets[before:]:
+        asset.own_points = len(asset.signals)
     if isinstance(entry.settings, Input):
         signals = [signal for asset in builder.assets[before:] for signal in asset.signals]
         points = [signal.point for signal in signals]
@@ -177,7 +179,8 @@ def _write(header: Header, builder: Builder) -> str:
     for asset in builder.assets:
         # A replay keeps a spare point, in which it numbers the recording's rows.
         points = len(asset.signals) + (builder.target.replay and asset.is_input)
-        assign(asset.variable, Call("swinggate.block.Block", points, asset.rows, asset.timeout))
+        added = points - asset.own_points
+        assign(asset.variable, Call("swinggate.block.Block", points, asset.rows, asset.timeout, added))
     adapters = builder.running_adapters()
     for adapter in builder.adapters:
         if adapter.call:
