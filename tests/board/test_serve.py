@@ -70,7 +70,7 @@ def test_a_wrong_file_is_refused_and_kept(tmp_path, capsys, monkeypatch, flag, c
     assert message in capsys.readouterr().err and path.read_text() == content
 
 
-@pytest.mark.parametrize("example", ["arduino", "gps", "vedirect"])
+@pytest.mark.parametrize("example", ["arduino", "gps", "vedirect", "plantower", "modbus"])
 def test_an_example_gets_readings_with_no_feed(example):
     gateway = load_gateway(EXAMPLES / f"{example}.toml")
     plan = make_plan(gateway)

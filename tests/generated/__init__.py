@@ -1,0 +1,1 @@
+"""Seeded gateway files, drawn from the settings classes, and the sensors that feed them."""
