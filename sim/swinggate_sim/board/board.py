@@ -16,6 +16,8 @@ from swinggate_sim.board.uart import UartFeed
 from swinggate_sim.loading import load_plan
 
 USUAL_PASS = 0.004  # seconds
+DEVICE_STRIDE_NS = 4_000_000  # how often a UART's device runs while the firmware does not
+MOST_DEVICE_STRIDES = 1000  # in one stall
 
 
 class SimulatedBoard:
@@ -96,7 +98,14 @@ class SimulatedBoard:
 
     def stall(self, seconds: float) -> None:
         """Time goes by with no pass. If it is long enough, the next `step` finds that the watchdog has fired."""
-        self._nanoseconds += round(seconds * 1e9)
+        end = self._nanoseconds + round(seconds * 1e9)
+        uarts = [uart for uart in self.machine.uarts.values() if uart.device]
+        stride = max(DEVICE_STRIDE_NS, (end - self._nanoseconds) // MOST_DEVICE_STRIDES)
+        while uarts and self._nanoseconds < end:
+            self._nanoseconds = min(self._nanoseconds + stride, end)
+            for uart in uarts:
+                uart.advance()
+        self._nanoseconds = end
 
     def doze(self, seconds: float) -> None:
         """Time goes by as if in passes that found nothing to do. The clock must still be read every 17 minutes."""

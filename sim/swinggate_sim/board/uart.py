@@ -28,7 +28,8 @@ class Uart:
     def deinit(self) -> None:
         self.received.clear()
 
-    def any(self) -> int:
+    def advance(self) -> None:
+        """Brings the line and the device up to the present. A device does not wait for the firmware to read."""
         now = self.seconds()
         if self.on_the_line:
             arrived = self.on_the_line[: int((now - self.line_at) * self.baudrate / BITS_A_BYTE)]
@@ -43,6 +44,9 @@ class Uart:
             written = bytes(self.written) if self.txdone() else b""
             del self.written[: len(written)]
             self.on_the_line += self.device(now, written)
+
+    def any(self) -> int:
+        self.advance()
         return len(self.received)
 
     def readinto(self, buffer: bytearray | memoryview, most: int | None = None) -> int | None:
