@@ -29,6 +29,23 @@ class Device:
         return framed(bytes([device, function, len(content)]) + content)
 
 
+class Laggard:
+    """A device that takes `delay(request)` µs over each request, one at a time, or skips it if that is None.
+
+    Register n holds 1000 * n, plus the count of requests that the line had carried, so that a value tells its origin.
+    """
+
+    def __init__(self, delay, queues, functions=(1, 2, 3, 4)):
+        self.delay, self.queues, self.functions = delay, queues, functions
+        self.busy_until = 0
+
+    def hear(self, line, request):
+        busy = self.busy_until > line.sent_us
+        if request[1] in self.functions and (self.queues or not busy) and (delay := self.delay(request)) is not None:
+            reply = Device([1000 * at + len(line.requests) % 1000 for at in range(20)]).answer(request)
+            self.busy_until = line.send(reply, max(self.busy_until, line.sent_us) + delay)
+
+
 class Line(Board):
     """`answer(request)` gives what comes back. That starts `delay_us` after the request has left."""
 
@@ -39,13 +56,23 @@ class Line(Board):
         self.elapsed_us = self.sent_us = 0
         self.coming = []  # when each byte will have arrived, and the byte
         self.requests = []
+        self.asked_us = []
+
+    @property
+    def byte_us(self):
+        return 10**7 / self.options["baudrate"]
 
     def write(self, frame):
-        byte_us = 10**7 / self.options["baudrate"]
-        self.requests.append(bytes(frame))
-        self.sent_us = self.elapsed_us + len(frame) * byte_us
-        reply = enumerate(self.answer(bytes(frame)), 1)
-        self.coming = sorted(self.coming + [(self.sent_us + self.delay_us + at * byte_us, byte) for at, byte in reply])
+        if frame:
+            self.requests.append(bytes(frame))
+            self.asked_us.append(self.elapsed_us)
+            self.sent_us = self.elapsed_us + len(frame) * self.byte_us
+            self.send(self.answer(bytes(frame)) or b"", self.sent_us + self.delay_us)
+
+    def send(self, reply, from_us):
+        """Returns when it ends. Replies that overlap are mixed."""
+        self.coming = sorted(self.coming + [(from_us + at * self.byte_us, byte) for at, byte in enumerate(reply, 1)])
+        return from_us + len(reply) * self.byte_us
 
     def txdone(self):
         return self.elapsed_us >= self.sent_us

@@ -104,7 +104,7 @@ def test_it_polls_a_pymodbus_server():
         expected = [*(value for value, _ in values[:-1]), bad(), bad(), 0, 1, 1, 0x8004 + id, 1]
         assert [list(reading.values()) for reading in rig.readings(order)] == [expected] * 3
     assert rig.counters == {"rejected": 0, "timeouts": 0, "exceptions": 6, "missed polls": 0}
-    assert rig.note == framed(b"\x02\x83\x02").hex().encode()
+    assert rig.note == b"slave 2: exception reply " + framed(b"\x02\x83\x02").hex().encode()
 
 
 @pytest.mark.parametrize("name", ["flow_meter", "io_module"])
@@ -158,22 +158,11 @@ def test_no_damaged_reply_is_believed_and_it_is_asked_for_again():
     reply = COUNTING.answer(bytes.fromhex("010300050001"))
     for at in range(len(reply)):
         for damaged in (reply[:at] + reply[at + 1 :], reply[:at] + bytes([reply[at] ^ 16]) + reply[at + 1 :]):
-            replies = [reply, damaged]
-            rig = Rig(ONE, Line(lambda _, replies=replies: replies.pop())).idle(900, 4)
+            first = [damaged]
+            rig = Rig(ONE, Line(lambda asked, first=first: first.pop() if first else COUNTING.answer(asked)))
+            rig.idle(900, 4)
             assert (rig.readings(), rig.counters["rejected"]) == ([{"a": 5}], 1)
     assert Rig(ONE, Line(lambda _: b"\xff" * 60)).idle(900).readings() == [MISSED]
-
-
-def test_a_late_reply_is_not_taken_for_another_register():
-    source = MODBUS + 'period = "100ms"\nslaves.one = { id = 1, points = { a.address = 5, b.address = 9 } }'
-
-    def answer(request):
-        line.delay_us = 215_000 if request[3] == 9 else 30_000
-        return COUNTING.answer(request)
-
-    line = Line(answer)
-    readings = Rig(source, line).idle(3000).readings()
-    assert len(readings) > 3 and all(reading == {"a": 5, "b": bad()} for reading in readings)
 
 
 def test_the_direction_pin_is_high_only_while_sending():

@@ -1,4 +1,13 @@
-"""A Modbus RTU master. A poll of a slave is its requests in turn, and makes one row. No step waits."""
+"""A Modbus RTU master. A poll of a slave is its requests in turn, and makes one row.
+
+A reply does not say what it answers, so one is stored only if it is in time and its slave owed no other. A slave
+answers in order, but may skip requests. One that owes replies is brought back in step:
+
+1. Its first request is repeated, until any reply to a read comes. That shows that earlier fences have passed.
+2. If it may still owe some, it is sent its fence: a request with a function that no poll uses. Whatever it answers
+   to that, even an exception, comes after all that it owed.
+3. Some slaves ignore functions that they lack. Their debt is forgotten after a long quiet.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 from swinggate.adapter import LONGEST_NOTE, Adapter
 from swinggate.block import POINTS, WIDTH
 from swinggate.clock import TICK_MASK
-from swinggate.inputs.notes import write_note
 from swinggate.inputs.packed import unpack
 from swinggate.inputs.records import BEGINS
 from swinggate.integers import copy_words, words
@@ -23,8 +31,11 @@ REQUEST = const(8)  # bytes
 OVERHEAD = const(5)  # of a reply; an exception has nothing else
 _HALF_WRAP = const(1 << 28)  # of the clock's milliseconds
 _LONGEST_PATIENCE = const(10_000)  # ms that a silent slave's turn may wait for a lull
-_NOTHING = const(-1)
-_NOISE = const(-2)
+_LONGEST_GRACE = const(2000)  # ms that a slave is left alone after a timeout, so that a late reply can be timed
+_LEAST_QUIET = const(10_000)  # ms
+_HEAD = const(3)  # of a reply: the address, the function and the count of bytes
+
+_DIGITS = b"0123456789abcdef"
 
 _REJECTED = const(0)  # counters
 _TIMEOUTS = const(1)
@@ -33,28 +44,21 @@ _LATE = const(3)
 
 
 @micropython.viper
-def _find_reply(heard: ptr8, had: int, fresh: ptr8, count: int, request: ptr8, length: int) -> int:
-    """Appends `count` fresh bytes. Returns where a sound reply of `length`, or an exception, starts.
-
-    A transceiver can echo the request, and can make a stray byte as it turns round.
-    """
+def _append(heard: ptr8, had: int, fresh: ptr8, count: int) -> int:
     at = 0
     while at < count:
         heard[had + at] = fresh[at]
         at += 1
-    full = had + count
-    at = 0
-    while at < REQUEST and at < full and heard[at] == request[at]:
-        at += 1
-    if at == full:
-        return _NOTHING
-    if at < REQUEST:
-        at = 0
+    return had + count
+
+
+@micropython.viper
+def _find_frame(heard: ptr8, at: int, had: int, full: int) -> int:
+    """Where the next sound reply to a read starts, of those that end between `had` and `full`; or -1."""
     while at + OVERHEAD <= full:
         function = heard[at + 1] & 255
-        stop = at + (OVERHEAD if function > 127 else length)
-        addressed = int(heard[at] == request[0] and (function & 127) == request[1])
-        if addressed and had < stop <= full and (function > 127 or (heard[at + 2] & 255) == length - OVERHEAD):
+        stop = at + OVERHEAD + (0 if function > 127 else heard[at + 2] & 255)
+        if 0 < (function & 127) <= 4 and had < stop <= full:
             crc = 0xFFFF
             byte = at
             while byte < stop:
@@ -67,36 +71,55 @@ def _find_reply(heard: ptr8, had: int, fresh: ptr8, count: int, request: ptr8, l
             if crc == 0:
                 return at
         at += 1
-    return _NOISE
+    return -1
 
 
 class Slave:
-    def __init__(self, block: Block, period: int, requests: list[tuple[bytes, int, int, ptr32]]) -> None:
-        """A request is its frame, its reply's length in bytes and in ms, and the formats of its points."""
+    def __init__(self, block: Block, period: int, requests: list[tuple[bytes, int, int, ptr32]], fence: bytes) -> None:
+        """A request is its frame, its reply's length in bytes and in ms, and its points' formats.
+
+        `fence` is empty if the polls use every function.
+        """
         self.block = block
         self.period = period
-        self.requests = [(bytearray(frame), length, ms, formats) for frame, length, ms, formats in requests]
+        self.requests = requests
+        self.fence = fence
+        self.address = requests[0][0][0]
+        self.label = b"slave %d: " % self.address
         self.draft = words(block.rows[WIDTH])
         self.due = 0
         self.patience = 0  # above 0 while it is silent
+        self.stretch = 0  # ms beyond the timeout, for one that has proved slow
+        self.owed = 0  # reads that it may yet answer
+        self.fencing = False
+        self.asked_at = self.heard_at = 0
+        self.quiet = 0  # ms from `heard_at` that end its debt
 
 
 class Modbus(Adapter):
-    def __init__(self, hardware: Hardware, slaves: list[Slave], pause: int, timeout: int, room: int) -> None:
-        """In ms: `pause` is the quiet before a request, and `timeout` runs from its start to its reply's."""
+    def __init__(
+        self, hardware: Hardware, slaves: list[Slave], pause: int, timeout: int, longest: int, room: int
+    ) -> None:
+        """In ms: `pause` is the quiet before a request, and `timeout` runs from its start to its reply's.
+
+        A slow slave's timeout may grow to `longest`.
+        """
         super().__init__(4)
         self.hardware = hardware
         self.slaves = slaves
         self.pause = pause
         self.timeout = timeout
+        self.longest = longest
         self.heard = bytearray(room)
         self.fresh = bytearray(room)
         self.note = self.note_buffer = bytearray(LONGEST_NOTE)
         self.note_length = 0
         self.slave: Slave | None = None  # the one being polled
+        self.sent = b""
         self.request = self.had = 0
-        self.found = _NOTHING
+        self.sound = 0  # where the last sound frame in `heard` ends
         self.sending = self.listening = self.retried = self.answered = False
+        self.in_step = False  # the slave owed nothing when it was last asked
 
     def connect(self, port: tuple[Any, ...], options: dict[str, Any], direction: int | None) -> None:
         self.port = port
@@ -109,26 +132,30 @@ class Modbus(Adapter):
         self.uart = open_uart(self.hardware, number, baud, tx, rx, **self.options)
         self.slave = None
         self.listening = False
+        self.had = 0
         self._rest(self.pause)
-        for slave in self.slaves:
+        for slave in self.slaves:  # what they owe outlasts a stop
             slave.due = (self.since + self.pause) & TICK_MASK
 
     def stop(self, era: int, tick: int) -> None:
         self._drive(False)
 
     def poll(self) -> None:
-        waited = (self.hardware.clock.ms - self.since) & TICK_MASK
         if self.sending and self.uart.txdone():
             self._drive(False)
-        if self.slave and self.listening:
-            self._listen(self.slave, waited)
+        self._receive()
+        waited = self._age(self.since)
+        slave = self.slave
+        if slave and self.listening:
+            if waited > self.timeout + slave.stretch + (slave.requests[self.request][2] if self.had else 0):
+                self._time_out(slave)
         elif waited >= self.wait:
-            if self._read(0):
-                self._rest(self.pause)  # a late reply, or noise
-                return
-            slave = self.slave or self._choose()
+            slave = slave or self._choose()
             if slave:
                 self._ask(slave)
+
+    def _age(self, then: int) -> int:
+        return (self.hardware.clock.ms - then) & TICK_MASK
 
     def _rest(self, ms: int) -> None:
         self.since = self.hardware.clock.ms
@@ -139,12 +166,15 @@ class Modbus(Adapter):
             self.sending = sending
             self.direction.value(sending)
 
-    def _read(self, had: int) -> int:
-        count = min(self.uart.any(), len(self.fresh) - had)
-        return (self.uart.readinto(self.fresh, count) or 0) if count else 0
-
     def _lateness(self, slave: Slave) -> int:
         return ((self.hardware.clock.ms - slave.due + _HALF_WRAP) & TICK_MASK) - _HALF_WRAP
+
+    def _debtor(self, address: int) -> Slave | None:
+        """Assets can share a device, and then only one at a time may be owed replies."""
+        for slave in self.slaves:
+            if slave.owed and slave.address == address:
+                return slave
+        return None
 
     def _choose(self) -> Slave | None:
         """The most overdue. A silent slave waits for a lull that its timeout fits in, until its patience runs out."""
@@ -156,7 +186,7 @@ class Modbus(Adapter):
         most = -_HALF_WRAP
         for slave in self.slaves:
             late = self._lateness(slave) - (slave.patience if lull < self.timeout + self.pause else 0)
-            if late > most:
+            if late > most and (self._debtor(slave.address) or slave) is slave:
                 chosen, most = slave, late
         if most < 0 or not chosen:
             self._rest(-most)
@@ -174,53 +204,113 @@ class Modbus(Adapter):
         return chosen
 
     def _ask(self, slave: Slave) -> None:
-        self._drive(True)
-        self.uart.write(slave.requests[self.request][0])
-        self._rest(0)
-        self.listening = True
-        self.had = 0
-        self.found = _NOTHING
-
-    def _listen(self, slave: Slave, waited: int) -> None:
-        frame, length, duration, formats = slave.requests[self.request]
-        count = self._read(self.had)
-        if count:
-            self.found = _find_reply(self.heard, self.had, self.fresh, count, frame, length)
-            self.had += count
-        at = self.found
-        if at >= 0:
-            if self.heard[at + 1] > 127:
-                self._complain(_EXCEPTIONS, self.heard, at, at + OVERHEAD)
-            else:
-                slave.draft[BEGINS] = at
-                unpack(self.heard, formats, slave.draft, 0, 1, 1)
-            self.answered = True
-            self.retried = False
-            self.request += 1
-            if self.request == len(slave.requests):
-                self._finish(slave)
-        elif waited <= self.timeout + (duration if self.had else 0):
-            return
-        elif at == _NOISE and not (self.retried or slave.patience):
-            self._complain(_REJECTED, self.heard, 0, self.had)
-            self.retried = True
+        if slave.fencing and self._age(slave.heard_at) > slave.quiet:
+            slave.owed, slave.fencing = 0, False
+        self.in_step = not slave.owed
+        if slave.fencing:
+            self.sent = slave.fence
         else:
-            self._give_up(slave, frame)
+            self.sent = slave.requests[self.request if self.in_step else 0][0]
+            slave.owed += 1
+        self._drive(True)
+        self.uart.write(self.sent)
+        self._rest(0)
+        slave.asked_at = self.since
+        self.listening = True
+        self.had = self.sound = 0
+
+    def _receive(self) -> None:
+        heard = self.heard
+        had = self.had % len(heard)
+        count = min(self.uart.any(), len(heard) - had)
+        if not count:
+            return
+        self.had = _append(heard, had, self.fresh, self.uart.readinto(self.fresh, count) or 0)
+        at = _find_frame(heard, 0, had, self.had)
+        while at >= 0:
+            length = OVERHEAD + (0 if heard[at + 1] > 127 else heard[at + 2])
+            self.sound = at + length
+            slave = self._debtor(heard[at])
+            if slave and not self._is_echo(at, length):
+                self._take(slave, at, length)
+            at = _find_frame(heard, at + 1, had, self.had)
+        if not self.listening:
+            self._rest(self.pause)
+
+    def _is_echo(self, at: int, length: int) -> bool:
+        """A transceiver can echo a request, and some requests would pass for replies."""
+        same = 0
+        while same < min(length, len(self.sent)) and self.heard[at + same] == self.sent[same]:
+            same += 1
+        return same == min(length, REQUEST)
+
+    def _take(self, slave: Slave, at: int, length: int) -> None:
+        function = self.heard[at + 1] & 127
+        awaited = self.listening and slave is self.slave
+        if slave.fence and function == slave.fence[1]:
+            if not slave.fencing:
+                return
+            slave.owed = 0
+        elif awaited and self.in_step:
+            if function != self.sent[1] or (self.heard[at + 1] < 128 and length != slave.requests[self.request][1]):
+                return
+            slave.owed = 0
+            self._store(slave, at)
+        else:
+            slave.owed -= 1
+            slave.heard_at = self.hardware.clock.ms
+            if not slave.fencing:  # one that was long silent may be as long over the next
+                slave.quiet = _LEAST_QUIET + 2 * slave.patience
+        if not awaited:
+            took = self._age(slave.asked_at)
+            if took < self.longest:
+                slave.stretch = max(slave.stretch, min(2 * took, self.longest) - self.timeout)
+            self._tell(slave, b"replied late. Raise reply_timeout")
+        elif not (slave.fencing and slave.owed):
+            self._stop_listening()
+        slave.fencing = slave.owed > 0
+
+    def _store(self, slave: Slave, at: int) -> None:
+        if self.heard[at + 1] > 127:
+            self.count(_EXCEPTIONS)
+            self._tell(slave, b"exception reply ", at, at + OVERHEAD)
+        else:
+            slave.draft[BEGINS] = at
+            unpack(self.heard, slave.requests[self.request][3], slave.draft, 0, 1, 1)
+        self.answered = True
+        self.retried = False
+        self.request += 1
+        if self.request == len(slave.requests):
+            self._finish(slave, 0)
+
+    def _stop_listening(self) -> None:
         self._drive(False)
         self.listening = False
         self._rest(self.pause)
 
-    def _give_up(self, slave: Slave, frame: bytearray) -> None:
-        if self.found == _NOISE:
-            self._complain(_REJECTED, self.heard, 0, self.had)
+    def _time_out(self, slave: Slave) -> None:
+        self._stop_listening()
+        heard, sent = self.heard, self.sent
+        known = max(self.sound, REQUEST if self._is_echo(0, min(self.had, REQUEST)) else 0)
+        damaged = self.had - known >= _HEAD  # less is a transceiver turning round
+        if damaged:
+            self.count(_REJECTED)
+            self._tell(slave, b"damaged reply ", known, self.had)
+            if self.in_step and not known and heard[0] == sent[0] and heard[1] == sent[1]:
+                slave.owed = 0  # nothing but its reply starts so
+            if not (self.retried or slave.patience):
+                self.retried = True
+                return
         else:
-            self._complain(_TIMEOUTS, frame, 0, REQUEST)
-        # A reply does not say what it answers, so a late one must pass before this slave is asked anything else.
-        if self._lateness(slave) > -self.timeout:
-            slave.due = (self.hardware.clock.ms + self.timeout) & TICK_MASK
-        self._finish(slave)
+            self.count(_TIMEOUTS)
+            self._tell(slave, b"no reply. Check it, or raise reply_timeout")
+            slave.stretch = 0
+        self._finish(slave, MISSED if damaged else SILENT)
+        grace = min(slave.patience or self.timeout, _LONGEST_GRACE)
+        if self._lateness(slave) > -grace:
+            slave.due = (self.since + grace) & TICK_MASK
 
-    def _finish(self, slave: Slave) -> None:
+    def _finish(self, slave: Slave, failure: int) -> None:
         clock = self.hardware.clock
         block = slave.block
         self.slave = None
@@ -230,9 +320,21 @@ class Modbus(Adapter):
             copy_words(block.rows, at + POINTS, slave.draft, POINTS, len(slave.draft) - POINTS)
             return
         if not slave.patience:
-            block.add_gap(clock.era, clock.tick, MISSED if self.found == _NOISE else SILENT)
+            block.add_gap(clock.era, clock.tick, failure)
         slave.patience = min(4 * slave.patience or self.timeout, _LONGEST_PATIENCE)
 
-    def _complain(self, counter: int, frame: bytearray, at: int, stop: int) -> None:
-        self.count(counter)
-        self.note_length = write_note(self.note_buffer, frame, at, stop, 1)
+    def _tell(self, slave: Slave, text: bytes, at: int = 0, stop: int = 0) -> None:
+        """Makes the note: the slave, the text, and these bytes of what was heard, in hex."""
+        self.note_length = 0
+        self._add_to_note(slave.label)
+        self._add_to_note(text)
+        while at < stop and self.note_length < LONGEST_NOTE - 1:
+            self.note_buffer[self.note_length] = _DIGITS[self.heard[at] >> 4]
+            self.note_buffer[self.note_length + 1] = _DIGITS[self.heard[at] & 15]
+            self.note_length += 2
+            at += 1
+
+    def _add_to_note(self, text: bytes) -> None:
+        for byte in text:
+            self.note_buffer[self.note_length] = byte
+            self.note_length += 1

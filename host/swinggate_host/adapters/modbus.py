@@ -21,6 +21,7 @@ MOST_BITS = 2000
 SHORTEST_PAUSE = Fraction(175, 100_000)  # the standard's, above 19200 baud
 LONGEST_PERIOD = Fraction(86400)
 LONGEST_WAIT = Fraction(10)
+LONGEST_UNASKED_WAIT = Fraction(2)  # for a slow slave, when `reply_timeout` is not given
 NOISE_ROOM = 16  # bytes
 RING = 512
 
@@ -87,7 +88,7 @@ class Modbus(UartInput):
     period: Period = Fraction(1)
     """How often each slave is polled."""
     reply_timeout: Period = Fraction(1, 5)
-    """How long a slave may take to start its reply."""
+    """How long a slave may take to start its reply. Unless this is given, one that proves slow gets up to 2s."""
     pause: Duration = Fraction(0)
     """The quiet before each request, for slow devices. It is never less than the standard's 3.5 characters."""
     slaves: dict[str, Slave]
@@ -103,6 +104,8 @@ class Modbus(UartInput):
                 raise builder.error(key, f"the longest is {format_duration(LONGEST_WAIT)}. Shorten it.")
         pause = _timer(max(self.pause, SHORTEST_PAUSE, Fraction(7, 2) * self.byte_time))
         timeout = _timer(self.reply_timeout + REQUEST * self.byte_time)
+        is_given = "reply_timeout" in self.model_fields_set
+        longest = timeout if is_given else _timer(LONGEST_UNASKED_WAIT + REQUEST * self.byte_time)
         assets, slaves, lengths = [], [], []
         load = Fraction(0)
         for name, slave in self.slaves.items():
@@ -119,27 +122,36 @@ class Modbus(UartInput):
                 for each in requests
             ]
             assets.append(asset)
-            slaves.append(Call("swinggate.inputs.modbus.Slave", asset, int(1000 * period), rows))
+            fence = self._fence(slave.id, requests[0].first)
+            slaves.append(Call("swinggate.inputs.modbus.Slave", asset, int(1000 * period), rows, fence))
             lengths += [each.reply_length for each in requests]
             load += sum((REQUEST + each.reply_length + 7) * self.byte_time + self.pause for each in requests) / period
         if load > 1:
             problem = f"these polls need {ceil(100 * load)}% of the line's time"
             raise builder.error("period", f"{problem}. Lengthen it, or raise `baud`.")
         # A poll that fails leaves its own gap. This timeout is for a line too noisy to send on.
-        slowest_round = 2 * len(lengths) * (Fraction(timeout + pause, 1000) + max(lengths) * self.byte_time)
+        slowest_round = len(lengths) * (
+            Fraction(timeout + longest + 2 * pause, 1000) + 2 * max(lengths) * self.byte_time
+        )
         for asset, slave in zip(assets, self.slaves.values(), strict=True):
             self.finish_asset(builder, asset, 3 * (slave.period or self.period) + slowest_round)
         room = REQUEST + max(lengths) + NOISE_ROOM
         planned = builder.add_adapter(
-            Call("swinggate.inputs.modbus.Modbus", HARDWARE, slaves, pause, timeout, room),
+            Call("swinggate.inputs.modbus.Modbus", HARDWARE, slaves, pause, timeout, longest, room),
             produces=assets,
             counters=["rejected", "timeouts", "exceptions", "missed polls"],
-            heap=RING + 2 * room + 900 + 150 * len(lengths) + sum(150 + 72 * len(asset.signals) for asset in assets),
+            heap=RING + 2 * room + 900 + 150 * len(lengths) + sum(280 + 72 * len(asset.signals) for asset in assets),
         )
         port = self.claim_port(builder)
         if self.direction is not None:
             builder.pins.claim_pin(builder.where("direction"), self.direction, output=True)
         planned.setup.append(("connect", (port, self.port_options(RING), self.direction)))
+
+    def _fence(self, device: int, address: int) -> bytes:
+        """A read whose reply cannot be taken for any poll's, nor any poll's for it."""
+        used = {point.function for each in self.slaves.values() if each.id == device for point in each.points.values()}
+        unused = {1, 2, 3, 4} - used
+        return Request(max(unused), address, 1).frame(device) if unused else b""
 
     def _period(self, builder: Builder, name: str, slave: Slave) -> Fraction:
         period = slave.period or self.period
