@@ -45,7 +45,7 @@ def _kept(module: Any) -> list[tuple[int, int]]:
     for tick, value in enumerate((0, 0, 0, -10, -20, -30)):
         block.rows[block.add(0, tick, 0) + POINTS] = value
     block.rows[STOP] = block.rows[FILLED]
-    door = module.Door(block, 6, [[POINTS, 0, STRICT, 1, 1, 0, SMALL, 1000, 0, 0]], [])
+    door = module.Door(block, 6, [[POINTS, 0, STRICT, 1, 1, 0, SMALL, 0, 0]], [])
     door.router = _Router()
     door.process(block)
     door.flush()

@@ -29,6 +29,7 @@ STEP = const(4)
 
 LEVELS = const(5)  # the deviation can be doubled up to four times
 LARGEST_TOLERANCE = const(1 << 23)
+LARGEST_RISE = const(1 << 28)  # of one line, in 1/scale of a step
 LOOKAHEAD = const(16)  # samples
 
 # The state is a header, then a column for each point. A column starts with its settings, in this order:
@@ -39,7 +40,7 @@ _SCALE = const(3)  # the tolerance is in 1/scale of a step
 _BASE_TOLERANCE = const(4)
 _MINIMUM = const(5)
 _MAXIMUM = const(6)
-_SWING = const(7)  # half the largest rise of one line
+_QUARTER_TURN = const(7)  # in steps, for an angle that is read along lines; otherwise 0
 _HURRIED = const(8)  # end a line rather than use wide arithmetic
 # What the level sets.
 _TOLERANCE = const(9)
@@ -68,7 +69,8 @@ _HORIZON = const(26)
 _BEST = const(27)
 _NEWEST = const(28)
 _HELD_END = const(29)
-_HELD = const(30)  # each is an era, a tick, then a value and flags for its own point and each carried one
+_SWING = const(30)  # half the largest rise of one line, which the level sets
+_HELD = const(32)  # even; each is an era, a tick, then a value and flags for its own point and each carried one
 
 _EXEMPT = const(0)  # counters
 _TIME_STEPS = const(1)
@@ -335,9 +337,11 @@ def _swing(rows: ptr32, at: int, state: ptr32, out: ptr32, column: int, end: int
                     flags ^= changed
                     keeping = 1
                     continue
+                size = (value >> 1) - (anchor >> 1)
+                steep = int(size > state[column + _SWING] or 0 - size > state[column + _SWING])
                 if run >= state[column + _MAXIMUM]:
-                    keeping = tie
-                    if WITH_CLASSIC and tie:
+                    if WITH_CLASSIC and tie and (steep == 0 or state[column + _QUARTER_TURN] == 0):
+                        keeping = 1
                         continue
                     draining = 1
                     rows_stop = at + width
@@ -346,13 +350,12 @@ def _swing(rows: ptr32, at: int, state: ptr32, out: ptr32, column: int, end: int
                 tick = rows[at + TICK]
                 shift = run - tick
                 due = horizon - shift - 1
-                size = (value >> 1) - (anchor >> 1)
                 passed_over = int(run <= state[column + _MINIMUM])
                 if WITH_CLASSIC and at == resume:
                     passed_over = 0
                 if passed_over:
                     state[_EXEMPT] = (state[_EXEMPT] + 1) & SMALL
-                elif size > state[column + _SWING] or 0 - size > state[column + _SWING]:
+                elif steep:
                     keeping = 1
                 else:
                     rise = (value - anchor - offset) * scale
@@ -453,6 +456,11 @@ def grid_for(tolerance: int, scale: int) -> int:
     return min(2 * (tolerance // scale) + 1, max(1, (tolerance + (tolerance >> 1) + (scale >> 2)) // scale))
 
 
+def tolerance_at(level: int, tolerance: int, scale: int, quarter_turn: int) -> int:
+    """An angle's stops at an eighth of a turn, which leaves a line room to rise between two fitted values."""
+    return min(tolerance << level, quarter_turn * scale >> 1) if quarter_turn else tolerance << level
+
+
 def points_emitted(rows: int, carried: int) -> int:
     """The most that one column emits in a call: each sample is kept once at most."""
     return (rows + LOOKAHEAD + 2) * (1 + carried)
@@ -524,9 +532,16 @@ class Door(Adapter):
     def _set_level(self, level: int) -> None:
         state = self.state
         for column in self.columns:
-            grid = state[column + _GRID]
-            state[column + _TOLERANCE] = tolerance = state[column + _BASE_TOLERANCE] << level
-            state[column + _GRID] = grid_for(tolerance, state[column + _SCALE])
+            grid, scale, quarter_turn = state[column + _GRID], state[column + _SCALE], state[column + _QUARTER_TURN]
+            state[column + _TOLERANCE] = tolerance = tolerance_at(
+                level, state[column + _BASE_TOLERANCE], scale, quarter_turn
+            )
+            state[column + _GRID] = grid_for(tolerance, scale)
+            swing = LARGEST_RISE // scale >> 1
+            if quarter_turn:
+                # Readers take the short way round, so no line may span half a turn. Each end can be a tolerance off.
+                swing = max(0, min(swing, quarter_turn - tolerance // scale - 2))
+            state[column + _SWING] = swing
             state[column + _LEVEL] = level << LEVEL_SHIFT
             state[column + _HORIZON] = 0
             if state[column + _MODE] == FITTED and state[column + _GRID] != grid and state[column + _RUN_FLAGS] >= 0:

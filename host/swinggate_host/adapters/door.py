@@ -110,14 +110,14 @@ class Door(Selecting):
         if steps.denominator <= FINEST_SCALE and self.door == "classic":
             scale = steps.denominator  # ties must be exact
         tolerance = max(0, min(int(steps * scale), door.LARGEST_TOLERANCE))
-        swing = (1 << 27) // scale
+        quarter = 0
         if signal.wrap and not signal.step:
-            # A line then never rises by half a turn, so the short way round between two points is always right.
-            swing = max(0, min(swing, int((signal.wrap / 2 - 2 * deviation) / signal.resolution / 2) - 1))
+            quarter = max(1, min(signal.wrap / 4 // signal.resolution, door.LARGEST_RISE // scale))
         mode = door.STEP if signal.step else MODES[self.door]
         minimum = builder.ticks(self.min_interval // builder.tick * builder.tick, "min_interval", SMALL - 1)
         maximum = SMALL if self.max_interval is None else min(SMALL, -(-self.max_interval // builder.tick))
         channel.deviation, channel.min_interval = format_number(deviation), minimum
         if mode == door.FITTED:
-            channel.grids = [door.grid_for(tolerance << level, scale) for level in range(door.LEVELS)]
-        return [signal.at, offer.number, mode, scale, tolerance, minimum, maximum, swing, signal.asset.hurried]
+            tolerances = (door.tolerance_at(level, tolerance, scale, quarter) for level in range(door.LEVELS))
+            channel.grids = [door.grid_for(each, scale) for each in tolerances]
+        return [signal.at, offer.number, mode, scale, tolerance, minimum, maximum, quarter, signal.asset.hurried]
