@@ -1,12 +1,32 @@
-"""The names that an inventory's report keeps for itself."""
+"""The names of the entries in an inventory's report. The board and the host both name them by these rules."""
 
 from __future__ import annotations
+
+from swinggate.shim import micropython, ptr8
 
 RESERVED = (b"", b"Total", b"(missing)", b"(other)")  # by the kind of entry
 
 
+@micropython.viper
+def name_end(text: ptr8, start: int, stop: int) -> int:
+    """Where a label's name ends. A decimal loses its trailing zeros, so `1` and `1.0` are one category."""
+    at = start + int(start < stop and text[start] == 45)
+    first = at
+    while at < stop and ((text[at] & 255) ^ 48) < 10:
+        at += 1
+    if at == first or at == stop or text[at] != 46:
+        return stop
+    end = at
+    at += 1
+    while at < stop and ((text[at] & 255) ^ 48) < 10:
+        at += 1
+        if text[at - 1] != 48:
+            end = at
+    return end if at == stop else stop
+
+
 def looks_reserved(text: bytearray, start: int, stop: int) -> bool:
-    """Such a label gets a backslash before it, as on the host."""
+    """Such a label gets a backslash before it."""
     while start < stop and text[start] == 92:
         start += 1
     for name in RESERVED:
@@ -16,3 +36,8 @@ def looks_reserved(text: bytearray, start: int, stop: int) -> bool:
         if same and same == len(name):
             return True
     return False
+
+
+def category_name(label: str) -> str:
+    text = bytearray(label.encode())
+    return "\\" + label if looks_reserved(text, 0, len(text)) else label[: name_end(text, 0, len(text))]

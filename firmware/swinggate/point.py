@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from swinggate.clock import TICK_BITS
-from swinggate.entries import RESERVED
+from swinggate.entries import RESERVED, category_name
 from swinggate.integers import copy_words
 from swinggate.points import (
     CATEGORY,
@@ -72,12 +72,7 @@ class Point:
             return name
         if words[at + _KIND] != CATEGORY:
             return name + "." + RESERVED[words[at + _KIND]].decode()
-        category = scale.value(words[at + _KEY])
-        if not scale.labels:
-            category = str(int(category) if scale.denominator and category % 1 == 0 else category).lower()
-        elif category and category.lstrip("\\").encode() in RESERVED:
-            category = "\\" + category
-        return name + "." + str(category)
+        return name + "." + category_name(scale.text(words[at + _KEY]))
 
     @property
     def time(self) -> float:

@@ -28,6 +28,17 @@ class Scale:
         scaled = (stored + self.bias) * self.numerator
         return scaled if self.denominator == 1 else scaled / self.denominator
 
+    def text(self, stored: int) -> str:
+        """A number is exact, as a float would not be."""
+        if self.labels or not self.denominator:
+            return str(self.value(stored)) if self.labels else "true" if stored else "false"
+        whole, rest = divmod(abs(stored + self.bias) * self.numerator, self.denominator)
+        text = ("-" if stored + self.bias < 0 else "") + str(whole) + ("." if rest else "")
+        while rest:  # it ends, since a channel's resolution is a decimal
+            digit, rest = divmod(10 * rest, self.denominator)
+            text += str(digit)
+        return text
+
     def steps(self, value: Any) -> int | None:
         """The nearest whole steps, or None for no number at all. A label that does not fit is above the range."""
         if value is None:

@@ -1,14 +1,8 @@
 """The names of an inventory's categories."""
 
-import re
+from swinggate import entries
+from swinggate.entries import category_name
 
-from swinggate.points import MISSING, OTHER, TOTAL
+__all__ = ["RESERVED", "category_name"]
 
-RESERVED = {TOTAL: "Total", MISSING: "(missing)", OTHER: "(other)"}
-
-
-def category_name(label: str) -> str:
-    """`1.0` is `1`. A label that could be taken for a reserved name gets a backslash."""
-    if re.fullmatch(r"-?\d+\.\d*", label):
-        return label.rstrip("0").rstrip(".")
-    return f"\\{label}" if label.lstrip("\\") in RESERVED.values() else label
+RESERVED = {kind: name.decode() for kind, name in enumerate(entries.RESERVED) if name}

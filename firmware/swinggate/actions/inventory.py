@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING
 from swinggate.adapter import Adapter
 from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, HEADER, POINTS, STOP, WIDTH, Block
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.entries import name_end
 from swinggate.features import WITH_TIME_WEIGHT
 from swinggate.integers import SMALL, copy_words, multiply_divide, words
+from swinggate.labels import LABEL_STARTS
 from swinggate.points import CATEGORY, ENTRY, ENTRY_KEY, MISSING, OTHER, RECORD, REPORT, TOTAL, USED, VALUE
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE, STOPPED
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, micropython, ptr8, ptr32
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+    from swinggate.labels import Labels
 
 # The state starts with the settings, in this order:
 _POINT = const(0)  # the category's place in a row; 0 for none
@@ -44,7 +48,28 @@ _SLOTS = const(23)
 
 
 @micropython.viper
-def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int) -> int:
+def _slot_of(state: ptr32, key: int, bounds: ptr32, text: ptr8) -> int:
+    """The slot of a key or of a label with the same name, or else the end of the slots."""
+    slot = _SLOTS
+    start = length = 0
+    if state[_IS_TEXT]:
+        start = bounds[LABEL_STARTS + key]
+        length = int(name_end(text, start, bounds[LABEL_STARTS + key + 1])) - start
+    while slot < state[_SLOTS_END] and state[slot] != key:
+        if length:
+            other = bounds[LABEL_STARTS + state[slot]]
+            stop = bounds[LABEL_STARTS + state[slot] + 1]
+            same = 0
+            while same < length and other + same < stop and text[other + same] == text[start + same]:
+                same += 1
+            if same == length and int(name_end(text, other, stop)) == other + length:
+                break
+        slot += 2
+    return slot
+
+
+@micropython.viper
+def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int, bounds: ptr32, text: ptr8) -> int:
     """Counts rows until a report is due, and returns the row to go on from."""
     point = state[_POINT]
     unit = state[_UNIT]
@@ -113,6 +138,8 @@ def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int) -> int
                 slot = _SLOTS
                 while slot < end and state[slot] != key:
                     slot += 2
+                if slot == end and state[_IS_TEXT]:
+                    slot = int(_slot_of(state, key, bounds, text))
                 if slot == _SLOTS + 2 * state[_CAPACITY]:
                     slot = _OTHER_SLOT
                 elif slot == end:
@@ -140,11 +167,12 @@ class Inventory(Adapter):
         percentage: bool,
         results: Block,
         routed: list[int],
-        categorise: Callable[[ptr32], None] | None = None,
+        categorise: Callable[[ptr32], None] | None,
+        labels: Labels | None,
     ) -> None:
         """`results` has the total, then the categories with the keys in `routed`, for other actions to read.
 
-        `categorise` fills in the category of each row, where that is an expression.
+        `categorise` fills in the category of each row, where that is an expression. `labels` are a text category's.
         """
         super().__init__()
         self.state = state = words(_SLOTS + 2 * settings[_CAPACITY])
@@ -157,6 +185,7 @@ class Inventory(Adapter):
         self.results = results
         self.routed = routed
         self.categorise = categorise
+        self.bounds, self.text = (labels.bounds, labels.text) if labels else (state, bytearray(1))
         self.now = Block(0, 2).rows
 
     def process(self, block: Block) -> None:
@@ -173,7 +202,7 @@ class Inventory(Adapter):
 
     def _take(self, rows: ptr32, at: int, stop: int, only_time: int) -> None:
         while at < stop:
-            at = _count(self.state, rows, at, stop, only_time)
+            at = _count(self.state, rows, at, stop, only_time, self.bounds, self.text)
             if self.state[_DUE]:
                 self._report()
 
@@ -198,11 +227,12 @@ class Inventory(Adapter):
         at = self.results.add(state[_ERA], state[_TICK]) + POINTS
         rows[at] = state[_TOTAL]
         rows[at + 1] = 0
-        for slot in range(_SLOTS, state[_SLOTS_END], 2):
-            if self.routed and state[slot] in self.routed:
-                point = at + 2 + 2 * self.routed.index(state[slot])
-                rows[point] = self._amount(slot)
-                rows[point + 1] = 0
+        for key in self.routed:
+            at += 2
+            slot = _slot_of(state, key, self.bounds, self.text)
+            if slot < state[_SLOTS_END]:
+                rows[at] = self._amount(slot)
+                rows[at + 1] = 0
         for slot in range(_MISSING_SLOT, state[_SLOTS_END], 2):
             state[slot + 1] = 0
         state[_READINGS] = state[_TOTAL] = state[_DUE] = 0

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from swinggate.adapter import Adapter
-from swinggate.entries import RESERVED, looks_reserved
+from swinggate.entries import RESERVED, looks_reserved, name_end
 from swinggate.integers import SMALL, words
 from swinggate.outputs.queue import PREFIX, Queue
 from swinggate.outputs.spelling import MOST_DIGITS, append, decimal, escaped, is_formula
@@ -160,7 +160,7 @@ class Text(Adapter):
             start, stop = labels.start(records[at + ENTRY_KEY]), labels.start(records[at + ENTRY_KEY] + 1)
             if looks_reserved(labels.text, start, stop):
                 self._put(b"\\\\" if self.is_json else b"\\")
-            self.at = escaped(self.line, self.at, labels.text, start, stop, self.is_json)
+            self.at = escaped(self.line, self.at, labels.text, start, name_end(labels.text, start, stop), self.is_json)
         elif channel[_SCALES]:
             self._number(channel[_SCALES][0], channel[_BIAS_SIGN], records, at + ENTRY_KEY)
         else:

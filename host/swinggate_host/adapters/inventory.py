@@ -90,7 +90,7 @@ class Inventory(AdapterSettings):
             ticks & TICK_MASK,
             builder.ticks(unit, "time_resolution") if unit else 0,
         ]
-        arguments = (settings, offer.number, percentage, results, list(known), categorise)
+        arguments = (settings, offer.number, percentage, results, list(known), categorise, category and category.table)
         offer.maker = builder.add_adapter(
             Call("swinggate.actions.inventory.Inventory", *arguments),
             reads=reads,
