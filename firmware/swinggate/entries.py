@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from swinggate.shim import micropython, ptr8
+
+if TYPE_CHECKING:
+    from swinggate.labels import Labels
 
 RESERVED = (b"", b"Total", b"(missing)", b"(other)")  # by the kind of entry
 
@@ -23,6 +28,16 @@ def name_end(text: ptr8, start: int, stop: int) -> int:
         if text[at - 1] != 48:
             end = at
     return end if at == stop else stop
+
+
+def same_name(labels: Labels, one: int, other: int) -> bool:
+    text, start, other_start = labels.text, labels.start(one), labels.start(other)
+    length = name_end(text, start, labels.start(one + 1)) - start
+    if name_end(text, other_start, labels.start(other + 1)) - other_start != length:
+        return False
+    while length and text[start + length - 1] == text[other_start + length - 1]:
+        length -= 1
+    return not length
 
 
 def looks_reserved(text: bytearray, start: int, stop: int) -> bool:

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 from swinggate.adapter import Adapter
 from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, HEADER, POINTS, STOP, WIDTH, Block
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.entries import name_end
+from swinggate.entries import same_name
 from swinggate.features import WITH_TIME_WEIGHT
 from swinggate.integers import SMALL, copy_words, multiply_divide, words
-from swinggate.labels import LABEL_STARTS
 from swinggate.points import CATEGORY, ENTRY, ENTRY_KEY, MISSING, OTHER, RECORD, REPORT, TOTAL, USED, VALUE
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE, STOPPED
-from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -44,33 +43,12 @@ _SLOTS_END = const(18)
 # A slot is a key and an amount. The first two are special, and their key says whether they have been used.
 _MISSING_SLOT = const(19)
 _OTHER_SLOT = const(21)
-_SLOTS = const(23)
+_SLOTS = const(23)  # after them is each label's slot, or 0 until it is seen
 
 
 @micropython.viper
-def _slot_of(state: ptr32, key: int, bounds: ptr32, text: ptr8) -> int:
-    """The slot of a key or of a label with the same name, or else the end of the slots."""
-    slot = _SLOTS
-    start = length = 0
-    if state[_IS_TEXT]:
-        start = bounds[LABEL_STARTS + key]
-        length = int(name_end(text, start, bounds[LABEL_STARTS + key + 1])) - start
-    while slot < state[_SLOTS_END] and state[slot] != key:
-        if length:
-            other = bounds[LABEL_STARTS + state[slot]]
-            stop = bounds[LABEL_STARTS + state[slot] + 1]
-            same = 0
-            while same < length and other + same < stop and text[other + same] == text[start + same]:
-                same += 1
-            if same == length and int(name_end(text, other, stop)) == other + length:
-                break
-        slot += 2
-    return slot
-
-
-@micropython.viper
-def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int, bounds: ptr32, text: ptr8) -> int:
-    """Counts rows until a report is due, and returns the row to go on from."""
+def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int) -> int:
+    """Counts rows until a report is due or a label is new, and returns the row to go on from."""
     point = state[_POINT]
     unit = state[_UNIT]
     timed = state[_INTERVAL_ERA] | state[_INTERVAL_TICK]
@@ -132,14 +110,17 @@ def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int, bounds
                 slot = _MISSING_SLOT
                 if flags & OVER_RANGE and state[_IS_TEXT]:
                     slot = _OTHER_SLOT  # a label for which the table had no room
+            elif state[_IS_TEXT]:
+                key = state[_SLOTS + 2 * state[_CAPACITY] + rows[at + point]]
+                if key == 0:
+                    break
+                slot = key
             elif slot < _SLOTS or state[slot] != rows[at + point]:
                 key = rows[at + point]
                 end = state[_SLOTS_END]
                 slot = _SLOTS
                 while slot < end and state[slot] != key:
                     slot += 2
-                if slot == end and state[_IS_TEXT]:
-                    slot = int(_slot_of(state, key, bounds, text))
                 if slot == _SLOTS + 2 * state[_CAPACITY]:
                     slot = _OTHER_SLOT
                 elif slot == end:
@@ -175,7 +156,7 @@ class Inventory(Adapter):
         `categorise` fills in the category of each row, where that is an expression. `labels` are a text category's.
         """
         super().__init__()
-        self.state = state = words(_SLOTS + 2 * settings[_CAPACITY])
+        self.state = state = words(_SLOTS + 2 * settings[_CAPACITY] + (len(labels.bounds) if labels else 0))
         for at, word in enumerate(settings):
             state[at] = word
         state[_SLOTS_END] = _SLOTS
@@ -185,7 +166,7 @@ class Inventory(Adapter):
         self.results = results
         self.routed = routed
         self.categorise = categorise
-        self.bounds, self.text = (labels.bounds, labels.text) if labels else (state, bytearray(1))
+        self.labels = labels
         self.now = Block(0, 2).rows
 
     def process(self, block: Block) -> None:
@@ -202,9 +183,29 @@ class Inventory(Adapter):
 
     def _take(self, rows: ptr32, at: int, stop: int, only_time: int) -> None:
         while at < stop:
-            at = _count(self.state, rows, at, stop, only_time, self.bounds, self.text)
+            at = _count(self.state, rows, at, stop, only_time)
             if self.state[_DUE]:
                 self._report()
+            elif at < stop:
+                self._add_label(rows[at + self.state[_POINT]])
+
+    def _add_label(self, key: int) -> None:
+        state = self.state
+        slot, full = self._slot_of(key), _SLOTS + 2 * state[_CAPACITY]
+        if slot == full:
+            slot = _OTHER_SLOT
+        elif slot == state[_SLOTS_END]:
+            state[slot] = key
+            state[_SLOTS_END] += 2
+        state[full + key] = slot
+
+    def _slot_of(self, key: int) -> int:
+        """The slot of this key or of a label with the same name, or else the end of the slots."""
+        state, labels = self.state, self.labels
+        slot = _SLOTS
+        while slot < state[_SLOTS_END] and not (same_name(labels, state[slot], key) if labels else state[slot] == key):
+            slot += 2
+        return slot
 
     def flush(self) -> None:
         if self.state[_READINGS] or self.state[_TOTAL]:
@@ -229,7 +230,7 @@ class Inventory(Adapter):
         rows[at + 1] = 0
         for key in self.routed:
             at += 2
-            slot = _slot_of(state, key, self.bounds, self.text)
+            slot = self._slot_of(key)
             if slot < state[_SLOTS_END]:
                 rows[at] = self._amount(slot)
                 rows[at + 1] = 0

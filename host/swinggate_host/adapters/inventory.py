@@ -80,9 +80,10 @@ class Inventory(AdapterSettings):
             entries=entries,
         )
         offer.signals = results.signals
+        table = category.table if category else None
         settings = [
             category.at if category else 0,
-            bool(category and category.kind == "text"),
+            bool(table),
             ABSENT if (self.absent or ("skip" if unit else "missing")) == "skip" else 0,
             self.max_categories if category else 0,
             self.flush_size or SMALL,
@@ -90,13 +91,13 @@ class Inventory(AdapterSettings):
             ticks & TICK_MASK,
             builder.ticks(unit, "time_resolution") if unit else 0,
         ]
-        arguments = (settings, offer.number, percentage, results, list(known), categorise, category and category.table)
+        arguments = (settings, offer.number, percentage, results, list(known), categorise, table)
         offer.maker = builder.add_adapter(
             Call("swinggate.actions.inventory.Inventory", *arguments),
             reads=reads,
             consumes=[asset],
             produces=[results],
-            heap=8 * entries + 200,
+            heap=8 * entries + 4 * (table.capacity if table else 0) + 200,
         )
         builder.reserve_points(entries + 1)
         if unit:
