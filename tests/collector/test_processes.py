@@ -96,7 +96,8 @@ def wait_for_acks(board, count=1):
 def drain(*boards):
     for board in boards:
         board.sensed.is_sensing = False
-    time.sleep(0.3)
+    ends = {board: board.sensed.board.seconds + 0.3 for board in boards}
+    wait_until(lambda: all(board.sensed.board.seconds > end for board, end in ends.items()))
     links = [board.sensed.link for board in boards]
     wait_until(
         lambda: all(link.encoder.count_of(0) == len(b.sensed.samples) for link, b in zip(links, boards, strict=True))

@@ -31,7 +31,7 @@ def worst_error(ticks, values):
 def test_deploy_collect_and_export_hold_the_deviation(pico, cli, tmp_path):
     with pico.serve(tmp_path / "pico", adc=feed("adc", " ".join(map(str, COUNTS)))) as board:
         assert cli("deploy", ADC, "--port", board.port)[0] == 0
-        assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "20s")[0] == 0
+        assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "5s")[0] == 0
     assert cli("export", "site.sqlite", "-o", "out.csv")[0] == 0
     ticks_at = dict(query("site.sqlite", "SELECT time, ticks FROM timed_rows"))
     rows = exported("gp26")

@@ -18,7 +18,8 @@ class Emulator:
 
     `uart_baud` fixes the rate at which `uart` is sent; by default it follows the firmware's. `uart_output` receives
     what UART0 sends. Turn `fast_path` off to leave every instruction to rp2040js. `flash_journal` receives, for each
-    erase and program, its offset and length as two little-endian words, and then the bytes that it left.
+    erase and program, its offset and length as two little-endian words, and then the bytes that it left. A paced board
+    keeps `seconds`, as a little-endian double, at the start of the file `clock`.
     """
 
     port: str
@@ -34,6 +35,7 @@ class Emulator:
         uart: Path | None = None,
         flash: Path | None = None,
         flash_journal: Path | None = None,
+        clock: Path | None = None,
         uart_baud: int | None = None,
         uart_output: Path | None = None,
         unique_id: str = UNIQUE_ID,
@@ -48,6 +50,7 @@ class Emulator:
             "uart": uart,
             "flash": flash,
             "flashJournal": flash_journal,
+            "clock": clock,
             "uartBaud": uart_baud,
             "uartOutput": uart_output,
             "uniqueId": unique_id,

@@ -7,8 +7,10 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from mmap import mmap
 from pathlib import Path
 
+from tests.emulators.board_time import board_time
 from tests.emulators.emulator import BoardError, Emulator
 
 FLASH_ADDRESS = 0x1000_0000
@@ -95,7 +97,10 @@ class Pico:
     def serve(
         self, link: Path, adc: Path | None = None, uart: Path | None = None, flash: Path | None = None, **options
     ) -> Iterator[Emulator]:
-        """Run a board in real time, with its USB port on a pty symlinked at `link`. `flash` keeps its files."""
+        """Run a board in real time, with its USB port on a pty symlinked at `link`. `flash` keeps its files.
+
+        Where the board falls behind real time, so do this process's clocks.
+        """
         import tty  # Not on Windows, where this module must still load for its tests to skip.
 
         link = Path(link)
@@ -105,9 +110,13 @@ class Pico:
             cleanup.callback(os.close, device)
             cleanup.callback(os.close, host)
             tty.setraw(host)
-            board = Emulator(self._cache, device, paced=True, adc=adc, uart=uart, flash=flash, **options)
+            clock = cleanup.enter_context(tempfile.NamedTemporaryFile())
+            clock.truncate(8)
+            files = {"adc": adc, "uart": uart, "flash": flash, "clock": clock.name}
+            board = Emulator(self._cache, device, paced=True, **files, **options)
             cleanup.callback(board.close)
             board.cut_power_after(None)  # Any answer shows that it has started.
+            cleanup.enter_context(board_time.following(cleanup.enter_context(mmap(clock.fileno(), 8))))
             if link.is_symlink():
                 link.unlink()
             link.symlink_to(os.ttyname(host))

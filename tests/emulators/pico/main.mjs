@@ -40,12 +40,14 @@ class Emulator {
   }
 
   // For a host on a pty: emulated time never gets ahead of the wall clock.
-  runPaced() {
+  runPaced(clockPath) {
+    const clock = fs.openSync(clockPath, 'r+');
     let origin = wallNanos();
     while (this.#poll()) {
       origin = Math.max(origin, wallNanos() - this.board.nanos - MAX_CATCH_UP_NANOS);
       const target = wallNanos() - origin;
       this.board.run(target - this.board.nanos, CYCLES_BETWEEN_POLLS);
+      fs.writeSync(clock, Float64Array.of(this.board.nanos / 1e9), 0, 8, 0);
       if (this.board.nanos >= target - 1) {
         this.usbHost.exchange();
         nap();
@@ -88,7 +90,7 @@ Error.stackTraceLimit = 0; // Every empty poll throws EAGAIN, and a trace would 
 try {
   const settings = JSON.parse(process.argv[2]);
   const emulator = new Emulator(settings);
-  if (settings.paced) emulator.runPaced();
+  if (settings.paced) emulator.runPaced(settings.clock);
   else emulator.runUnpaced();
 } catch (error) {
   console.error(error.message);
