@@ -136,6 +136,7 @@ time.sleep_ms(110)
 print(uart.any())
 time.sleep(1)
 uart.write(uart.read())
+uart.flush()
 """
     early = int(pico.run(script, tmp_path, uart=sent, uart_baud=sender_baud, uart_output=echoed))
     assert 40 < early < 110  # About 100 ms at 9600 baud.

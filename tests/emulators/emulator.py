@@ -19,7 +19,8 @@ class Emulator:
     `uart_baud` fixes the rate at which `uart` is sent; by default it follows the firmware's. `uart_output` receives
     what UART0 sends. Turn `fast_path` off to leave every instruction to rp2040js. `flash_journal` receives, for each
     erase and program, its offset and length as two little-endian words, and then the bytes that it left. A paced board
-    keeps `seconds`, as a little-endian double, at the start of the file `clock`.
+    keeps `seconds`, as a little-endian double, at the start of the file `clock`. `slave` puts an RS-485 device on
+    UART0: `direction` is its transceiver's GPIO, and `replies` maps each request to its reply, in hex.
     """
 
     port: str
@@ -38,6 +39,7 @@ class Emulator:
         clock: Path | None = None,
         uart_baud: int | None = None,
         uart_output: Path | None = None,
+        slave: dict | None = None,
         unique_id: str = UNIQUE_ID,
         fast_path: bool = True,
     ):
@@ -53,6 +55,7 @@ class Emulator:
             "clock": clock,
             "uartBaud": uart_baud,
             "uartOutput": uart_output,
+            "slave": slave,
             "uniqueId": unique_id,
             "fastPath": fast_path,
         }

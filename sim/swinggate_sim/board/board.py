@@ -26,6 +26,7 @@ class SimulatedBoard:
     `uart` is one feed for every UART, or feeds by number. `host_uart` is the UART that `send` and `receive` use, in
     place of the console. `drift_ppm` makes the board's crystal fast, or slow. `first_ticks_us` is the microsecond
     counter at each boot; it wraps at TICKS_PERIOD. `seed` sets the unique id, and `urandom` by default.
+    `direction_pins` gives, by UART, the GPIO that turns an RS-485 transceiver: nothing is received while it is high.
     With a `clock`, such as `time.monotonic`, `step` keeps the board's time up with it.
     """
 
@@ -41,6 +42,7 @@ class SimulatedBoard:
         adc: AdcFeed = generated,
         uart: UartFeed | dict[int, UartFeed] = b"",
         host_uart: int | None = None,
+        direction_pins: Mapping[int, int] | None = None,
         seed: int | str = 0,
         urandom: Callable[[int], bytes] | None = None,
         drift_ppm: float = 0,
@@ -50,7 +52,7 @@ class SimulatedBoard:
     ) -> None:
         self.plan, self.plugins = load_plan(source, {}), plugins or {}
         self.profile, self.adc, self.uart = profile, adc, uart
-        self.host_uart = host_uart
+        self.host_uart, self.direction_pins = host_uart, direction_pins or {}
         self.first_ticks_us, self.pass_seconds = first_ticks_us, pass_seconds
         random = Random(seed)
         self.unique_id = random.randbytes(profile.id_size)

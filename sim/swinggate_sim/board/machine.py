@@ -24,6 +24,8 @@ class Pin:
     IN, OUT = 0, 1
     PULL_UP, PULL_DOWN = 1, 2
 
+    machine: Machine
+
     def __init__(self, number: int, mode: int = IN, pull: int | None = None, value: int = 0) -> None:
         self.number = number
         self.level = value
@@ -31,15 +33,16 @@ class Pin:
     def value(self, level: int | None = None) -> int:
         if level is not None:
             self.level = int(level)
+            self.machine.drive(self.number, self.level)
         return self.level
 
     __call__ = value
 
     def on(self) -> None:
-        self.level = 1
+        self.value(1)
 
     def off(self) -> None:
-        self.level = 0
+        self.value(0)
 
 
 class Timer:
@@ -70,7 +73,7 @@ class Machine:
         self.watchdog_us = self.fed_us = 0
         self.mem32 = Registers(board.microseconds)
         wiring = {"converter": Converter(board.adc, board.seconds_at, board.microseconds), "registers": self.mem32}
-        self.Pin = Pin
+        self.Pin = type("Pin", (Pin,), {"machine": self})
         self.ADC = type("ADC", (Adc,), wiring)
         self.rp2 = SimpleNamespace(DMA=type("DMA", (Dma,), wiring))
 
@@ -78,9 +81,14 @@ class Machine:
         board = self.board
         if number not in self.uarts:
             feed = board.uart.get(number, b"") if isinstance(board.uart, dict) else board.uart
-            self.uarts[number] = Uart(b"" if number == board.host_uart else feed, lambda: board.seconds)
+            self.uarts[number] = Uart(b"" if number == board.host_uart else feed, lambda: board.seconds, board.stall)
         self.uarts[number].init(baudrate=baudrate, **settings)
         return self.uarts[number]
+
+    def drive(self, pin: int, level: int) -> None:
+        for number, uart in self.uarts.items():
+            if self.board.direction_pins.get(number) == pin:
+                uart.turn(bool(level))
 
     def Timer(self, number: int) -> Timer:
         return self.timer

@@ -11,16 +11,16 @@ BITS_A_BYTE = 10
 
 
 class Uart:
-    def __init__(self, feed: UartFeed, seconds: Callable[[], float], **settings: object) -> None:
+    def __init__(self, feed: UartFeed, seconds: Callable[[], float], stall: Callable[[float], None]) -> None:
         self.device = feed if callable(feed) else None
         self.on_the_line = bytearray(b"" if callable(feed) else feed)
-        self.seconds = seconds
+        self.seconds, self.stall = seconds, stall
+        self.is_deaf = False  # while an RS-485 transceiver is turned to send
         self.received = bytearray()
         self.written = bytearray()  # and not yet taken by the device or the host
         self.dropped = 0
         self.baudrate, self.rxbuf = 115200, 256
         self.line_at = self.sent_at = seconds()
-        self.init(**settings)
 
     def init(self, **settings: object) -> None:
         vars(self).update({key: settings[key] for key in ("baudrate", "rxbuf") if key in settings})
@@ -35,7 +35,7 @@ class Uart:
             arrived = self.on_the_line[: int((now - self.line_at) * self.baudrate / BITS_A_BYTE)]
             del self.on_the_line[: len(arrived)]
             self.line_at += len(arrived) * BITS_A_BYTE / self.baudrate
-            room = self.rxbuf - len(self.received)
+            room = 0 if self.is_deaf else self.rxbuf - len(self.received)
             self.received += arrived[:room]
             self.dropped += len(arrived[room:])
         if not self.on_the_line:
@@ -62,6 +62,17 @@ class Uart:
         del self.written[:-UNREAD]
         self.sent_at = max(self.sent_at, self.seconds()) + count * BITS_A_BYTE / self.baudrate
         return count
+
+    def turn(self, sending: bool) -> None:
+        """Turns the transceiver. A request that is cut short never reaches the device."""
+        self.advance()
+        self.is_deaf = sending
+        if not sending:
+            self.written.clear()
+
+    def flush(self) -> None:
+        while not self.txdone():
+            self.stall(max(self.sent_at - self.seconds(), 1e-9))
 
     def txdone(self) -> bool:
         return self.seconds() >= self.sent_at

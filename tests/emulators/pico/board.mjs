@@ -2,7 +2,7 @@
 import { attachAdc } from './adc.mjs';
 import { rp2040js } from './cache.mjs';
 import { FastPath } from './fastpath.mjs';
-import { feedUart, mendTransmitInterrupt } from './uart.mjs';
+import { attachSlave, feedUart, mendTransmitter } from './uart.mjs';
 
 const FLASH_START = 0x10000000;
 const WATCHDOG = 0x40058;
@@ -19,7 +19,7 @@ export class Board {
   #nanosOfEarlierBoots = 0;
   #pendingRestart = null;
 
-  // wiring: { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte, fastPath }
+  // wiring: { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte, slave, fastPath }
   constructor(wiring) {
     this.#wiring = wiring;
     this.#boot();
@@ -61,7 +61,7 @@ export class Board {
   }
 
   #boot() {
-    const { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte } = this.#wiring;
+    const { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte, slave } = this.#wiring;
     this.#nanosOfEarlierBoots = this.#chip ? this.nanos : 0;
     this.#pendingRestart = null;
     this.boots++;
@@ -71,9 +71,10 @@ export class Board {
     flash.attach(chip);
     usbHost.attach(chip);
     attachAdc(chip, adcValues);
-    for (const uart of chip.uart) mendTransmitInterrupt(chip, uart);
+    for (const uart of chip.uart) mendTransmitter(chip, uart);
     feedUart(chip, chip.uart[0], uartInput, uartBaud);
     chip.uart[0].onByte = onUartByte;
+    if (slave) attachSlave(chip, chip.uart[0], slave);
     omitSecondCore(chip.sio);
     // machine.reset() goes through the watchdog as well.
     const watchdog = chip.peripherals[WATCHDOG];

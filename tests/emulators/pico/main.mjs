@@ -33,6 +33,7 @@ class Emulator {
       adcValues: settings.adc ? readAdcFile(settings.adc) : [0],
       uartInput: settings.uart ? fs.readFileSync(settings.uart) : [],
       uartBaud: settings.uartBaud,
+      slave: settings.slave,
       fastPath: settings.fastPath,
       onUartByte: (byte) => uartOutput && fs.writeSync(uartOutput, Uint8Array.of(byte)),
     });

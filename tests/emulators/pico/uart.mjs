@@ -1,31 +1,68 @@
-// The UARTs: a mend for their transmit interrupt, and a sensor on UART0's receive line.
+// The UARTs: a transmitter that takes its time, and a sensor or an RS-485 slave on UART0.
 const DATA = 0x00;
+const FLAGS = 0x18;
+const [BUSY, TRANSMIT_FULL, TRANSMIT_EMPTY] = [1 << 3, 1 << 5, 1 << 7];
+const FIFO_SIZE = 32;
 const TRANSMIT_INTERRUPT = 1 << 5;
 const PARITY_ENABLED = 1 << 1;
 const TWO_STOP_BITS = 1 << 3;
 const START_DELAY_NANOS = 10e6;
 const BITS_IN_8N1 = 10;
 
-// rp2040js holds the interrupt high for ever, which hangs machine.UART(). A chip raises it when a byte has left.
-export function mendTransmitInterrupt(chip, uart) {
+function byteSeconds(uart) {
+  const line = uart.lineCtrlRegister;
+  return (1 + uart.wordLength + (line & PARITY_ENABLED ? 1 : 0) + (line & TWO_STOP_BITS ? 2 : 1)) / uart.baudRate;
+}
+
+// rp2040js sends in no time, and holds the interrupt high for ever, which hangs machine.UART().
+export function mendTransmitter(chip, uart) {
   uart.checkInterrupts = () => chip.setInterrupt(uart.irq, Boolean(uart.interruptStatus & uart.interruptMask));
+  const waiting = []; // The byte on the wire, and then the FIFO.
+  const departure = chip.clock.createAlarm(() => {
+    const byte = waiting.shift();
+    if (waiting.length) departure.schedule(byteSeconds(uart) * 1e9);
+    uart.onByte?.(byte);
+    uart.interruptStatus |= TRANSMIT_INTERRUPT;
+    uart.checkInterrupts();
+  });
   const write = uart.writeUint32.bind(uart);
   uart.writeUint32 = (register, value) => {
-    write(register, value);
-    if (register === DATA) {
-      uart.interruptStatus |= TRANSMIT_INTERRUPT;
-      uart.checkInterrupts();
-    }
+    if (register !== DATA) write(register, value);
+    else if (waiting.push(value & 0xff) === 1) departure.schedule(byteSeconds(uart) * 1e9);
+  };
+  const read = uart.readUint32.bind(uart);
+  uart.readUint32 = (register) => {
+    if (register !== FLAGS || !waiting.length) return read(register);
+    const fifo = (waiting.length === 1 ? TRANSMIT_EMPTY : 0) | (waiting.length > FIFO_SIZE ? TRANSMIT_FULL : 0);
+    return (read(register) & ~TRANSMIT_EMPTY) | BUSY | fifo;
+  };
+}
+
+// A slave behind a transceiver, which passes a byte only if the direction pin suits it from start to end.
+// It answers 3.5 characters after a request, or 1.75 ms above 19200 baud. `replies` maps hex to hex.
+export function attachSlave(chip, uart, { direction, replies }) {
+  const pin = chip.gpio[direction];
+  let turnedAt = 0;
+  pin.addListener(() => (turnedAt = chip.clock.nanos));
+  const passes = (sending) => pin.outputValue === sending && chip.clock.nanos - turnedAt >= byteSeconds(uart) * 1e9;
+  let request = '';
+  let reply = [];
+  const arrival = chip.clock.createAlarm(() => {
+    const byte = reply.shift();
+    if (passes(false)) uart.feedByte(byte);
+    if (reply.length) arrival.schedule(byteSeconds(uart) * 1e9);
+  });
+  uart.onByte = (byte) => {
+    request = passes(true) ? (request + byte.toString(16).padStart(2, '0')).slice(-16) : '';
+    if (!replies[request]) return;
+    reply = [...Buffer.from(replies[request], 'hex')];
+    arrival.schedule(((uart.baudRate > 19200 ? 1.75e-3 : 3.5 * byteSeconds(uart)) + byteSeconds(uart)) * 1e9);
   };
 }
 
 // A sender yields [seconds since the previous byte, byte]. This one copies the receiver's settings.
 function* matchedSender(uart, bytes) {
-  for (const byte of bytes) {
-    const line = uart.lineCtrlRegister;
-    const bits = 1 + uart.wordLength + (line & PARITY_ENABLED ? 1 : 0) + (line & TWO_STOP_BITS ? 2 : 1);
-    yield [bits / uart.baudRate, byte];
-  }
+  for (const byte of bytes) yield [byteSeconds(uart), byte];
 }
 
 // This one sends 8N1 at its own rate. The receiver waits for a falling edge, then samples where it expects the
