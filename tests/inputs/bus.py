@@ -1,6 +1,7 @@
 """Modbus devices, on a line where bytes take their time."""
 
 import struct
+from math import ceil
 
 from tests.inputs.fake_board import Board
 
@@ -74,8 +75,8 @@ class Line(Board):
         self.coming = sorted(self.coming + [(from_us + at * self.byte_us, byte) for at, byte in enumerate(reply, 1)])
         return from_us + len(reply) * self.byte_us
 
-    def txdone(self):
-        return self.elapsed_us >= self.sent_us
+    def flush(self):
+        self.wait(max(0, ceil(self.sent_us - self.elapsed_us)))
 
     def wait(self, us):
         super().wait(us)

@@ -48,8 +48,8 @@ class Board:
         self.taken += count
         return count
 
-    def txdone(self):
-        return True
+    def flush(self):
+        pass
 
 
 class Bus(Board):

@@ -118,7 +118,7 @@ class Modbus(Adapter):
         self.sent = b""
         self.request = self.had = 0
         self.sound = 0  # where the last sound frame in `heard` ends
-        self.sending = self.listening = self.retried = self.answered = False
+        self.listening = self.retried = self.answered = False
         self.in_step = False  # the slave owed nothing when it was last asked
 
     def connect(self, port: tuple[Any, ...], options: dict[str, Any], direction: int | None) -> None:
@@ -137,12 +137,7 @@ class Modbus(Adapter):
         for slave in self.slaves:  # what they owe outlasts a stop
             slave.due = (self.since + self.pause) & TICK_MASK
 
-    def stop(self, era: int, tick: int) -> None:
-        self._drive(False)
-
     def poll(self) -> None:
-        if self.sending and self.uart.txdone():
-            self._drive(False)
         self._receive()
         waited = self._age(self.since)
         slave = self.slave
@@ -158,13 +153,22 @@ class Modbus(Adapter):
         return (self.hardware.clock.ms - then) & TICK_MASK
 
     def _rest(self, ms: int) -> None:
-        self.since = self.hardware.clock.ms
+        clock = self.hardware.clock
+        clock.read()  # the line may have been busy since the pass began
+        self.since = clock.ms
         self.wait = ms
 
-    def _drive(self, sending: bool) -> None:
-        if self.direction:
-            self.sending = sending
-            self.direction.value(sending)
+    def _send(self, frame: bytes) -> None:
+        """With a direction pin, it waits for the last bit: a reply can start sooner than the loop comes round."""
+        if not self.direction:
+            self.uart.write(frame)
+            return
+        self.direction.value(1)
+        try:
+            self.uart.write(frame)
+            self.uart.flush()
+        finally:
+            self.direction.value(0)
 
     def _lateness(self, slave: Slave) -> int:
         return ((self.hardware.clock.ms - slave.due + _HALF_WRAP) & TICK_MASK) - _HALF_WRAP
@@ -212,9 +216,8 @@ class Modbus(Adapter):
         else:
             self.sent = slave.requests[self.request if self.in_step else 0][0]
             slave.owed += 1
-        self._drive(True)
-        self.uart.write(self.sent)
         self._rest(0)
+        self._send(self.sent)
         slave.asked_at = self.since
         self.listening = True
         self.had = self.sound = 0
@@ -284,7 +287,6 @@ class Modbus(Adapter):
             self._finish(slave, 0)
 
     def _stop_listening(self) -> None:
-        self._drive(False)
         self.listening = False
         self._rest(self.pause)
 
