@@ -13,3 +13,4 @@ WITH_JOINS = const(1)  # some adapter reads several assets
 WITH_WIDENING = const(1)
 WITH_BOOLEANS = const(1)
 WITH_UNSIGNED = const(1)
+WITH_DECADES = const(1)  # some signal auto-ranges

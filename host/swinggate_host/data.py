@@ -40,7 +40,7 @@ def read(
     with open_store(Path(db)) as store, store.at_one_moment():
         selection = Selection(store, request)
         if wide:
-            return selection.wide_table()
+            return pl.concat(selection.wide_tables())
         tables = [LONG_SCHEMA.to_frame(), *selection.long_tables()]
     return pl.concat(tables).select("time", "gateway", "signal", "value", "text", "quality")
 

@@ -83,5 +83,7 @@ class Description:
         return zlib.compress(self.to_json().encode(), 9)
 
     @classmethod
-    def unpack(cls, packed: bytes) -> Self:
-        return cls.from_json(zlib.decompressobj().decompress(packed, LARGEST_DESCRIPTION))
+    def unpack(cls, packed: bytes) -> tuple[Self, bytes]:
+        """Also gives the bytes that follow it."""
+        inflater = zlib.decompressobj()
+        return cls.from_json(inflater.decompress(packed, LARGEST_DESCRIPTION)), inflater.unused_data

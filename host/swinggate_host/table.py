@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from swinggate import quality
+from swinggate.decades import DECADE_SHIFT, DECADES
 from swinggate.points import CATEGORY, LEVEL_SHIFT, TOTAL
 from swinggate_host.categories import RESERVED, category_name
 from swinggate_host.description import Channel, Description
@@ -44,10 +45,17 @@ def levels_of(rows: Rows) -> NDArray[np.int64]:
     return (rows[:, FLAGS] >> LEVEL_SHIFT) & 7
 
 
+def decades_of(rows: Rows) -> NDArray[np.int64]:
+    """How many digits each value has dropped, to fit its word."""
+    return np.where(rows[:, FLAGS] & quality.BAD, 0, (rows[:, FLAGS] & DECADES) >> DECADE_SHIFT)
+
+
 def steps_of(channel: Channel, rows: Rows) -> NDArray[np.int64]:
     """One channel's values in steps of its resolution, before the bias."""
     steps = rows[:, VALUE]
-    return steps * np.take(channel.grids, levels_of(rows), mode="clip") if channel.grids else steps
+    grids = np.take(channel.grids, levels_of(rows), mode="clip") if channel.grids else 1
+    decades = decades_of(rows)
+    return steps * (np.where(decades, 10**decades, grids) if decades.any() else grids)
 
 
 def scaled(steps: NDArray[np.int64], resolution: Fraction, bias: int = 0) -> NDArray[np.float64]:
@@ -55,8 +63,14 @@ def scaled(steps: NDArray[np.int64], resolution: Fraction, bias: int = 0) -> NDA
     return (steps + float(bias)) * float(resolution.numerator) / float(resolution.denominator)
 
 
-def points_table(description: Description, labels: Labels, rows: Rows, times_us: NDArray[np.int64]) -> pl.DataFrame:
-    """A value or report whose label never arrived becomes a gap marker."""
+def points_table(
+    description: Description,
+    labels: Labels,
+    rows: Rows,
+    times_us: NDArray[np.int64],
+    more: Mapping[str, pl.Series] | None = None,
+) -> pl.DataFrame:
+    """A value or report whose label never arrived becomes a gap marker. `more` are further columns, for each row."""
     channels = description.channels
     numbers = rows[:, CHANNEL]
     flags = rows[:, FLAGS] & QUALITY_MASK
@@ -108,6 +122,7 @@ def points_table(description: Description, labels: Labels, rows: Rows, times_us:
             "text": pl.Series([*texts, None], dtype=pl.String).gather(text_at),
             "quality": pl.Series(map(quality_name, kinds.tolist()), dtype=pl.String).gather(which),
             "reading": _readings(channels, rows),
+            **(more or {}),
         }
     )
     if shown.all():
@@ -120,7 +135,7 @@ def points_table(description: Description, labels: Labels, rows: Rows, times_us:
     merged = table.group_by("reading", "signal", maintain_order=True).agg(
         total.alias("value"), pl.exclude("value").first()
     )
-    return merged.select(SCHEMA.names())
+    return merged.select(table.columns)
 
 
 def _unnamed_reports(channel: Channel, labels: Labels, rows: Rows) -> NDArray[np.int64]:

@@ -21,7 +21,7 @@ ROWS = {
     "bytes": ("compression", "bytes", "ours_bytes", "peer_bytes", "bytes", 2.0, 2.5),
     "desktop": ("desktop", "ratio", "ours_s", "peer_s", "s", 2, 4),
 }
-WITHOUT_PEERS = ("footprint", "features", "collect", "data_out", "widen")
+WITHOUT_PEERS = ("footprint", "features", "collect", "data_out", "year", "widen")
 
 
 @cache

@@ -160,7 +160,7 @@ def test_status_and_control_work_on_a_free_port_and_through_a_collector(db, caps
     with running(board):
         assert states(capsys, "control", "stop", "door", "--port", board.url) == {"door": "stopped"}
         assert main(["status", "--port", board.url]) == 0
-        assert "door, last rejected: T=\\x1b[2J" in capsys.readouterr().out
+        assert "door, note: T=\\x1b[2J" in capsys.readouterr().out
         assert board.sensed.link.queue.sequence == 0
 
         with collecting(db, board.url):

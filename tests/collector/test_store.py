@@ -117,7 +117,7 @@ def test_a_capture_never_replaces_collected_data(replay, rig_of, db):
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("PRAGMA journal_mode = WAL; PRAGMA user_version = 2", "has format 2"),
+        ("PRAGMA journal_mode = WAL; PRAGMA user_version = 99", "has format 99"),
         ("PRAGMA application_id = 0", "not a Swinggate store"),
         (None, "not a Swinggate store"),
     ],

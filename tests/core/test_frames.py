@@ -35,7 +35,7 @@ point = st.tuples(
 @settings(max_examples=300)
 @given(st.lists(point, min_size=1, max_size=60), st.sampled_from([32, 1024]))
 def test_any_points_survive_the_encoder(sent, size):
-    points, encoder = Points(len(sent)), Encoder(4, list(enumerate(PERIODS)), size, 0)
+    points, encoder = Points(len(sent)), Encoder(4, [(*each, 0) for each in enumerate(PERIODS)], size, 0)
     for channel, time, value, flags in sent:
         points.add(channel, time >> TICK_BITS, time & TICK_MASK, value, flags)
     known = array("q", [word for period in PERIODS for word in (period, 0, 0, NEVER)])
@@ -52,7 +52,7 @@ def test_any_points_survive_the_encoder(sent, size):
 
 
 def test_the_worst_report_fits_its_allowance():
-    points, encoder = Points(101), Encoder(1, [(0, 1)], 1, 100)
+    points, encoder = Points(101), Encoder(1, [(0, 1, 0)], 1, 100)
     points.add(0, -(2**29), TICK_MASK, 100, REPORT)
     for _ in range(100):
         points.add(ENTRY, CATEGORY + 3, -(2**31), SMALL, 0)

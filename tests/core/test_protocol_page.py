@@ -18,7 +18,7 @@ SENT = [(0, 1000, 50, 0), (0, 1010, 53, 0), (0, 1041, 47, 0), (1, 1041, -2, 0), 
 
 
 def test_the_firmware_writes_the_vectors():
-    points, encoder, wire = Points(len(SENT)), Encoder(2, [(0, 10), (1, 1)], 1024, 0), Wire(100)
+    points, encoder, wire = Points(len(SENT)), Encoder(2, [(0, 10, 0), (1, 1, 0)], 1024, 0), Wire(100)
     for channel, tick, value, flags in SENT:
         points.add(channel, 0, tick, value, flags)
     encoder.add(points.records, RECORDS)

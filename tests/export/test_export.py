@@ -226,9 +226,8 @@ def test_python_takes_datetimes_and_raises_user_errors(ramp):
         read(ramp, every="often")
 
 
-@pytest.mark.parametrize("every", [None, "1s"])
-def test_wide_rows_past_the_limit_are_refused(ramp, monkeypatch, every):
-    rows = len(read(ramp, "tank.*", every=every, wide=True))
-    monkeypatch.setattr("swinggate_host.export.wide.MOST_CELLS", 6 * rows - 1)
-    with pytest.raises(UserError, match=f"holds {rows - 1} at most with 2 signals"):
-        read(ramp, "tank.*", every=every, wide=True)
+@pytest.mark.parametrize("wide", [False, True])
+def test_a_grid_past_the_limit_is_refused(tmp_path, wide):
+    store = store_of(tmp_path, tank_capture([0, 86_400_000], [0, 1]))
+    with pytest.raises(UserError, match="over 100,000,000 rows"):
+        read(store, "tank.level", every="100us", wide=wide)

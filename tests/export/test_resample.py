@@ -7,12 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from swinggate_host.export import resample
-from swinggate_host.export.line import Shape
 from swinggate_host.export.resample import Grid, Resampler
+from swinggate_host.store.line import Shape
+from swinggate_host.store.signals import Quantity
 from swinggate_host.table import SCHEMA
 from swinggate_sim.errors import UserError
 
-LINEAR, STEP, ANGLE, TEXT = Shape(), Shape(step=True), Shape(wrap=360), Shape(step=True, text=True)
+LINEAR, STEP = Shape(Quantity("number")), Shape(Quantity("number"), step=True)
+ANGLE, TEXT = Shape(Quantity("number", "deg", 360)), Shape(Quantity("text"), step=True)
 METHODS = ["interpolate", "mean", "min", "max"]
 
 
@@ -23,12 +25,12 @@ def resampled(points, every, method="interpolate", shape=LINEAR, cut=1000, **lim
         for time, value, *quality in points
     ]
     table = pl.DataFrame(rows, SCHEMA.to_frame().select("time", "value", "text", "quality").schema, orient="row")
-    resampler = Resampler(shape, Grid(every, method, **limits))
-    tables = [each for part in table.iter_slices(cut) for each in resampler.add(part)]
-    tables += resampler.add(table.clear(), final=True)
+    resampler = Resampler(Grid(every, method, **limits))
+    tables = [each for part in table.iter_slices(cut) for each in resampler.add(part, shape)]
+    tables += resampler.finish()
     return [
         (time, value if text is None else text) + (() if quality == "good" else (quality,))
-        for each in tables
+        for _, each in tables
         for time, value, text, quality in each.with_columns(pl.col("time").to_physical()).rows()
     ]
 
@@ -111,7 +113,7 @@ def points_of(walk):
 
 
 @settings(max_examples=60)
-@given(WALKS, st.sampled_from(METHODS), st.sampled_from([LINEAR, STEP, Shape(wrap=360, places=6), TEXT]))
+@given(WALKS, st.sampled_from(METHODS), st.sampled_from([LINEAR, STEP, Shape(ANGLE.quantity, places=6), TEXT]))
 def test_results_do_not_depend_on_where_tables_are_cut(walk, method, shape):
     points = points_of([(step, str(value % 3) if shape.text and value is not None else value) for step, value in walk])
     whole = resampled(points, 10, method, shape)

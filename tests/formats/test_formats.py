@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from swinggate_host.collector.core import Collector
+from swinggate_host.store import open_store
 from swinggate_host.store.database import FORMAT
 from tests.formats.make import VIEWS, view_as_text
 
@@ -28,9 +29,13 @@ def rows_of(path):
         return list(csv.reader(file))
 
 
-def test_a_capture_decodes_as_it_did(kept, cli, tmp_path):
+def test_a_capture_decodes_to_all_the_values_that_it_did_and_the_same_gaps(kept, cli, tmp_path):
+    """A later release may get more out of the snapshots in it, which starts a gap later."""
     assert cli("decode", kept / "capture.bin", "-o", tmp_path / "out.csv")[0] == 0
-    assert rows_of(tmp_path / "out.csv") == rows_of(kept / "decoded.csv")
+    then, now = rows_of(kept / "decoded.csv"), rows_of(tmp_path / "out.csv")
+    in_order = iter(now)
+    assert all(row in in_order for row in then if row[2])
+    assert [row[1:] for row in now if not row[2]] == [row[1:] for row in then if not row[2]]
 
 
 def test_a_store_exports_as_it_did(kept, store, cli, tmp_path):
@@ -38,12 +43,23 @@ def test_a_store_exports_as_it_did(kept, store, cli, tmp_path):
     assert rows_of(tmp_path / "out.csv") == rows_of(kept / "exported.csv")
 
 
-def test_a_collector_takes_a_store_over_and_its_views_stay_the_same(kept, store):
-    with Collector(store) as collector:
+@pytest.mark.parametrize("opened", [Collector, open_store])
+def test_the_views_stay_the_same_when_a_store_is_read_or_taken_over(kept, store, opened):
+    with opened(store) as owner:
         for view in VIEWS:
             expected = rows_of(kept / f"{view}.csv")
             columns = ", ".join(f'"{column}"' for column in expected[0])
-            assert view_as_text(collector.connection, view, columns) == expected
+            found = view_as_text(owner.connection, view, columns)
+            assert found[0] == expected[0]
+            if view == "live":  # whose values turn stale by today's date
+                found, expected = ([row[:6] for row in rows] for rows in (found, expected))
+            assert found == expected
+
+
+def test_reading_a_store_leaves_it_as_it_is(kept, store, cli, tmp_path):
+    for command in (f"report {store} -o {store}.html", f"status --db {store}", f"export {store} -o {store}.csv --wide"):
+        assert cli(*command.split())[0] == 0
+    assert store.read_bytes() == (kept / "store.sqlite").read_bytes()
 
 
 def test_a_changed_schema_has_a_new_format(store, tmp_path):

@@ -113,7 +113,7 @@ def traces(page, name):
 def test_a_widened_band_and_health_are_drawn(store, tmp_path, read_report, open_page):
     with closing(sqlite3.connect(store)) as database, database:
         database.execute("UPDATE kept SET flags = flags | ? WHERE ticks BETWEEN 500 AND 900", [2 << LEVEL_SHIFT])
-        adapter = AdapterStatus(False, 3, 10, 0, {"missed": 2}, "", NASTY[1], "tank", "input", "adc")
+        adapter = AdapterStatus(False, False, 3, 10, 0, {"missed": 2}, "", NASTY[1], "tank", "input", "adc")
         for second in range(0, 5000, 100):
             status = Status(second * 10**6, second % 3000, 1, 90_000, 800, 4096, second % 4096, 0, 0, 0, 1, [adapter])
             add_status(database, "replay", 1, status)

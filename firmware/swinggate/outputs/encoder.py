@@ -1,8 +1,11 @@
 """Packs points into one frame's payload with an adaptive range coder. docs/protocol.md gives the format.
 
 Contract: `add` takes records until the frame has reached its size, never passes `largest_payload`, and
-never stops inside a report. `finish` closes the payload; `reset` must follow. A frame owes nothing to the one before
-but the signals' running counts.
+never stops inside a report. `finish` closes the payload; `reset` or `forget` must follow. A frame owes nothing to the
+one before but the signals' running counts.
+
+A door's line can start long before the frame in which it ends. While RESTATING is set, such a signal opens each frame
+with its anchor, the last point of the frames before, so that the line can be drawn even if those are lost.
 """
 
 from __future__ import annotations
@@ -71,7 +74,8 @@ _PERIOD = const(15)
 _LAST_POINT = const(_PERIOD + 1 - _ERA)  # words
 _CHANNEL = const(16)  # its channel while its next point may be a plain one, and otherwise _NO_CHANNEL
 _EVENT_ODDS = const(17)  # where the odds of the next event are; 0 before the first
-_SWITCH_MODEL = const(18)
+RESTATING = const(18)
+_SWITCH_MODEL = const(19)
 _ODDS = const(_SWITCH_MODEL + _MODEL)
 # the numbers that follow an event, each after its model, or after 0 to go plain,
 _FIELDS = const(_ODDS + FRAME_ODDS)
@@ -80,9 +84,12 @@ _CHANNELS = const(_FIELDS + 10)
 
 _NUMBER = const(0)
 _COUNT = const(1)
-_COUNT_BEFORE = const(2)
+_COUNT_BEFORE = const(2)  # in the finished frames
 _SEEN = const(3)
-_SAVED = const(4)  # its last point, while another signal is current
+_HAS_DOOR = const(4)
+_ANCHOR = const(5)  # era, tick, value and flags, which are -1 while it has none
+ANCHOR_WORDS = const(4)
+_SAVED = const(_ANCHOR + ANCHOR_WORDS)  # its last point, while another signal is current
 _MODELS = const(_SAVED + _LAST_POINT)
 SIGNAL_WORDS = const(_MODELS + SIGNAL_KINDS * _MODEL)
 
@@ -180,8 +187,16 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int) -> in
                             # Its first point in a frame needs no event, and brings its count.
                             odds = 0
                             field = _FIELDS
-                            state[_FIELDS + 1] = state[signal + _COUNT]
-                            state[signal + _COUNT_BEFORE] = state[signal + _COUNT]
+                            count = state[signal + _COUNT_BEFORE]
+                            if state[RESTATING] and state[signal + (_ANCHOR + _FLAGS - _ERA)] >= 0:
+                                count = (count - 1) & SMALL
+                                era = state[signal + _ANCHOR]
+                                tick = state[signal + (_ANCHOR + _TICK - _ERA)]
+                                value = state[signal + (_ANCHOR + _VALUE - _ERA)]
+                                flags = state[signal + (_ANCHOR + _FLAGS - _ERA)]
+                                at -= RECORD  # the record itself comes next
+                            state[_FIELDS + 1] = count
+                            state[signal + _COUNT] = count
                             state[signal + _SEEN] = state[_STAMP]
                             state[_FALLING] = 0
                             index = signal + _MODELS
@@ -201,6 +216,8 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int) -> in
                         fields_end = _FIELDS + 10
                         state[_BASE_ERA] = era
                         state[_BASE_TICK] = tick
+                        state[_ERA] = era
+                        state[_TICK] = tick
                         state[_FLAGS] = flags
                     elif step <= 0:
                         # Set the signal's time back to one period before this point.
@@ -241,8 +258,8 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int) -> in
                     state[_FIELDS + 2] = event * _MODEL + signal + (_MODELS + PERIODS * _MODEL)
                     state[_FIELDS + 3] = step - 1
                     state[_EVENT_ODDS] = event * EVENTS + _ODDS
-                state[_ERA] = records[at + POINT_ERA]
-                state[_TICK] = records[at + POINT_TICK]
+                    state[_ERA] = records[at + POINT_ERA]
+                    state[_TICK] = records[at + POINT_TICK]
                 state[_VALUE] = value
                 state[signal + _COUNT] = (state[signal + _COUNT] + 1) & SMALL
                 state[RECORD_COUNT] += 1
@@ -335,6 +352,22 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int) -> in
 
 
 @micropython.viper
+def _settle(state: ptr32, signal: int, stop: int) -> None:
+    """Notes the counts and anchors that the next frame goes on from."""
+    while signal ^ stop:
+        if state[signal + _SEEN] == state[_STAMP]:
+            state[signal + _COUNT_BEFORE] = state[signal + _COUNT]
+            last = signal + _SAVED
+            if signal == state[_CURRENT]:
+                last = _ERA
+            word = ANCHOR_WORDS * state[signal + _HAS_DOOR]
+            while word:
+                word -= 1
+                state[signal + _ANCHOR + word] = state[last + word]
+        signal += SIGNAL_WORDS
+
+
+@micropython.viper
 def _reset(state: ptr32) -> None:
     state[LENGTH] = 0
     state[RECORD_COUNT] = 0
@@ -360,16 +393,18 @@ def largest_payload(size: int, entries: int) -> int:
 
 
 class Encoder:
-    def __init__(self, channels: int, taken: list[tuple[int, int]], size: int, entries: int) -> None:
-        """Of the gateway's channels, it takes these, each as (channel, period)."""
+    def __init__(self, channels: int, taken: list[tuple[int, int, int]], size: int, entries: int) -> None:
+        """Of the gateway's channels, it takes these, each as (channel, period, whether it has a door)."""
         self.first_signal = signal = _CHANNELS + channels
         self.state = state = words(signal + SIGNAL_WORDS * len(taken))
         self.frame = bytearray(largest_payload(size, entries))
         state[SIZE] = size
         state[_SIGNALS] = len(taken)
-        for number, (channel, period) in enumerate(taken):
+        for number, (channel, period, has_door) in enumerate(taken):
             state[_CHANNELS + channel] = signal
             state[signal + _NUMBER] = number
+            state[signal + _HAS_DOOR] = has_door
+            state[signal + _ANCHOR + _FLAGS - _ERA] = -1
             state[signal + _SAVED + _PERIOD - _ERA] = period
             for kind in range(SIGNAL_KINDS):
                 state[signal + _MODELS + kind * _MODEL] = _ODDS + NUMBER_ODDS + kind * (ESCAPE + 1)
@@ -385,20 +420,21 @@ class Encoder:
         _encode(self.state, 0, self.state, self.frame, -1)
 
     def reset(self) -> None:
+        _settle(self.state, self.first_signal, len(self.state))
         _reset(self.state)
 
     def forget(self) -> None:
         """Resets as if this frame's points had never been added."""
-        state = self.state
-        for signal in range(self.first_signal, len(state), SIGNAL_WORDS):
-            if state[signal + _SEEN] == state[_STAMP]:
-                state[signal + _COUNT] = state[signal + _COUNT_BEFORE]
-        _reset(state)
+        _reset(self.state)
 
     def signals(self) -> int:
         return self.state[_SIGNALS]
 
     def count_of(self, number: int) -> int:
         """How many points of a signal the finished frames hold, wrapping at SMALL."""
-        state, signal = self.state, self.first_signal + number * SIGNAL_WORDS
-        return state[signal + (_COUNT_BEFORE if state[signal + _SEEN] == state[_STAMP] else _COUNT)]
+        return self.state[self.first_signal + number * SIGNAL_WORDS + _COUNT_BEFORE]
+
+    def anchor_of(self, number: int) -> int:
+        """Where in `state` the last of those points is, or 0 for a signal with no door."""
+        signal = self.first_signal + number * SIGNAL_WORDS
+        return signal + _ANCHOR if self.state[signal + _HAS_DOOR] else 0

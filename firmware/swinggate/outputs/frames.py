@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from swinggate.adapter import Adapter
 from swinggate.integers import SMALL
-from swinggate.outputs.encoder import LENGTH, RECORD_COUNT
+from swinggate.outputs.encoder import ANCHOR_WORDS, LENGTH, RECORD_COUNT
 from swinggate.outputs.protocol import DATA, HELLO, LABEL, OLDEST_DATA, SEQUENCE_MASK, VERSION
 from swinggate.outputs.queue import PREFIX
 from swinggate.points import RECORDS
@@ -32,6 +32,7 @@ class FrameOutput(Adapter):
         self.encoder = encoder
         self.queue = queue
         self.wire = wire
+        self.acked_to = 0  # the sequence number after the last frame acked
         self.labels_sent: list[int] = []
 
     def start(self) -> None:
@@ -55,18 +56,26 @@ class FrameOutput(Adapter):
             encoder.reset()
 
     def build_hello(self, closing: bool = False) -> int:
-        wire, encoder, hardware = self.wire, self.encoder, self.hardware
+        wire, encoder, queue = self.wire, self.encoder, self.queue
+        hardware = self.hardware
         wire.begin(HELLO, 0)
         wire.number(VERSION)
         wire.number(self.seed)
         wire.number(hardware.boot)
         wire.number(int(closing))
-        wire.number(self.queue.next_sequence())
+        wire.number(queue.next_sequence())
         wire.text(hardware.unique_id, 0, len(hardware.unique_id))
         wire.number(encoder.signals())
         for number in range(encoder.signals()):
             wire.number(encoder.count_of(number))
         wire.add(self.description, 0, len(self.description))
+        wire.number(queue.sequence)
+        wire.number((queue.sequence - self.acked_to) & SEQUENCE_MASK)
+        wire.number((queue.sequence - queue.dropped_to) & SEQUENCE_MASK)
+        for number in range(encoder.signals()):
+            if anchor := encoder.anchor_of(number):
+                for at in range(anchor, anchor + ANCHOR_WORDS):
+                    wire.word(encoder.state, at)
         for table in range(len(self.labels_sent)):
             self.labels_sent[table] = 0
         return wire.end()

@@ -8,7 +8,7 @@ from swinggate.adapter import LONGEST_NOTE
 from swinggate.clock import TICK_MASK
 from swinggate.features import WITH_WIDENING
 from swinggate.outputs.commands import Commands
-from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, SIZE
+from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, RESTATING, SIZE
 from swinggate.outputs.frames import FrameOutput
 from swinggate.outputs.protocol import (
     ACK,
@@ -16,6 +16,7 @@ from swinggate.outputs.protocol import (
     ASK_HELLO,
     ASK_TIME,
     EVERY_ADAPTER,
+    FAILED,
     FLUSH,
     HEALTH,
     SEQUENCE_MASK,
@@ -59,6 +60,7 @@ class Link(FrameOutput):
         self.doors: tuple[Door, ...] = ()
         self.widest = self.level = 0
         self.moved_at = 0  # when the queue was last empty, or acked
+        self.doubted_at = 0  # when there was last a backlog, or no host
 
     def widening(self, doors: tuple[Door, ...], widest: int) -> None:
         self.doors = doors
@@ -68,6 +70,10 @@ class Link(FrameOutput):
         super().start()
         if self.acks:
             self.port.listen()
+
+    def seal(self) -> None:
+        super().seal()
+        self.encoder.state[RESTATING] = 1
 
     def poll(self) -> None:
         now = self.hardware.clock.ms
@@ -101,6 +107,10 @@ class Link(FrameOutput):
         if self.queue.sent and (now - self.acked_at) & TICK_MASK >= self.resend_ms:
             self.queue.rewind()
             self.window = 1
+        if self.queue.frames > 1 or not self.host_present:
+            self.doubted_at = now
+        # Anchors are restated unless the host surely has them. After a loss, it takes a while to ask for the hello.
+        self.encoder.state[RESTATING] = self.queue.frames or int((now - self.doubted_at) & TICK_MASK < _HOST_GONE_MS)
         if WITH_WIDENING and self.widest:
             self._widen(now)
 
@@ -129,10 +139,12 @@ class Link(FrameOutput):
             if 0 < freed <= queue.frames:
                 for _ in range(freed):
                     queue.free()
+                self.acked_to = queue.sequence
                 self.acked_at = self.moved_at = now
                 self.window = WINDOW
         elif command == ASK_HELLO:
             self.hello_due = self.health_due = True
+            self.snapshot_at = (now - self.snapshot_ms) & TICK_MASK  # labels go ahead of it
             queue.rewind()
         elif command == ASK_TIME:
             self.token = argument
@@ -192,6 +204,7 @@ class Link(FrameOutput):
         """The next few parts of a snapshot. Each stands alone, so one long snapshot never holds up the loop."""
         encoder, wire, adapters = self.encoder, self.wire, self.router.adapters
         records = self.router.points.records
+        restating, encoder.state[RESTATING] = encoder.state[RESTATING], 0
         parts = 0
         while parts < _PREVIEWS_A_FRAME and 2 * encoder.state[LENGTH] < encoder.state[SIZE]:
             if self.previewing == len(adapters):
@@ -207,6 +220,7 @@ class Link(FrameOutput):
             else:
                 self.previewing += 1
                 self.part = 0
+        encoder.state[RESTATING] = restating
         if not encoder.state[RECORD_COUNT]:
             return 0
         encoder.finish()
@@ -244,7 +258,7 @@ class Link(FrameOutput):
         wire.number(self.commands.rejected)
         wire.number(self.level)
         for adapter in self.router.adapters:
-            wire.number(int(adapter.running))
+            wire.number(FAILED if adapter.retrying else int(adapter.running))
             wire.number(adapter.errors)
             wire.number(adapter.processed)
             wire.number(adapter.skipped)

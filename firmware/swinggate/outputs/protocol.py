@@ -2,7 +2,7 @@
 
 from swinggate.shim import const
 
-VERSION = const(1)
+VERSION = const(2)
 
 # The first byte of a frame.
 HELLO = const(1)
@@ -12,6 +12,8 @@ SNAPSHOT = const(4)
 LABEL = const(5)
 HEALTH = const(6)
 TIME = const(7)
+
+FAILED = const(2)  # an adapter's state in a health frame. 0 is stopped, and 1 running.
 
 SEQUENCE_MASK = const((1 << 28) - 1)
 MOST_RECORDS = const(16383)  # in a frame

@@ -36,12 +36,14 @@ class Queue:
         self.cursor = 0
         self.sent = 0  # frames before the cursor
         self.dropped = 0
+        self.dropped_to = 0  # the sequence number after the last frame dropped
 
     def push(self, frame: bytearray, length: int, records: int) -> None:
         ring, size = self.ring, len(self.ring)
         while self.used + PREFIX + length > size:
             self.free()
             self.dropped = (self.dropped - SMALL) & SMALL
+            self.dropped_to = self.sequence
         at = self.oldest + self.used
         ring[at % size] = length & 255
         ring[(at + 1) % size] = length >> 8

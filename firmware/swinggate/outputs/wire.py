@@ -61,12 +61,12 @@ def _append(state: ptr32, wire: ptr8, source: ptr8, at: int, stop: int) -> None:
 
 
 @micropython.viper
-def _take_crc(state: ptr32, target: ptr8) -> None:
-    crc = -1 - state[_CRC]
-    target[0] = crc & 255
-    target[1] = (crc >> 8) & 255
-    target[2] = (crc >> 16) & 255
-    target[3] = (crc >> 24) & 255
+def _split(source: ptr32, at: int, inverted: int, target: ptr8) -> None:
+    word = source[at] ^ inverted
+    target[0] = word & 255
+    target[1] = (word >> 8) & 255
+    target[2] = (word >> 16) & 255
+    target[3] = (word >> 24) & 255
 
 
 @micropython.viper
@@ -112,6 +112,11 @@ class Wire:
         scratch[length] = number
         _append(self.state, self.buffer, scratch, 0, length + 1)
 
+    def word(self, source: ptr32, at: int, inverted: int = 0) -> None:
+        """Four bytes, lowest first. A whole word is too large to pass as a small int."""
+        _split(source, at, inverted, self.scratch)
+        _append(self.state, self.buffer, self.scratch, 0, 4)
+
     def add(self, source: bytes | bytearray, at: int, stop: int) -> None:
         _append(self.state, self.buffer, source, at, stop)  # type: ignore[arg-type]
 
@@ -122,8 +127,7 @@ class Wire:
     def end(self) -> int:
         """Returns the frame's length in `buffer`."""
         state = self.state
-        _take_crc(state, self.scratch)
-        _append(state, self.buffer, self.scratch, 0, 4)
+        self.word(state, _CRC, -1)
         self.buffer[state[_CODE_AT]] = state[_END] - state[_CODE_AT]
         self.buffer[state[_END]] = 0
         return state[_END] + 1

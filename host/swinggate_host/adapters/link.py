@@ -5,7 +5,7 @@ from pydantic import Field
 
 from swinggate.adapter import LONGEST_NOTE
 from swinggate.labels import LONGEST_LABEL
-from swinggate.outputs.encoder import SIGNAL_WORDS, largest_payload
+from swinggate.outputs.encoder import ANCHOR_WORDS, SIGNAL_WORDS, largest_payload
 from swinggate.outputs.queue import PREFIX
 from swinggate.outputs.wire import wire_size
 from swinggate_host.adapters.base import Duration, Period, Size
@@ -109,10 +109,10 @@ def _plan_frames(
             builder.target.origin_ns,
         )
         packed = stream.description.pack()
-        hello = 64 + 5 * len(offers) + len(packed)
+        taken = [(offer.number, offer.channel.period, int(bool(offer.channel.door))) for offer in offers]
+        hello = 80 + sum(5 + 4 * ANCHOR_WORDS * has_door for *_, has_door in taken) + len(packed)
         health = 64 + sum(18 + 5 * len(adapter.counters) + 2 * LONGEST_NOTE for adapter in adapters)
         payload = max(largest, hello, health, LONGEST_LABEL)
-        taken = [(offer.number, offer.channel.period) for offer in offers]
         call.arguments = (
             HARDWARE,
             number,

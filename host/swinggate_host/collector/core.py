@@ -1,7 +1,7 @@
 """The collector, without ports or threads: give it bytes, call `step` often, and write what that returns."""
 
 import sqlite3
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
@@ -10,11 +10,12 @@ from swinggate.outputs.protocol import ACK
 from swinggate_host.collector.errand import Errand
 from swinggate_host.collector.roster import Roster, key_of
 from swinggate_host.collector.session import Clocks, Event, Observed, Session, Visit
+from swinggate_host.collector.watch import Watch
 from swinggate_host.store import database
 from swinggate_host.store.clock import BEGINNING, SECOND
 from swinggate_host.store.ledger import Ledger
-from swinggate_host.store.notes import Status, add_log, add_status
-from swinggate_host.wire.frames import Data, Health, Label, Log, Snapshot
+from swinggate_host.store.notes import MOST_LOG_LINES, Status, add_log, add_status
+from swinggate_host.wire.frames import Data, Health, Hello, Label, Log, Snapshot
 from swinggate_host.wire.payload import TICKS
 from swinggate_host.wire.stream import frames_ahead
 from swinggate_sim.errors import UserError
@@ -47,6 +48,7 @@ class Collector:
         except BaseException:
             self.lock.release()
             raise
+        self.watch = Watch(self.connection, self.clocks.monotonic_us())
         self.sessions: dict[str, Session] = {}  # by open port
         self.stored: Counter[str] = Counter()  # points by gateway, in this run
         self.lost: Counter[str] = Counter()
@@ -54,6 +56,7 @@ class Collector:
         self._closed: list[Session] = []  # with events still to commit
         self._offsets: dict[str, tuple[int, int]] = {}  # by gateway: the boot and the host's offset at its last sync
         self._outcomes: dict[int, str] = {}  # of requests, still to commit
+        self._news: deque[tuple[str, int, str]] = deque(maxlen=MOST_LOG_LINES)  # for the log, likewise
         self._committed_at = self._retry_at = self._requests_at = self.clocks.monotonic_us() - SECOND
         self._failing_since: int | None = None
         self._problems: dict[str, str] = {}
@@ -126,9 +129,13 @@ class Collector:
         if now - self._requests_at >= REQUEST_INTERVAL:
             self._requests_at = now
             self._serve_requests()
+            visits = [session.visit for session in sessions if session.visit and session.visit.admitted]
+            for name, change in self.watch.changes(visits, now):
+                self._news.append((name, self.clocks.utc_us(), f"collector: {name} {change}"))
+                self.warn(f"{name} {change}")
         if not is_due:
             return
-        if work or self._outcomes or any(session.stray_text for session in sessions):
+        if work or self._outcomes or self._news or any(session.stray_text for session in sessions):
             self._commit(sessions, work)
             self._committed_at = now
         self._closed.clear()
@@ -154,11 +161,14 @@ class Collector:
         for session in sessions:
             for text in session.stray_text:
                 add_log(connection, session.visits[0].name if session.visits else session.port, utc_us, text)
+        for news in self._news:
+            add_log(connection, *news)
         connection.executemany("UPDATE requests SET outcome = ?2 WHERE id = ?1", self._outcomes.items())
         connection.execute("COMMIT")
 
         self._offsets = offsets
         self._outcomes.clear()
+        self._news.clear()
         for session in sessions:
             session.stray_text.clear()
         for (session, visit), ledger in zip(work, ledgers, strict=True):
@@ -186,9 +196,11 @@ class Collector:
                     return
                 if len(rows) and ledger.clock.is_guessed:
                     ledger.clock.guess(min(int(rows[:, TICKS].max()) * ledger.tick_us, -BEGINNING), utc_us)
+            case Hello():
+                ledger.greet(event)
             case Label():
                 ledger.label(event)
-            case Health():
+            case Health():  # a hello of version 1 does not say why frames have left the queue
                 may_drop = event.dropped_frames or 4 * event.queue_used > 3 * event.queue_size
                 ledger.undropped_to = -1 if may_drop else event.next_sequence
             case Status():

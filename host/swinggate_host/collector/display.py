@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from sqlite3 import Connection
 
 from swinggate_host.store.notes import AdapterStatus, Status
 from swinggate_host.terminal import print_table, printable
@@ -19,10 +20,12 @@ def merged(adapters: list[AdapterStatus]) -> list[tuple[AdapterStatus, str]]:
         for child in children:
             counters.update(child.counters)
         running = sum(child.running for child in children)
-        state = "running" if running == len(children) else f"{running} of {len(children)} running"
+        states = {child.state for child in children}
+        state = states.pop() if len(states) == 1 else f"{running} of {len(children)} running"
         whole = replace(
             children[0],
             running=running == len(children),
+            failed=any(child.failed for child in children),
             errors=sum(child.errors for child in children),
             processed=sum(child.processed for child in children),
             skipped=sum(child.skipped for child in children),
@@ -30,8 +33,26 @@ def merged(adapters: list[AdapterStatus]) -> list[tuple[AdapterStatus, str]]:
             note=next((child.note for child in children if child.note), ""),
             error=next((child.error for child in children if child.error), ""),
         )
-        found.append((whole, state if running else "stopped"))
+        found.append((whole, state))
     return found
+
+
+def failures(status: Status) -> dict[str, str]:
+    """The last error of each adapter that has failed."""
+    return {each.name: each.error for each in status.adapters if each.failed}
+
+
+def latest_values(connection: Connection, most: int, gateway: str | None = None) -> list[list[str]]:
+    """Rows of gateway, signal, value, quality and time."""
+    rows = connection.execute(
+        "SELECT gateway, signal, value, text, unit, quality, time FROM live"
+        " WHERE gateway = coalesce(?, gateway) LIMIT ?",
+        (gateway, most),
+    )
+    return [
+        [name, signal, text or "" if value is None else f"{value:.12g} {unit}", quality, time[:19].replace("T", " ")]
+        for name, signal, value, text, unit, quality, time in rows
+    ]
 
 
 def print_adapters(status: Status) -> None:
@@ -44,7 +65,7 @@ def print_adapters(status: Status) -> None:
     print_table(["adapter", "role", "type", "state", "counters"], rows, "lllll")
     for each, _ in adapters:
         if each.note:
-            print(printable(f"{each.name}, last rejected: {each.note}"))
+            print(printable(f"{each.name}, note: {each.note}"))
         if each.error:
             print(printable(f"{each.name}, last error: {each.error}"))
 

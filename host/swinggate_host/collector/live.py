@@ -7,9 +7,8 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from swinggate_host.collector.display import queue_fill
+from swinggate_host.collector.display import latest_values, queue_fill
 from swinggate_host.collector.loop import Loop
-from swinggate_host.collector.session import SYNC_INTERVAL
 from swinggate_host.terminal import printable
 
 
@@ -23,7 +22,7 @@ def port_rows(loop: Loop) -> list[list[str]]:
         if visit.refusal or collector.failure:
             state = "refused" if visit.refusal else "cannot store"
         else:
-            state = "silent" if collector.clocks.monotonic_us() - visit.heard_at > 2 * SYNC_INTERVAL else "collecting"
+            state = "quiet" if collector.watch.is_quiet(visit.name) else "collecting"
         counts = (f"{each[visit.name] * visit.admitted:,}" for each in (collector.stored, collector.lost))
         rows.append([port, visit.name, state, *counts, queue_fill(visit.status) if visit.status else ""])
     return rows
@@ -32,13 +31,7 @@ def port_rows(loop: Loop) -> list[list[str]]:
 def live_view(loop: Loop, height: int) -> Group:
     ports, values = port_rows(loop), []
     with suppress(sqlite3.DatabaseError):  # the collector reports it
-        values = [
-            [gateway, signal, f"{value:.12g} {unit}" if value is not None else text or "", quality, time[11:19]]
-            for gateway, signal, value, text, unit, quality, time in loop.collector.connection.execute(
-                "SELECT gateway, signal, value, text, unit, quality, time FROM live LIMIT ?",
-                (max(0, height - len(ports) - 4),),
-            )
-        ]
+        values = latest_values(loop.collector.connection, max(0, height - len(ports) - 4))
     return Group(
         _table(["port", "gateway", "state", "points", "lost", "queue"], ports),
         "",

@@ -39,7 +39,7 @@ class Observed(NamedTuple):
     offset_us: int  # of the host's UTC from its monotonic clock, which changes only when it is set
 
 
-Event = Data | Snapshot | Label | Health | Status | Observed | Log
+Event = Hello | Data | Snapshot | Label | Health | Status | Observed | Log
 
 
 @dataclass(eq=False)
@@ -203,16 +203,16 @@ class Session:
                 if visit.errands:
                     visit.errands[0].heard_time(frame.token)
         elif isinstance(frame, Health):
-            visit.status = Status.of(frame, about, now + offset, self.rejected)
+            visit.status = Status.of(frame, about, now + offset, self.rejected, visit.status)
             visit.events += frame, visit.status
             if visit.errands:
                 visit.errands[0].heard_health(frame)
             if not visit.acks and board_us - visit.reported_us > SYNC_INTERVAL // 2:
                 visit.synced_at, visit.reported_us = now, board_us
                 visit.events.append(Observed(Sync(board_us, now + offset, ONE_WAY_ERROR), offset))
-        elif isinstance(frame, Hello):
-            visit.hello = frame
         else:
+            if isinstance(frame, Hello):
+                visit.hello = frame
             visit.events.append(frame)
 
     def _consider(self, reply: Observed, visit: Visit, now: int) -> None:

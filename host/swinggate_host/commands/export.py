@@ -1,4 +1,5 @@
 import argparse
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,9 +12,9 @@ from swinggate_host.terminal import print_table, warn
 from swinggate_sim.errors import UserError
 
 if TYPE_CHECKING:
-    from swinggate_host.export.selection import Selection
+    import polars as pl
 
-ROWS_A_WRITE = 100_000
+    from swinggate_host.export.selection import Selection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +46,8 @@ def run(arguments: argparse.Namespace) -> None:
         selection = Selection(store, request)
         if selection.left_out:
             warn(f"inventory reports such as {selection.left_out[0]!r} are left out with --every or --label.")
+        for name, quantities in () if request.wide else selection.changed_quantities().items():
+            warn(f"a deploy changed {name!r} from {' to '.join(quantities)}. --wide gives each its own column.")
         rows = (_write_wide if request.wide else _write_long)(output, selection)
     if not rows:
         warn("no rows match. Check --start, --end and --every; a time without a zone is UTC.")
@@ -91,11 +94,20 @@ def _write_long(path: Path, selection: "Selection") -> int:
 
 
 def _write_wide(path: Path, selection: "Selection") -> int:
+    from swinggate_host.export.wide import label_counts
     from swinggate_host.writers import write_rows
 
-    table = selection.wide_table()
-    write_rows(path, [table.clear(), *table.iter_slices(ROWS_A_WRITE)])
+    sizes: list[int] = []
+    labels: Counter[str] = Counter()
+
+    def tables() -> Iterator["pl.DataFrame"]:
+        for table in selection.wide_tables():
+            sizes.append(len(table))
+            if selection.label:
+                labels.update(label_counts(table.get_columns()[-1]))
+            yield table
+
+    write_rows(path, tables())
     if selection.label:
-        counts = table.get_columns()[-1].alias("label").value_counts().sort("label")
-        print_table(["label", "rows"], [(label, f"{rows:,}") for label, rows in counts.rows()], "lr")
-    return len(table)
+        print_table(["label", "rows"], [(label, f"{rows:,}") for label, rows in sorted(labels.items())], "lr")
+    return sum(sizes)

@@ -1,13 +1,15 @@
 """Puts one signal on a regular grid of times, in bounded memory."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from swinggate.quality import SUSPECT_TIME
-from swinggate_host.export.line import FOREVER, Floats, Integers, Line, Segments, Shape
+from swinggate_host.store.clock import FOREVER
+from swinggate_host.store.line import Floats, Integers, Line, Segments, Shape
+from swinggate_host.store.signals import Quantity
 from swinggate_host.table import SCHEMA, quality_name
 from swinggate_sim.errors import UserError
 
@@ -24,28 +26,57 @@ class Grid:
     method: str = "interpolate"
     start: int = -FOREVER
     end: int = FOREVER
+    continues: bool = False  # from an earlier part of one grid, which has the row of a gap that began in it
+
+
+def check_rows(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise UserError(
+            f"a signal would have over {MOST_ROWS:,} rows. Give a longer --every, or a shorter --start to --end."
+        )
 
 
 class Resampler:
-    """Its tables have `time`, `value`, `text` and `quality`. A gap is one empty row, at its first grid time."""
+    """It yields tables of `time`, `value`, `text` and `quality`, each with its quantity.
 
-    def __init__(self, shape: Shape, grid: Grid) -> None:
-        self._line, self._shape, self._grid = Line(shape), shape, grid
+    A gap is one empty row, at its first grid time. A window in which the quantity changes has a row for each.
+    """
+
+    _shape: Shape  # of the open window
+
+    def __init__(self, grid: Grid) -> None:
+        self._line, self._grid = Line(), grid
         self._open_window: list[pl.DataFrame] = []  # sums so far, of the window that later points may add to
         self._rows = 0
 
-    def add(self, points: pl.DataFrame, final: bool = False) -> Iterator[pl.DataFrame]:
-        for pieces, cells in self._pieces(self._line.add(points, final)):
+    def add(self, points: pl.DataFrame, shape: Shape) -> Iterator[tuple[Quantity, pl.DataFrame]]:
+        return self._resample(self._line.add(points, shape))
+
+    def finish(self) -> Iterator[tuple[Quantity, pl.DataFrame]]:
+        yield from self._resample(self._line.finish())
+        yield from self._close_window()
+
+    def _resample(self, parts: Iterable[Segments]) -> Iterator[tuple[Quantity, pl.DataFrame]]:
+        for pieces, cells in (each for segments in parts for each in self._pieces(segments)):
+            shape = pieces.shape
+            if self._open_window and shape.quantity == self._shape.quantity:
+                shape = replace(shape, places=max(shape.places, self._shape.places))
+            else:
+                yield from self._close_window()
+            self._shape = shape
             if self._grid.method == "interpolate":
                 times = cells * self._grid.every
-                yield self._table(times, self._shape.tidy(pieces.value_at(times), pieces.signed), pieces.flags)
+                table = self._table(times, shape.tidy(pieces.value_at(times), pieces.signed), pieces.flags)
             else:
                 sums = self._sum(pl.concat([*self._open_window, self._measure(pieces, cells)]))
                 is_open = sums["window"] == sums["window"][-1]
                 self._open_window = [sums.filter(is_open).drop("window")]
-                yield self._windows(sums.filter(~is_open))
-        if final and self._open_window:
-            yield self._windows(self._sum(self._open_window.pop()))
+                table = self._windows(sums.filter(~is_open))
+            yield shape.quantity, table
+
+    def _close_window(self) -> Iterator[tuple[Quantity, pl.DataFrame]]:
+        if self._open_window:
+            yield self._shape.quantity, self._windows(self._sum(self._open_window.pop()))
 
     def _pieces(self, segments: Segments) -> Iterator[tuple[Segments, Integers]]:
         """Each segment once for every grid cell that it bears on, with the cell's number."""
@@ -55,11 +86,10 @@ class Resampler:
         first = np.where(is_gap | (grid.method == "interpolate"), start + grid.every - 1, start) // grid.every
         counts = np.where(end > start, (end - 1) // grid.every + 1 - first, 0)
         counts[is_gap] = counts[is_gap] > 0
+        if grid.continues:
+            counts[is_gap & (segments.start <= grid.start - grid.every)] = 0
         self._rows += int(np.maximum(counts - 1, 0).sum())
-        if self._rows > MOST_ROWS:
-            raise UserError(
-                f"a signal would have over {MOST_ROWS:,} rows. Give a longer --every, or a shorter --start to --end."
-            )
+        check_rows(self._rows)
         ends = np.cumsum(counts)
         begins = ends - counts
         for low in range(0, int(counts.sum()), ROWS_A_TABLE):
@@ -127,7 +157,7 @@ class Resampler:
         kinds = pl.Series(flags).unique().sort()
         names = pl.Series(map(_quality_name, kinds), dtype=pl.String).gather(np.searchsorted(kinds.to_numpy(), flags))
         return pl.DataFrame(
-            {"time": pl.Series(times).cast(SCHEMA["time"]), **self._line.columns(values), "quality": names}
+            {"time": pl.Series(times).cast(SCHEMA["time"]), **self._line.columns(values, self._shape), "quality": names}
         )
 
 

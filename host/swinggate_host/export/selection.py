@@ -1,28 +1,26 @@
 """Reads from a store what a request asks for."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
-from decimal import Decimal
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 import polars as pl
 
-from swinggate_host.export.line import FOREVER, Shape
 from swinggate_host.export.request import Request
-from swinggate_host.export.resample import Grid, Resampler
-from swinggate_host.export.wide import balanced, check_size, wide_rows
+from swinggate_host.export.resample import Grid, Resampler, check_rows
+from swinggate_host.export.wide import Column, balanced, periods, rows_at_once, wide_rows
 from swinggate_host.store import Signal, Store
-from swinggate_host.store.reader import EPOCH
+from swinggate_host.store.extract import Extract
+from swinggate_host.store.line import Shape
+from swinggate_host.store.reader import as_range
+from swinggate_host.store.signals import Quantity, titles
 from swinggate_host.table import SCHEMA
 from swinggate_host.writers import as_decimal
 from swinggate_sim.errors import UserError, suggest
 
 LONG_SCHEMA = pl.Schema({**SCHEMA, "gateway": pl.String()})
-EXTRA_PLACES = 6  # beyond a signal's resolution
-# Each signal's share of a table has a fixed cost, so many signals call for larger tables.
-ROWS_A_SIGNAL, MOST_GATHERED = 20_000, 1_000_000
-_LINE = ["time", "value", "text", "quality"]
+LABEL = Shape(Quantity("text"), step=True)
 
 
 class Selection:
@@ -43,96 +41,122 @@ class Selection:
                 raise UserError(f"nothing is left to export: inventory reports and the label are not lines. {remedy}")
             names += [self.label] if self.label else []
         self._names = names
-        self._signals = {(each.gateway, each.name): each for each in known if not {*_names(each)}.isdisjoint(names)}
+        self._known = known
+        self._range = as_range(request.start, request.end)
+        self._every = int((request.every or 0) * 10**6)
+        self._extract = store.extract(self.gateways, names)
+
+    def changed_quantities(self) -> dict[str, list[str]]:
+        """The signals whose unit or kind a deploy changed within the export, with what they were."""
+        found: dict[tuple[str, str], dict[Quantity, str]] = defaultdict(dict)
+        for each in self._extract.forms(*self._range):
+            found[each.gateway, each.name][each.quantity] = each.quantity.unit or each.quantity.kind
+        return {name: list(own.values()) for (_, name), own in found.items() if len(own) > 1}
 
     def long_tables(self) -> Iterator[pl.DataFrame]:
         """With the columns of LONG_SCHEMA. Each signal's rows are in order."""
-        if self._request.every is None:
-            yield from self._stored(neighbours=False)
+        if not self._every:
+            yield from (table.select(LONG_SCHEMA.names()) for table in self._extract.tables(*self._range))
             return
         readings = 0
-        for signal, table in self._resampled():
+        for signal, _, table in self._resampled(self._extract, *self._range):
             names = {"signal": signal.name, "asset": signal.asset, "point": signal.point, "gateway": signal.gateway}
             reading = pl.int_range(readings, readings + len(table), eager=True)
             readings += len(table)
             named = table.with_columns(reading=reading, **{key: pl.lit(name) for key, name in names.items()})
             yield named.select(LONG_SCHEMA.names())
 
-    def wide_table(self) -> pl.DataFrame:
-        request = self._request
-        parts: dict[str, dict[str, list[pl.DataFrame]]] = {gateway: {} for gateway in self.gateways}
-        resampled = ((signal.gateway, signal.name, table) for signal, table in self._resampled())
-        rows: Counter[str] = Counter()
-        for gateway, name, table in resampled if request.every else self._by_signal():
-            parts[gateway].setdefault(name, []).append(table)
-            rows[name] += len(table)
-            check_size(rows[name], len(self._names))
+    def wide_tables(self) -> Iterator[pl.DataFrame]:
+        """At least one, all with the same columns. Each gateway's rows are in order of time."""
+        if self.label and self._request.balance:
+            return balanced(self._wide_tables, self._headings[self.label, LABEL.quantity], self._request.seed)
+        return self._wide_tables()
 
+    @cached_property
+    def _headings(self) -> dict[tuple[str, Quantity], str]:
+        """A column's name is its title, with underscores added where it would clash, as SQL sees it."""
+        quantities = defaultdict(list)
+        for each in self._extract.forms(*self._range):
+            quantities[each.name].append(LABEL.quantity if each.name == self.label else each.quantity)
         # A report's own name has only its gap markers, and stands for its entries.
-        signals = {name: each for each in self._signals.values() for name in each.entries or [each.name]}
-        chosen = [name for each in self._names for name in self._entries(each) or [each]]
-        names = list(dict.fromkeys(chosen))
-        headings = _headings(names, ["time", "gateway"] if len(self.gateways) > 1 else ["time"])
-        label = headings[self.label] if self.label else None
-        nothing = LONG_SCHEMA.to_frame().select(_LINE)
-        tables = []
-        for gateway, own in parts.items() if names else ():
-            points = {headings[name]: pl.concat(own.pop(name, [nothing])) for name in names}
-            shapes = {headings[name]: self._shape(self._signals.get((gateway, name), signals[name])) for name in names}
-            table = wide_rows(points, shapes, label, fill=not request.every)
-            if len(self.gateways) > 1:
-                table = table.select(table["time"], pl.lit(gateway).alias("gateway"), *table.get_columns()[1:])
-            tables.append(table)
-        table = pl.concat(tables, how="vertical_relaxed") if tables else nothing.select("time")
-        if not request.every:
-            time = pl.col("time").to_physical()
-            table = table.filter(time.is_between(*self._range(), closed="left"))
-        return balanced(table, label, request.seed) if label and request.balance else table
+        entries: dict[str, list[str]] = defaultdict(list)
+        reports: dict[str, str] = {}
+        for each in self._known:
+            entries[each.name] += each.entries
+            reports |= dict.fromkeys(each.entries, each.name)
+        names = [name for each in self._names for name in entries[each] or [each]]
+        columns = [(name, each) for name in names for each in quantities[name] + quantities[reports.get(name, "")]]
+        taken, headings = {"time", "gateway"} if len(self.gateways) > 1 else {"time"}, titles(columns)
+        for column, heading in headings.items():
+            while heading.lower() in taken:
+                heading += "_"
+            taken.add(heading.lower())
+            headings[column] = heading
+        return headings
 
-    def _entries(self, name: str) -> list[str]:
-        return [entry for each in self._signals.values() if each.name == name for entry in each.entries]
+    def _wide_tables(self) -> Iterator[pl.DataFrame]:
+        yield self._wide_table("", self._columns())
+        for gateway in self.gateways:
+            extract = self._store.extract([gateway], self._names)
+            for start, end in self._periods(extract):
+                columns = self._columns()
+                for name, quantity, points, shape in self._cells(extract, start, end):
+                    if heading := self._headings.get((name, quantity)):
+                        columns[heading].stretches.append((points, shape))
+                table = self._wide_table(gateway, columns)
+                yield (
+                    table if self._every else table.filter(pl.col("time").to_physical().is_between(start, end, "left"))
+                )
 
-    def _stored(self, neighbours: bool) -> Iterator[pl.DataFrame]:
-        request = self._request
-        for table in self._store.tables(self.gateways, self._names, request.start, request.end, neighbours, live=True):
-            yield table.select(LONG_SCHEMA.names())
+    def _columns(self) -> dict[str, Column]:
+        return {heading: Column(quantity.kind == "text") for (_, quantity), heading in self._headings.items()}
 
-    def _by_signal(self) -> Iterator[tuple[str, str, pl.DataFrame]]:
-        tables = (table.select("gateway", "signal", *_LINE) for table in self._stored(neighbours=True))
-        for table in _gathered(tables, min(ROWS_A_SIGNAL * len(self._signals), MOST_GATHERED)):
-            parts = table.partition_by("gateway", "signal", as_dict=True)
-            for (gateway, name), part in parts.items():
-                if name == self.label:
-                    text = part["text"].fill_null(as_decimal(part["value"]))
-                    part = part.with_columns(text=text, value=pl.lit(None, pl.Float64))
-                yield gateway, name, part.select(_LINE)
+    def _wide_table(self, gateway: str, columns: dict[str, Column]) -> pl.DataFrame:
+        table = wide_rows(columns, self._headings[self.label, LABEL.quantity] if self.label else None)
+        if len(self.gateways) > 1:
+            table.insert_column(1, pl.repeat(gateway, len(table), eager=True).alias("gateway"))
+        return table
 
-    def _resampled(self) -> Iterator[tuple[Signal, pl.DataFrame]]:
-        request = self._request
-        assert request.every
-        grid = Grid(int(request.every * 10**6), request.method or "interpolate", *self._range())
-        resamplers = {
-            key: Resampler(shape, grid) for key, each in self._signals.items() if (shape := self._shape(each))
-        }
-        for gateway, name, points in self._by_signal():
-            if resampler := resamplers.get((gateway, name)):
-                yield from ((self._signals[gateway, name], table) for table in resampler.add(points))
-        for key, resampler in resamplers.items():
-            yield from ((self._signals[key], table) for table in resampler.add(LONG_SCHEMA.to_frame(), final=True))
+    def _periods(self, extract: Extract) -> Iterator[tuple[int, int]]:
+        """Wide rows are made a period at a time, so that memory stays bounded."""
+        rows, spans, (start, end) = rows_at_once(len(self._headings)), extract.spans.values(), self._range
+        if not self._every:
+            return periods(spans, start, end, 1, lambda low, high: extract.has_at_most(rows, low, high))
+        check_rows(sum(max(0, min(end, last) - max(start, first)) for first, last in spans) // self._every)
+        return periods(spans, start, end, self._every, lambda low, high: high - low <= rows * self._every)
 
-    def _range(self) -> tuple[int, int]:
-        def microseconds(time: datetime | None, otherwise: int) -> int:
-            return (time - EPOCH) // timedelta(microseconds=1) if time else otherwise
+    def _cells(
+        self, extract: Extract, start: int, end: int
+    ) -> Iterator[tuple[str, Quantity, pl.DataFrame, Shape | None]]:
+        """What a period's columns are made of. Only points that are to be read as a line have a shape."""
+        if self._every:
+            yield from (
+                (each.name, quantity, rows, None) for each, quantity, rows in self._resampled(extract, start, end)
+            )
+            return
+        for signal, shape, points in self._stretches(extract, start, end):
+            if signal.kind != "report":
+                yield signal.name, shape.quantity, points, shape
+                continue
+            for (name,), entries in points.partition_by("signal", as_dict=True).items():
+                yield name, shape.quantity, entries, None
 
-        return microseconds(self._request.start, -FOREVER), microseconds(self._request.end, FOREVER)
+    def _stretches(self, extract: Extract, start: int, end: int) -> Iterator[tuple[Signal, Shape, pl.DataFrame]]:
+        for signal, points in extract.stretches(start, end):
+            if signal.name == self.label:
+                yield signal, LABEL, points.with_columns(text=points["text"].fill_null(as_decimal(points["value"])))
+            else:
+                yield signal, Shape.of(signal.channel), points
 
-    def _shape(self, signal: Signal) -> Shape | None:
-        if signal.kind == "report":
-            return None
-        if signal.kind == "text" or signal.name == self.label:
-            return Shape(step=True, text=True)
-        places = max(0, -int(Decimal(signal.channel.resolution).as_tuple().exponent)) + EXTRA_PLACES
-        return Shape(signal.step or signal.kind == "boolean", False, signal.wrap, places)
+    def _resampled(self, extract: Extract, start: int, end: int) -> Iterator[tuple[Signal, Quantity, pl.DataFrame]]:
+        grid = Grid(self._every, self._request.method or "interpolate", start, end, start > self._range[0])
+        resamplers: dict[tuple[str, str], tuple[Signal, Resampler]] = {}
+        for signal, shape, points in self._stretches(extract, start, end):
+            if signal.kind != "report":
+                _, resampler = resamplers.setdefault((signal.gateway, signal.name), (signal, Resampler(grid)))
+                yield from ((signal, *each) for each in resampler.add(points, shape))
+        for signal, resampler in resamplers.values():
+            yield from ((signal, *each) for each in resampler.finish())
 
     def _label_among(self, signals: list[Signal], label: str) -> str:
         """By its whole name, or by its point's alone where that is clear."""
@@ -146,31 +170,8 @@ class Selection:
         return found[0]
 
 
-def _gathered(tables: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    held: list[pl.DataFrame] = []
-    for table in tables:
-        held.append(table)
-        if sum(map(len, held)) >= rows:
-            yield pl.concat(held)
-            held = []
-    if held:
-        yield pl.concat(held)
-
-
 def _names(signal: Signal) -> list[str]:
     return [signal.name, *signal.entries]
-
-
-def _headings(names: list[str], reserved: list[str]) -> dict[str, str]:
-    """A column's name is its signal's, with underscores added where it would clash, as SQL sees it."""
-    taken, headings = set(reserved), {}
-    for name in names:
-        heading = name
-        while heading.lower() in taken:
-            heading += "_"
-        taken.add(heading.lower())
-        headings[name] = heading
-    return headings
 
 
 def matching(store: Store, what: str, patterns: Sequence[str] | None, known: list[str]) -> list[str]:

@@ -1,72 +1,115 @@
 """A row for each time and a column for each signal, as a model is trained on."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from swinggate_host.export.line import Integers, Line, Shape
-from swinggate_sim.errors import UserError
+from swinggate_host.store.extract import Span
+from swinggate_host.store.line import Integers, Line, Shape
+from swinggate_host.table import SCHEMA
 
-MOST_CELLS = 100_000_000
+CELLS_AT_ONCE = 2_000_000
 ROW_COST = 4  # cells; what matching up a row's times takes
+FEWEST_ROWS = 4000  # at once, since each column has a fixed cost
 _ROW = ["time", "repeat"]
+_NO_POINTS = SCHEMA.to_frame().select("time", "value", "text", "quality")
 
 
-def check_size(rows: int, signals: int) -> None:
-    if rows > (most := MOST_CELLS // (signals + ROW_COST)):
-        raise UserError(
-            f"--wide builds its rows in memory, and holds {most:,} at most with {signals:,} signals."
-            " Give a longer --every, fewer signals or a shorter --start to --end, or leave out --wide."
-        )
+@dataclass
+class Column:
+    """Points in order. Those of a stretch with a shape have a line, which is read at the other columns' times."""
+
+    is_text: bool
+    stretches: list[tuple[pl.DataFrame, Shape | None]] = field(default_factory=list)
 
 
-def wide_rows(
-    points: Mapping[str, pl.DataFrame], shapes: Mapping[str, Shape | None], label: str | None, fill: bool
-) -> pl.DataFrame:
-    """One gateway's rows, by column name. A time that a signal has twice gets two rows.
+def rows_at_once(columns: int) -> int:
+    return max(FEWEST_ROWS, CELLS_AT_ONCE // (columns + ROW_COST))
 
-    With `fill`, a signal that has a shape is read off its line at the other signals' times.
-    """
-    keyed = {name: _keyed(table) for name, table in points.items()}
+
+def periods(
+    spans: Collection[Span], start: int, end: int, step: int, fits: Callable[[int, int], bool]
+) -> Iterator[tuple[int, int]]:
+    """Halves a time, at multiples of `step`, until each part fits. Later parts in which no boot ran are left out."""
+
+    def halves(low: int, high: int) -> Iterator[tuple[int, int]]:
+        first, stop = low // step, -(-high // step)
+        if stop - first < 2 or fits(low, high):
+            yield low, high
+            return
+        middle = (first + stop) // 2 * step
+        for half in (low, middle), (middle, high):
+            if half[0] == start or any(span.meets(half[0] - step, half[1]) for span in spans):
+                yield from halves(*half)
+
+    if spans:
+        low = max(start, min(span.first for span in spans) // step * step)
+        high = min(end, (max(low, *(span.last for span in spans)) // step + 2) * step)
+        yield from halves(low, high) if low < high else ()
+
+
+def wide_rows(columns: Mapping[str, Column], label: str | None) -> pl.DataFrame:
+    """One gateway's rows. A time that a signal has twice gets two rows."""
+    keyed = {name: _keyed(column) for name, column in columns.items()}
     known = pl.col("value").is_not_null() | pl.col("text").is_not_null()
     # Without a grid, gap markers are what shows where a run ends. A labelled row needs a value.
     timed = [table.filter(known) if label else table for name, table in keyed.items() if name != label]
-    rows = pl.concat(table.select(_ROW) for table in timed).unique().sort(_ROW)
-    check_size(len(rows), len(keyed))
-    columns = [rows["time"]]
+    rows = pl.concat(table.select(_ROW) for table in timed or [_keyed(Column(False))]).unique().sort(_ROW)
+    times = rows["time"].to_physical().to_numpy()
+    cells = [rows["time"]]
     for name, table in keyed.items():
-        shape = shapes[name]
-        kind = "text" if shape and shape.text else "value"
+        kind = "text" if columns[name].is_text else "value"
         own = rows.join(table.select(*_ROW, kind, "quality"), on=_ROW, how="left", maintain_order="left")
-        column = own[kind]
-        if fill and shape and len(table) and own["quality"].null_count():
-            between = _read_line(table, shape, rows["time"].to_physical().to_numpy())[kind]
-            column = column.zip_with(own["quality"].is_not_null(), between)
-        columns.append(column.alias(name))
-    table = pl.DataFrame(columns)
+        values = own[kind]
+        if own["quality"].null_count():
+            for between in _read_line(columns[name], times):
+                values = values.zip_with(own["quality"].is_not_null() | between[kind].is_null(), between[kind])
+        cells.append(values.alias(name))
+    table = pl.DataFrame(cells)
     return table.filter(table[label].is_not_null()) if label else table
 
 
-def balanced(table: pl.DataFrame, label: str, seed: int) -> pl.DataFrame:
-    """As many rows of each label as the rarest has, drawn at random and left in order."""
-    if table.is_empty():
-        return table
-    draws = pl.DataFrame({"label": table[label], "draw": np.random.default_rng(seed).permutation(len(table))})
-    rarest = draws["label"].unique_counts().min()
-    return table.filter(draws.select(pl.col("draw").rank("ordinal").over("label") <= rarest).to_series())
+def balanced(tables: Callable[[], Iterable[pl.DataFrame]], label: str, seed: int) -> Iterator[pl.DataFrame]:
+    """As many rows of each label as the rarest has, drawn at random and left in order. It reads the tables twice."""
+    unseen: Counter[str] = Counter()
+    for table in tables():
+        unseen += label_counts(table[label])
+    wanted = dict.fromkeys(unseen, min(unseen.values(), default=0))
+    random = np.random.default_rng(seed)
+    for table in tables():
+        if table.is_empty():
+            yield table
+            continue
+        taken = {}
+        for name, count in sorted(label_counts(table[label]).items()):
+            unseen[name] -= count
+            taken[name] = int(random.hypergeometric(count, unseen[name], wanted[name]))
+            wanted[name] -= taken[name]
+        draws = pl.DataFrame({"label": table[label], "draw": random.permutation(len(table))})
+        quota = pl.col("label").replace_strict(taken, return_dtype=pl.Int64)
+        yield table.filter(draws.select(pl.col("draw").rank("ordinal").over("label") <= quota).to_series())
 
 
-def _keyed(table: pl.DataFrame) -> pl.DataFrame:
+def label_counts(labels: pl.Series) -> Counter[str]:
+    return Counter(dict(labels.alias("label").value_counts().rows()))
+
+
+def _keyed(column: Column) -> pl.DataFrame:
+    table = pl.concat([_NO_POINTS, *(points.select(_NO_POINTS.columns) for points, _ in column.stretches)])
     if (np.diff(table["time"].to_physical().to_numpy()) > 0).all():
         return table.with_columns(repeat=pl.lit(0, pl.Int64))
     return table.with_columns(repeat=pl.int_range(pl.len()).over("time"))
 
 
-def _read_line(points: pl.DataFrame, shape: Shape, times: Integers) -> dict[str, pl.Series]:
-    line = Line(shape)
-    segments = line.add(points, final=True)
-    order = np.argsort(segments.start, kind="stable")
-    found = segments.take(order[np.maximum(np.searchsorted(segments.start[order], times, "right") - 1, 0)])
-    values = np.where((found.start <= times) & (times < found.end), found.value_at(times), np.nan)
-    return line.columns(shape.tidy(values, found.signed))
+def _read_line(column: Column, times: Integers) -> Iterator[dict[str, pl.Series]]:
+    """The values at these times of each part of its line."""
+    line = Line()
+    parts = [segments for points, shape in column.stretches if shape for segments in line.add(points, shape)]
+    for segments in filter(lambda each: len(each.start), parts):
+        order = np.argsort(segments.start, kind="stable")
+        found = segments.take(order[np.maximum(np.searchsorted(segments.start[order], times, "right") - 1, 0)])
+        values = np.where((found.start <= times) & (times < found.end), found.value_at(times), np.nan)
+        yield line.columns(segments.shape.tidy(values, found.signed), segments.shape)

@@ -32,12 +32,12 @@ class ReplayReport:
         most_rows = rows_for_each(len(channels))
         for name, channel in channels.items():
             if channel.kind == "report":
-                self.views.inventories[name] = InventoryView(channel)
+                self.views.inventories[name] = InventoryView(name, channel)
             elif channel.kind == "number" and channel.deviation:
                 samples = self._samples(channel, CELLS_AT_ONCE // len(channels))
                 self.views.signals[name] = ComparedView(channel, most_rows, samples)
             else:
-                self.views.signals[name] = SignalView(channel, most_rows)
+                self.views.signals[name] = SignalView(name, [channel], most_rows)
 
     def add(self, table: pl.DataFrame) -> pl.DataFrame:
         self.views.add(table)

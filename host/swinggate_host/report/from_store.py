@@ -1,8 +1,10 @@
 """The report of a store."""
 
 import json
+from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,14 +13,14 @@ from swinggate_host.description import Channel
 from swinggate_host.report.inventories import InventoryView
 from swinggate_host.report.page import Section, Table, write_page
 from swinggate_host.report.signals import SignalView, rows_for_each
-from swinggate_host.report.views import Views
 from swinggate_host.store import Gateway, Signal, Store
+from swinggate_host.store.extract import Extract
 from swinggate_host.store.notes import Status
-from swinggate_host.store.reader import as_time
+from swinggate_host.store.reader import as_range, as_time
+from swinggate_host.store.signals import titles
 from swinggate_host.units import describe_duration
 
 LATEST = 200  # losses and log lines that are listed
-FOREVER = 2**62
 Span = tuple[datetime | None, datetime | None]
 
 
@@ -33,23 +35,12 @@ def write_store_report(path: Path, store: Store, signals: list[Signal], span: Sp
 
 
 def _section(store: Store, gateway: Gateway, signals: list[Signal], span: Span, most_rows: int) -> Section:
-    views = Views()
-    for signal in signals:
-        if signal.kind == "report":
-            views.inventories[signal.asset] = InventoryView(signal.channel)
-        else:
-            views.signals[signal.name] = SignalView(signal.channel, most_rows)
+    low, high = as_range(*span)
+    section = Section(gateway.name, (low if span[0] else None, high if span[1] else None))
+    others, reports = ([each.name for each in signals if (each.kind == "report") == wanted] for wanted in (False, True))
     # A line that crosses an end of the span needs the point beyond it. An inventory must not count that one.
-    for names, neighbours in (
-        (list(views.signals), True),
-        ([each.channel.name for each in views.inventories.values()], False),
-    ):
-        for table in store.tables([gateway.name], names, *span, neighbours=neighbours, live=True) if names else ():
-            views.add(table)
-    section = views.section(gateway.name)
-    start, end = (None if time is None else round(time.timestamp() * 1e6) for time in span)
-    section.span = start, end
-    low, high = -FOREVER if start is None else start, FOREVER if end is None else end
+    section.signals = _plots(store.extract([gateway.name], others), low, high, most_rows, neighbours=True)
+    section.inventories = _plots(store.extract([gateway.name], reports), low, high, most_rows, neighbours=False)
     statuses = [status for status in store.health(gateway.name) if low <= status.time_us < high]
     lost, section.tables = _losses(store, gateway.name, {signal.name for signal in signals}, low, high)
     section.facts = {
@@ -73,6 +64,23 @@ def _section(store: Store, gateway: Gateway, signals: list[Signal], span: Span, 
             Table("Board log", ["Time", "Text"], [[_clock(each.time), each.text] for each in lines[-LATEST:]])
         )
     return section
+
+
+def _plots(extract: Extract, start: int, end: int, most_rows: int, neighbours: bool) -> list[dict[str, Any]]:
+    """One for each quantity that each signal was."""
+    channels = defaultdict(list)
+    for form in extract.forms(start, end):
+        channels[form.name, form.quantity].append(form.channel)
+    views = {
+        key: InventoryView(title, channels[key][-1])
+        if key[1].kind == "report"
+        else SignalView(title, channels[key], most_rows)
+        for key, title in titles(channels).items()
+    }
+    for form, points in extract.stretches(start, end, neighbours):
+        if view := views.get((form.name, form.quantity)):
+            view.add(points, form.channel)
+    return [view.content() for view in views.values()]
 
 
 def _losses(store: Store, gateway: str, signals: set[str], low: int, high: int) -> tuple[int, list[Table]]:
@@ -113,9 +121,11 @@ def _add_health(section: Section, statuses: list[Status]) -> None:
     times = np.array([each.time_us for each in statuses])
     restarts = np.flatnonzero(np.diff([each.uptime for each in statuses]) < 0) + 1
     for (name, unit), values in gauges.items():
-        view = SignalView(Channel(name, "", "", unit=unit), 2 * len(statuses))
+        channel = Channel(name, "", "", unit=unit)
+        view = SignalView(name, [channel], 2 * len(statuses))
         with_gaps = np.insert(np.round(values, 3), restarts, np.nan)
-        view.add(pl.DataFrame({"time": np.insert(times, restarts, times[restarts]), "value": with_gaps}))
+        points = pl.DataFrame({"time": np.insert(times, restarts, times[restarts]), "value": with_gaps})
+        view.add(points.with_columns(quality=pl.lit("good")), channel)
         section.gauges.append(view.content())
     last = statuses[-1]
     remark = (
@@ -126,7 +136,7 @@ def _add_health(section: Section, statuses: list[Status]) -> None:
         [
             each.name,
             f"{each.role} {each.type}",
-            "running" if each.running else "stopped",
+            each.state,
             each.processed,
             each.skipped,
             each.errors,

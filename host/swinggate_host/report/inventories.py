@@ -13,15 +13,15 @@ MOST_BARS = 240
 class InventoryView:
     """Give it an inventory's decoded entries in order. Reports merge into bars once there are too many to draw."""
 
-    def __init__(self, channel: Channel) -> None:
-        self.channel = channel
+    def __init__(self, title: str, channel: Channel) -> None:
+        self.title, self.channel = title, channel
         self.reports = 0
         self._slice_us = 1
         self._previous: int | None = None  # the last report's time, unless a gap came after it
         schema = {"slice": pl.Int64, "point": pl.String, "start": pl.Int64, "end": pl.Int64, "value": pl.Float64}
         self._bars = pl.DataFrame(schema=schema)
 
-    def add(self, table: pl.DataFrame) -> None:
+    def add(self, table: pl.DataFrame, channel: Channel) -> None:
         # A report covers the time since the one before. After a gap, its start is unknown.
         end = pl.col("time").to_physical()
         mark = pl.when(pl.col("value").is_not_null()).then(end)
@@ -31,7 +31,7 @@ class InventoryView:
             self._previous = heads.select(mark.last()).item()
             starts = starts.drop_nulls("value").drop("value")
             self.reports += starts.height
-            entries = as_amounts(table, self.channel).join(starts, on="reading", how="left", maintain_order="left")
+            entries = as_amounts(table, channel).join(starts, on="reading", how="left", maintain_order="left")
             self._merge(entries.select(end.alias("slice"), "point", "start", end.alias("end"), "value"))
 
     def _merge(self, entries: pl.DataFrame) -> None:
@@ -54,7 +54,7 @@ class InventoryView:
         totals = amounts.pop(TOTAL, [])
         scarce = under_represented({name: sum(bars) for name, bars in amounts.items()})
         return {
-            "name": self.channel.name,
+            "name": self.title,
             "unit": "seconds" if self.channel.by_time else "readings",
             "reports": self.reports,
             "starts": spans["start"].to_list(),

@@ -1,6 +1,6 @@
 """What the page shows of one signal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 
 from swinggate_host.description import Channel
 from swinggate_host.report.series import Floats, Series, Times
+from swinggate_host.store.line import Line, Segments, Shape
 
 ROWS_A_PAGE = 400_000  # shared among its signals; each has up to three series
 ROWS_A_SERIES = (1000, 120_000)
@@ -19,63 +20,57 @@ def rows_for_each(signals: int) -> int:
 
 
 class SignalView:
-    """Give it a signal's decoded points in order."""
+    """Give it a signal's decoded points in order. `channels` are the ways in which they are described."""
 
-    def __init__(self, channel: Channel, most_rows: int) -> None:
-        self.channel = channel
+    def __init__(self, title: str, channels: Sequence[Channel], most_rows: int) -> None:
+        self.title, self.channel = title, channels[-1]
+        self.step = all(Shape.of(each).step for each in channels)
+        self.has_steps = any(Shape.of(each).step for each in channels)
+        self.deviation = max(float(each.deviation or 0) for each in channels)
         self.points = Series(most_rows)
-        self.labels: dict[str, int] = {"false": 0, "true": 1} if channel.kind == "boolean" else {}
+        self.line = Line()
         self.kept = 0
         self.gaps = 0
         self.widest = 0.0
-        self._last: tuple[Any, Any, Any] = 0, np.nan, 0  # time, value and deviation
+        self.ends_in_gap = False
 
-    def add(self, table: pl.DataFrame) -> None:
-        given = table.get_column("deviation", default=None)
-        usual = float(self.channel.deviation or 0)
-        deviations = np.full(len(table), usual) if given is None else given.fill_null(0).to_numpy()
-        times, values = table["time"].to_physical().to_numpy(), self._values(table)
-        gaps = int(np.isnan(values).sum())
-        self.gaps += gaps
-        self.kept += len(values) - gaps
-        self.widest = max(self.widest, deviations.max(initial=0))
-        if self.channel.step:
-            self._add_steps(times, values, deviations)
-        else:
-            self.points.add(times, values, deviations)
-        self._last = times[-1], values[-1], deviations[-1]
+    def add(self, table: pl.DataFrame, channel: Channel) -> None:
+        if "deviation" not in table.columns:
+            table = table.with_columns(deviation=pl.lit(float(channel.deviation or 0)))
+        for segments in self.line.add(table, Shape.of(channel)):
+            self._draw(segments)
 
-    def _add_steps(self, times: Times, values: Floats, deviations: Floats) -> None:
-        """A value holds until the gap that follows it, so the line gets a row there, marked as HELD."""
-        columns = times, values, deviations
-        before = [np.insert(column[:-1], 0, last) for column, last in zip(columns, self._last, strict=True)]
-        at = np.flatnonzero(np.isnan(values) & ~np.isnan(before[1]) & (times > before[0]))
-        self.points.add(
-            np.insert(times, at, times[at]),
-            np.insert(values, at, before[1][at]),
-            np.insert(deviations, at, before[2][at]),
-            np.insert(np.zeros(len(times)), at, 1),
-        )
-
-    def _values(self, table: pl.DataFrame) -> Floats:
-        if self.channel.kind != "text":
-            return table["value"].to_numpy()
-        for label in table["text"].drop_nulls().unique(maintain_order=True):
-            self.labels.setdefault(label, len(self.labels))
-        return table["text"].replace_strict(self.labels, default=None, return_dtype=pl.Float64).to_numpy()
+    def _draw(self, segments: Segments) -> None:
+        columns: list[Any] = [segments.start, segments.value, segments.deviation]
+        is_gap = np.isnan(segments.value)
+        self.gaps += int(is_gap.sum())
+        self.kept += int((~is_gap).sum())
+        self.widest = max(self.widest, segments.deviation.max(initial=0))
+        self.ends_in_gap = bool(is_gap[-1]) if len(is_gap) else self.ends_in_gap
+        if self.has_steps:
+            # A row marked as HELD ends a step where the page would not: at a gap, or in a plot that also has slopes.
+            ends = segments.end - ~segments.ends_run
+            is_held = segments.joined & segments.shape.step & (segments.ends_run | (not self.step))
+            at = np.flatnonzero(is_held & (ends > segments.start))
+            held = ends, segments.value, segments.deviation, np.ones(len(ends))
+            columns.append(np.zeros(len(ends)))
+            columns = [np.insert(column, at + 1, more[at]) for column, more in zip(columns, held, strict=True)]
+        self.points.add(*columns)
 
     def content(self) -> dict[str, Any]:
+        for segments in self.line.finish():
+            self._draw(segments)
         channel = self.channel
         return {
-            "name": channel.name,
+            "name": self.title,
             "unit": channel.unit,
-            "step": channel.step,
+            "step": self.step,
             "door": channel.door,
-            "deviation": float(channel.deviation or 0),
+            "deviation": self.deviation,
             "widest": self.widest,
-            "labels": None if channel.kind == "number" else list(self.labels),
+            "labels": {"text": list(self.line.labels), "boolean": ["false", "true"]}.get(channel.kind),
             "kept": self.kept,
-            "ends_in_gap": bool(self.gaps and np.isnan(self._last[1])),
+            "ends_in_gap": self.ends_in_gap,
             "gaps": self.gaps,
             "series": {"points": self.points.packed()},
         }
@@ -85,15 +80,15 @@ class ComparedView(SignalView):
     """A door's signal in a replay, where the samples are known too, and so the error of each."""
 
     def __init__(self, channel: Channel, most_rows: int, samples: Iterator[tuple[Times, Floats]]) -> None:
-        super().__init__(channel, most_rows)
+        super().__init__(channel.name, [channel], most_rows)
         self.samples, self.errors = Series(most_rows), Series(most_rows)
         self._chunks = samples
         self._sample_clock, self._point_clock = _RisingClock(), _RisingClock()
         self._waiting: tuple[Times, Floats, Times] = (np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
         self._anchor: tuple[Times, Floats] = (np.empty(0, np.int64), np.empty(0))
 
-    def add(self, table: pl.DataFrame) -> None:
-        super().add(table)
+    def add(self, table: pl.DataFrame, channel: Channel) -> None:
+        super().add(table, channel)
         times, values = table["time"].to_physical().to_numpy(), table["value"].to_numpy()
         good = ~np.isnan(values)
         if not good.any():

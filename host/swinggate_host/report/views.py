@@ -16,11 +16,12 @@ class Views:
 
     def add(self, table: pl.DataFrame) -> None:
         for asset, inventory in self.inventories.items():
-            inventory.add(table.filter(pl.col("asset") == asset, ~pl.col("signal").is_in(list(self.signals))))
-        table = table.drop("asset", "point", "quality", "reading")
+            own = table.filter(pl.col("asset") == asset, ~pl.col("signal").is_in(list(self.signals)))
+            inventory.add(own, inventory.channel)
+        table = table.drop("asset", "point", "reading")
         for (name,), own in table.partition_by("signal", as_dict=True, include_key=False).items():
             if name in self.signals:
-                self.signals[name].add(own)
+                self.signals[name].add(own, self.signals[name].channel)
 
     def section(self, name: str) -> Section:
         return Section(

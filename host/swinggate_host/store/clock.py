@@ -16,7 +16,8 @@ MOST_SYNCS = 2048  # of a boot
 RECENT_SYNCS = 128  # these are never thinned
 LATE = SECOND // 8  # for a report on a one-way line
 LONGEST_HOLDUP = 60 * SECOND
-BEGINNING = -(2**62)
+FOREVER = 2**62
+BEGINNING = -FOREVER
 
 
 class Sync(NamedTuple):

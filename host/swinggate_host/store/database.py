@@ -1,5 +1,6 @@
 """Opens a store's file, checks its format, and brings an older one up to date."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,8 +9,9 @@ from pathlib import Path
 from swinggate_sim.errors import Failure, UserError
 
 APPLICATION_ID = 0x53574754  # "SWGT"
-# Script n takes a store from format n - 1 to format n. A released script never changes.
-MIGRATIONS = ("format1.sql",)
+# Script n takes a store from format n - 1 to format n. A released script never changes. The views follow the last.
+MIGRATIONS = ("format1.sql", "format2.sql")
+VIEWS = "views.sql"
 FORMAT = len(MIGRATIONS)
 PATIENCE = 5.0  # seconds to wait for another program's lock
 
@@ -70,10 +72,22 @@ def format_of(connection: sqlite3.Connection, path: Path) -> int:
 
 
 def migrate(connection: sqlite3.Connection, version: int) -> None:
-    for number, name in enumerate(MIGRATIONS[version:], version + 1):
-        script = Path(__file__).with_name(name).read_text(encoding="utf-8")
-        stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}"
-        connection.executescript(f"BEGIN IMMEDIATE; {script}; {stamp}; COMMIT")
+    if version < FORMAT:
+        views = _script(VIEWS)
+        dropped = [f"DROP VIEW IF EXISTS {name}" for name in re.findall(r"CREATE VIEW (\w+)", views)]
+        stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
+        steps = ["BEGIN IMMEDIATE", *map(_script, MIGRATIONS[version:]), *dropped, views, stamp, "COMMIT"]
+        connection.executescript(";\n".join(steps))
+
+
+def lend_views(connection: sqlite3.Connection) -> None:
+    """Lets this connection read an older store as it is. The views use only what every format has."""
+    views = _script(VIEWS).replace("CREATE VIEW", "CREATE TEMP VIEW")
+    connection.executescript(f"PRAGMA query_only = 0; {views}; PRAGMA query_only = 1")
+
+
+def _script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def connect_to_collect(path: Path) -> sqlite3.Connection:

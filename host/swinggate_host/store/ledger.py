@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Collection, Iterable
 from fractions import Fraction
+from itertools import groupby
 from sqlite3 import Connection
 from typing import Self
 
@@ -21,16 +22,16 @@ from swinggate_host.wire.payload import (
     KIND,
     LOST,
     NOT_AN_ENTRY,
-    RESTART,
-    ROW,
     SERIAL,
     TICKS,
     VALUE,
 )
 from swinggate_host.wire.stream import NO_ROWS, Rows, Stream, frames_ahead
 
-WAS_QUEUED = 1 << 22  # on a LOST marker: its points were still in the queue when the board restarted
-WAS_ACKED = 1 << 21  # likewise: the board dropped nothing, so another store has them
+# Why a LOST marker's points are missing. With none of these, the queue dropped them.
+WAS_QUEUED = 1 << 22  # they were still waiting when the board restarted
+WAS_ACKED = 1 << 21  # another store has them
+WAS_DROPPED = 1 << 20  # beside WAS_ACKED, it has only some
 ROWS_A_STATEMENT = 128  # binding many rows at once is about twice as quick
 
 
@@ -40,8 +41,8 @@ class Ledger:
     def __init__(self, connection: Connection, boot: int) -> None:
         self.connection = connection
         self.id = boot
-        description, self.next_sequence, known, self.ended = connection.execute(
-            "SELECT description, next_sequence, known, ended FROM boots WHERE id = ?", (boot,)
+        description, self.next_sequence, known, self.ended, self._why_skipped = connection.execute(
+            "SELECT description, next_sequence, known, ended, why_skipped FROM boots WHERE id = ?", (boot,)
         ).fetchone()
         self.description = Description.from_json(description)
         self.tick_us = self.description.tick_ns // 1000
@@ -58,18 +59,19 @@ class Ledger:
         self._tables = np.array([-1 if each.table is None else each.table for each in channels])
         # Frames just before this one were lost. An earlier run may have stopped before it could ask what they held.
         self._skipped_to: int | None = self.next_sequence
-        self._was_acked = False
+        self._hello: Hello | None = None
         self._waiting: list[Rows] = []
         self._changed_tails: set[int] = set()
         self._named: set[tuple[int, int, int]] = set()
         for number in range(len(channels)):
             tail = connection.execute(
                 "SELECT ?, serial, ticks, value, flags, coalesce(kind, -1), coalesce(key, 0) FROM kept"
-                " WHERE id BETWEEN ? AND ? AND NOT flags & ? ORDER BY id",
-                (number, *self._tail_ids(number), LOST),
+                " WHERE id BETWEEN ? AND ? ORDER BY id",
+                (number, *self._tail_ids(number)),
             ).fetchall()
             if tail:
-                self.stream.previews[number] = np.array(tail, np.int64).reshape(-1, ROW)
+                snapshots = groupby(tail, lambda row: row[FLAGS] & LOST)
+                self.stream.previews[number] = [np.array([*rows], np.int64) for is_gap, rows in snapshots if not is_gap]
 
     @classmethod
     def create(cls, connection: Connection, hello: Hello, collected: bool) -> Self:
@@ -96,50 +98,73 @@ class Ledger:
 
     def take(self, frame: Data) -> Rows:
         """Stores the frame if it is the next, or the oldest that is left. Raises ValueError after a malformed one."""
-        ahead = frame.sequence if self.next_sequence is None else frames_ahead(frame.sequence, self.next_sequence)
+        ahead = self._frames_before(frame.sequence)
         if ahead < 0 or (ahead and not frame.is_oldest):
             return NO_ROWS
+        if ahead:
+            self._skip_to(frame.sequence, WAS_ACKED if frame.sequence <= self.undropped_to else WAS_DROPPED)
+        self._catch_up()
         before = self.next_sequence, self.stream.known
         self.next_sequence = (frame.sequence + 1) & SEQUENCE_MASK
         rows = self.stream.decode(frame)
         if self._misses_labels(rows) and self.description.acks:
             self.next_sequence, self.stream.known = before  # the board will send both again
             return NO_ROWS
-        if ahead:
-            self._skipped_to = frame.sequence
-            self._was_acked = before[0] is None and self.description.acks and frame.sequence <= self.undropped_to
         self._add_with_losses(rows)
         return rows
 
-    @property
-    def lacks_counts(self) -> bool:
-        """Frames may have been lost, and no hello has yet said which signals they held."""
-        return self._skipped_to is not None
+    def greet(self, hello: Hello) -> None:
+        """Give it each hello once, in its place among the frames."""
+        if (departed := hello.departed) and (missing := self._frames_before(departed.until)) > 0:
+            was_acked, was_dropped = departed.since_acked < missing, departed.since_dropped < missing
+            self._skip_to(departed.until, WAS_ACKED * was_acked | WAS_DROPPED * was_dropped)
+        self.reconcile(hello)
+
+    def reconcile(self, hello: Hello) -> None:
+        """Give it the latest hello after the last frame of a commit."""
+        self._hello = hello
+        self._catch_up()
 
     def needs_later_hello(self, hello: Hello) -> bool:
         return self._skipped_to is not None and frames_ahead(hello.next_sequence, self._skipped_to) < 0
 
-    def reconcile(self, hello: Hello) -> None:
+    def _frames_before(self, sequence: int) -> int:
+        """Those that the store lacks. Negative if it is past that one."""
+        return sequence if self.next_sequence is None else frames_ahead(sequence, self.next_sequence)
+
+    def _skip_to(self, sequence: int, why: int) -> None:
+        self.next_sequence = self._skipped_to = sequence
+        self._why_skipped |= why
+
+    def _catch_up(self) -> None:
         """Reports what lost frames held of signals that have sent nothing since, and may never do."""
-        if not self.lacks_counts or self.needs_later_hello(hello):
+        hello = self._hello
+        if self._skipped_to is None or not hello or not hello.counts:
             return
-        if hello.counts and frames_ahead(self.next_sequence or 0, hello.next_sequence) >= 0:
-            self._add_with_losses(self.stream.catch_up(hello.counts))
-            self._skipped_to = None
+        if self.needs_later_hello(hello) or self._frames_before(hello.next_sequence) > 0:
+            return
+        known = self.stream.known[:]
+        rows = self.stream.catch_up(hello)
+        if self._misses_labels(rows):
+            self.stream.known = known  # they follow the hello
+            return
+        self._add_with_losses(rows)
+        self._skipped_to, self._why_skipped = None, 0
 
     def _add_with_losses(self, rows: Rows) -> None:
-        if self.lacks_counts:
-            from_boot = (rows[:, FLAGS] & LOST != 0) & (rows[:, SERIAL] == 0)
+        if self._skipped_to is not None:
+            is_loss = rows[:, FLAGS] & LOST != 0
+            from_boot = is_loss & (rows[:, SERIAL] == 0)
             rows[from_boot, TICKS] = rows[from_boot, TICKS].clip(max=0)
-            rows[from_boot, FLAGS] |= WAS_ACKED * self._was_acked
+            rows[is_loss, FLAGS] |= self._why_skipped
         self.add(rows)
 
     def preview(self, frame: Snapshot) -> Rows:
-        if self.next_sequence is not None and frames_ahead(frame.next_sequence, self.next_sequence) < 0:
+        if self._frames_before(frame.next_sequence) < 0:
             return NO_ROWS
-        fresh = self.stream.preview(frame)
-        self._changed_tails.update(fresh)
-        rows = np.concatenate([NO_ROWS, *(self.stream.previews[number] for number in fresh)])
+        self._catch_up()
+        rows = self.stream.preview(frame)
+        self._changed_tails.update(rows[:, CHANNEL].tolist())
         self._misses_labels(rows)
         return rows
 
@@ -166,15 +191,9 @@ class Ledger:
         self.save()
         (self.ended,) = self.connection.execute("SELECT max(0, coalesce(max(id), 0)) + 1 FROM kept").fetchone()
         stream = self.stream
-        tails, markers = [NO_ROWS], []
-        for number in range(len(self.description.channels)):
-            tail, marker = stream.tail(number), stream.marker(number, RESTART)
-            if len(tail):
-                tail[tail[:, FLAGS] & LOST != 0, FLAGS] |= WAS_QUEUED
-                marker[0, [SERIAL, TICKS]] = tail[-1, [SERIAL, TICKS]] + 1
-            tails.append(tail)
-            markers.append(marker)
-        self._waiting += tails + markers
+        rows = np.concatenate([stream.tail_at_restart(number) for number in range(len(self.description.channels))])
+        rows[rows[:, FLAGS] & LOST != 0, FLAGS] |= WAS_QUEUED
+        self.add(rows)
         self._changed_tails.update(stream.previews)
         stream.previews.clear()
         self.save()
@@ -199,8 +218,8 @@ class Ledger:
             self._save_tail(number)
         self._changed_tails.clear()
         self.connection.execute(
-            "UPDATE boots SET next_sequence = ?, known = ?, ended = ? WHERE id = ?",
-            (self.next_sequence, np.array(self.stream.known, "<i8").tobytes(), self.ended, self.id),
+            "UPDATE boots SET next_sequence = ?, known = ?, ended = ?, why_skipped = ? WHERE id = ?",
+            (self.next_sequence, np.array(self.stream.known, "<i8").tobytes(), self.ended, self._why_skipped, self.id),
         )
 
     def _insert(self, rows: Rows) -> None:

@@ -1,7 +1,7 @@
 """Health reports and the board's log: what arrives whether or not there is data, and so must be bounded."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from sqlite3 import Connection
 from typing import Self
 
@@ -19,6 +19,10 @@ class AdapterStatus(AdapterHealth):
     name: str
     role: str
     type: str
+
+    @property
+    def state(self) -> str:
+        return "failed" if self.failed else "running" if self.running else "stopped"
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,15 @@ class Status:
     adapters: list[AdapterStatus]
 
     @classmethod
-    def of(cls, health: Health, description: Description, time_us: int, rejected_frames: int) -> Self:
+    def of(
+        cls, health: Health, description: Description, time_us: int, rejected_frames: int, last: Self | None
+    ) -> Self:
+        """An adapter that has raised since the `last` report has failed, even if it is between two failures now."""
+        errors = [each.errors for each in (last or health).adapters]
+        adapters = [
+            replace(each, failed=each.failed or each.errors != before)
+            for each, before in zip(health.adapters, errors, strict=True)
+        ]
         return cls(
             time_us,
             float(health.ticks * description.tick),
@@ -54,7 +66,7 @@ class Status:
             1 << min(health.level, 7),
             [
                 AdapterStatus(**vars(adapter), name=info.name, role=info.role, type=info.type)
-                for info, adapter in zip(description.adapters, health.adapters, strict=True)
+                for info, adapter in zip(description.adapters, adapters, strict=True)
             ],
         )
 
@@ -75,7 +87,7 @@ def read_statuses(connection: Connection, gateway: str, most: int) -> list[Statu
     """The latest so many, oldest first."""
     rows = connection.execute("SELECT * FROM healths WHERE gateway = ? ORDER BY number DESC LIMIT ?", (gateway, most))
     return [
-        Status(*numbers, [AdapterStatus(**each) for each in json.loads(adapters)])  # type: ignore[call-arg]
+        Status(*numbers, [AdapterStatus(**{"failed": False} | each) for each in json.loads(adapters)])  # type: ignore[call-arg]
         for _, _, _, *numbers, adapters in reversed(rows.fetchall())
     ]
 

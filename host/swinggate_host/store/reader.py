@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from swinggate_host.description import Channel, Description
+from swinggate_host.description import Description
 from swinggate_host.store import database
+from swinggate_host.store.clock import FOREVER
 from swinggate_host.store.notes import Status, read_statuses
+from swinggate_host.store.signals import Signal
 from swinggate_sim.errors import UserError, suggest
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from swinggate_host.store.extract import Extract
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 Names = Collection[str] | None  # None for all
@@ -35,24 +38,7 @@ class Gateway:
     port: str | None
     heard: datetime | None
     accuracy: float | None  # seconds, of its latest times; None if it has had no clock sync
-
-
-@dataclass(frozen=True)
-class Signal:
-    """As its latest boot described it. An inventory is one signal of kind "report"."""
-
-    gateway: str
-    name: str
-    asset: str
-    point: str
-    kind: str
-    unit: str
-    step: bool
-    wrap: float | None
-    door: str | None
-    deviation: float | None
-    channel: Channel  # all the rest
-    entries: list[str] = field(default_factory=list)  # a report's signals, such as inventory.Total
+    is_quiet: bool  # it should be heard, and has not been for too long
 
 
 @dataclass(frozen=True)
@@ -75,12 +61,13 @@ def as_time(microseconds: int) -> datetime:
     return EPOCH + timedelta(microseconds=microseconds)
 
 
-def _as_microseconds(time: datetime | None) -> int | None:
-    return None if time is None else (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
+def as_range(start: datetime | None, end: datetime | None) -> tuple[int, int]:
+    """In microseconds since 1970. A time without a zone is UTC."""
 
+    def microseconds(time: datetime) -> int:
+        return (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
 
-def _as_float(decimal: str | None) -> float | None:
-    return None if decimal is None else float(Fraction(decimal))
+    return microseconds(start) if start else -FOREVER, microseconds(end) if end else FOREVER
 
 
 def open_store(path: Path) -> Store:
@@ -99,7 +86,7 @@ class Store:
             if not version:
                 raise UserError(f"{path} is empty, and not yet a Swinggate store. Fill it with `swinggate collect`.")
             if version < database.FORMAT:
-                raise UserError(f"{path} has an older format. Run `swinggate collect` on it once to update it.")
+                database.lend_views(self.connection)
             self.id: str = self.query("SELECT id FROM identity")[0][0]  # a cursor holds only for the same id
         except BaseException:
             self.close()
@@ -137,30 +124,31 @@ class Store:
         rows = self.query(
             """
             SELECT description, unique_id, boots, collected, port, heard_us,
-                (SELECT error_us / 1e6 FROM clock WHERE boot = id ORDER BY from_us DESC LIMIT 1)
+                (SELECT error_us / 1e6 FROM clock WHERE boot = id ORDER BY from_us DESC LIMIT 1),
+                EXISTS (SELECT 1 FROM running_boots r WHERE r.gateway = boots.gateway AND is_quiet)
             FROM boots JOIN (SELECT max(id) AS id, count(DISTINCT boot) AS boots FROM boots GROUP BY gateway) USING (id)
             ORDER BY gateway
             """
         )
         found = []
-        for description, unique_id, boots, collected, port, heard_us, accuracy in rows:
+        for description, unique_id, boots, collected, port, heard_us, accuracy, is_quiet in rows:
             about, heard = Description.from_json(description), None if heard_us is None else as_time(heard_us)
             board = (about.gateway, about.board, about.plan, unique_id.hex())
-            found.append(Gateway(*board, boots, bool(collected), port, heard, accuracy))
+            found.append(Gateway(*board, boots, bool(collected), port, heard, accuracy, bool(is_quiet)))
         return found
 
     def signals(self, gateways: Names = None) -> list[Signal]:
+        """Each as its latest boot described it."""
         found: dict[tuple[str, str], Signal] = {}
         with self.at_one_moment():
             for gateway in self._chosen(gateways):
                 plans = self.query(
                     "SELECT description FROM boots WHERE gateway = ? GROUP BY 1 ORDER BY max(id)", gateway
                 )
-                channels = {each.name: each for (plan,) in plans for each in Description.from_json(plan).channels}
-                for name, each in channels.items():
-                    names = (gateway, name, each.asset, each.point, each.kind, each.unit)
-                    wrap, deviation = _as_float(each.wrap), _as_float(each.deviation)
-                    found[gateway, name] = Signal(*names, each.step, wrap, each.door, deviation, each)
+                for (plan,) in plans:
+                    found |= {
+                        (gateway, each.name): Signal.of(gateway, each) for each in Description.from_json(plan).channels
+                    }
             for gateway, name, entry in self.query(
                 "SELECT gateway, c.name, asset || '.' || g.name FROM categories g JOIN channels c ON c.id = channel"
                 " JOIN boots b ON b.id = c.boot GROUP BY 1, 2, 3 ORDER BY min(g.kind != 1), min(g.kind), min(key)"
@@ -178,13 +166,11 @@ class Store:
         neighbours: bool = False,
         live: bool = False,
     ) -> Iterator[pl.DataFrame]:
-        """Rows from `start` up to but not at `end`, with the columns of `tables.STORE_SCHEMA`, gap markers included.
+        """Rows from `start` up to but not at `end`, gap markers included. STORE_SCHEMA has the columns.
 
         Each signal's rows are in the order produced. `signals` are exact names; a report's name takes all its entries.
         `neighbours` adds each signal's row on either side of the range, and `live` what the snapshots hold.
         """
-        from swinggate_host.store.tables import TableReader
-
         chosen = self._chosen(gateways)
         if signals is not None:
             known = [name for signal in self.signals(chosen) for name in (signal.name, *signal.entries)]
@@ -192,20 +178,23 @@ class Store:
 
         def read() -> Iterator[pl.DataFrame]:
             with self.at_one_moment():
-                reader = TableReader(self.connection, chosen, signals)
-                yield from reader.between(_as_microseconds(start), _as_microseconds(end), neighbours, live)
+                yield from self.extract(chosen, signals).tables(*as_range(start, end), neighbours, live)
 
         return read()
+
+    def extract(self, gateways: Collection[str] = (), signals: Names = None) -> Extract:
+        """Use it inside `at_one_moment`."""
+        from swinggate_host.store.extract import Extract  # which loads polars
+
+        return Extract(self.connection, gateways, signals)
 
     def tables_after(self, cursor: int = 0, limit: int = 10_000) -> tuple[pl.DataFrame, int]:
         """About `limit` final rows past the cursor (a report is never split), and the cursor to give next.
 
         Start at 0. The cursor comes back unchanged when there is nothing new.
         """
-        from swinggate_host.store.tables import TableReader
-
         with self.at_one_moment():
-            return TableReader(self.connection).after(cursor, limit)
+            return self.extract().after(cursor, limit)
 
     def last_cursor(self) -> int:
         return int(self.query("SELECT max(0, coalesce(max(id), 0)) FROM kept")[0][0])

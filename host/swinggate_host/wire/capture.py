@@ -10,7 +10,7 @@ import polars as pl
 from swinggate_host.description import Channel
 from swinggate_host.table import points_table, replay_times
 from swinggate_host.wire.frames import Data, Deframer, Hello, Label, Log, Rejected, Snapshot
-from swinggate_host.wire.payload import CHANNEL, FLAGS, LOST, RESTART, SERIAL, TICKS, VALUE
+from swinggate_host.wire.payload import CHANNEL, FLAGS, LOST, VALUE
 from swinggate_host.wire.stream import NO_ROWS, Rows, Stream, frames_ahead
 
 ROWS_A_BATCH = 100_000
@@ -23,7 +23,8 @@ class Boot:
     hello: Hello  # the closing one, if it is there
     stream: Stream
     frames: dict[int, Data] = field(default_factory=dict)  # by unwrapped sequence number
-    snapshots: list[Snapshot] = field(default_factory=list)
+    # By the frame that they come before.
+    interludes: dict[int, list[Snapshot | Hello]] = field(default_factory=dict)
 
     @property
     def is_cut(self) -> bool:
@@ -48,8 +49,10 @@ class Capture:
                     ahead = frames_ahead(frame.sequence, latest[frame.seed]) if frames else frame.sequence
                     latest[frame.seed] += ahead
                     frames.setdefault(latest[frame.seed], frame)
-                case Snapshot():
-                    boots[frame.seed].snapshots.append(frame)
+                case Snapshot() | Hello():
+                    boot = boots[frame.seed]
+                    sequence = latest[frame.seed] + frames_ahead(frame.next_sequence, latest[frame.seed])
+                    boot.interludes.setdefault(sequence if boot.frames else frame.next_sequence, []).append(frame)
                 case Label():
                     boots[frame.seed].stream.labels[frame.table, frame.index] = frame.text
                 case Log():
@@ -101,25 +104,19 @@ class Capture:
     def _frames(self, boot: Boot) -> Iterator[Rows]:
         stream = boot.stream
         channels = range(len(stream.description.channels))
-        for _, frame in sorted(boot.frames.items()):
-            try:
-                yield stream.decode(frame)
-            except ValueError:
-                self.rejected += 1
-        if boot.hello.closing:
-            yield stream.losses_before(boot.hello.counts)
-        elif boot.is_cut:
-            yield from (stream.marker(channel, LOST) for channel in channels)
-        else:
-            for snapshot in boot.snapshots:
+        for sequence in sorted(boot.frames.keys() | boot.interludes.keys()):
+            for frame in filter(None, [*boot.interludes.get(sequence, ()), boot.frames.get(sequence)]):
                 try:
-                    stream.preview(snapshot)
+                    if isinstance(frame, Data):
+                        yield stream.decode(frame)
+                    elif isinstance(frame, Snapshot):
+                        stream.preview(frame)
+                    elif frame.anchors or frame.closing:
+                        yield stream.catch_up(frame)
                 except ValueError:
                     self.rejected += 1
-            for channel in channels:
-                yield (tail := stream.tail(channel))
-                if boot.hello.boot != self.boots[-1].hello.boot:
-                    marker = stream.marker(channel, RESTART)
-                    if len(tail):
-                        marker[0, [SERIAL, TICKS]] = tail[-1, [SERIAL, TICKS]] + 1
-                    yield marker
+        if boot.is_cut:
+            yield from (stream.marker(channel, LOST) for channel in channels)
+        elif not boot.hello.closing:
+            is_last = boot.hello.boot == self.boots[-1].hello.boot
+            yield from map(stream.tail if is_last else stream.tail_at_restart, channels)

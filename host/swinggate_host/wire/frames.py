@@ -1,18 +1,40 @@
 """Finds frames in a stream of bytes, checks them and reads their fields."""
 
 import re
+import struct
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from swinggate.clock import TICK_BITS
 from swinggate.outputs import protocol
+from swinggate.quality import BAD
 from swinggate_host.description import Description
+from swinggate_host.wire.payload import LOST
 from swinggate_sim.errors import UserError
 
 LONGEST_CHUNK = 1 << 20
+_MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError, RecursionError, struct.error, zlib.error)
+_ANCHOR = struct.Struct("<4i")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # an ESP32's own errors have it
+
+
+class Anchor(NamedTuple):
+    """A door's last point, from which its next line starts."""
+
+    ticks: int
+    value: int
+    flags: int
+
+
+class Departed(NamedTuple):
+    """The frames that have left a board's queue."""
+
+    until: int  # the sequence number of the oldest that has not
+    since_acked: int  # how many have left since the last that was acked
+    since_dropped: int
 
 
 @dataclass(frozen=True)
@@ -24,6 +46,8 @@ class Hello:
     unique_id: bytes
     counts: list[int]  # of each channel's points in the frames before `next_sequence`
     description: Description
+    departed: Departed | None = None  # version 1 does not say
+    anchors: dict[int, Anchor] = field(default_factory=dict)  # by channel, the last of the points counted
 
 
 @dataclass(frozen=True)
@@ -63,6 +87,7 @@ class Time:
 @dataclass(frozen=True)
 class AdapterHealth:
     running: bool
+    failed: bool  # it raised, and the board is to start it again
     errors: int
     processed: int
     skipped: int
@@ -119,7 +144,9 @@ class _Fields:
         raise ValueError("a number is too long")
 
     def counted(self) -> bytes:
-        length = self.number()
+        return self.take(self.number())
+
+    def take(self, length: int) -> bytes:
         self.at += length
         return self.body[self.at - length : self.at]
 
@@ -127,13 +154,17 @@ class _Fields:
         return self.counted().decode(errors="replace")
 
     def ticks(self, description: Description) -> int:
-        ticks = (self.number() << TICK_BITS) + self.number()
-        if ticks * description.tick_ns >> 62:
-            raise ValueError("no board has run for a century")
-        return ticks
+        return _ticks(self.number(), self.number(), description)
 
     def rest(self) -> bytes:
         return self.body[self.at :]
+
+
+def _ticks(era: int, tick: int, description: Description) -> int:
+    ticks = (era << TICK_BITS) + tick
+    if abs(ticks) * description.tick_ns >> 62:
+        raise ValueError("no board has run for a century")
+    return ticks
 
 
 class Deframer:
@@ -162,7 +193,7 @@ class Deframer:
                 if zlib.crc32(body, seed) == crc:
                     try:
                         return self._parse(_Fields(body), seed, len(chunk) + 2)
-                    except (IndexError, KeyError, TypeError, ValueError, ArithmeticError, RecursionError, zlib.error):
+                    except _MALFORMED:
                         break
         text = _COLOUR.sub("", chunk.decode(errors="replace"))
         if "\n" in text and "\ufffd" not in text and "".join(text.split()).isprintable():
@@ -191,12 +222,12 @@ class Deframer:
 
 
 def _hello(fields: _Fields) -> Hello:
-    if (version := fields.number()) != protocol.VERSION:
+    if (version := fields.number()) > protocol.VERSION:
         raise UserError(f"this gateway speaks protocol {version}, which is newer than this tool. Upgrade swinggate.")
     seed, boot, closing, sequence = (fields.number() for _ in range(4))
     unique_id = fields.counted()
     counts = [fields.number() for _ in range(fields.number())]
-    description = Description.unpack(fields.rest())
+    description, rest = Description.unpack(fields.rest())
     if len(counts) != len(description.channels):
         raise ValueError("the counts do not match the channels")
     if not counts or not description.gateway or description.tick_ns < 1000:
@@ -204,7 +235,17 @@ def _hello(fields: _Fields) -> Hello:
     for each in description.channels:
         if min(Fraction(each.resolution), Fraction(each.total_resolution)) <= 0 or Fraction(each.deviation or 0) < 0:
             raise ValueError("a channel's steps are not above 0")
-    return Hello(seed, boot, bool(closing), sequence, unique_id, counts, description)
+    hello = Hello(seed, boot, bool(closing), sequence, unique_id, counts, description)
+    if version < 2:
+        return hello
+    fields = _Fields(rest)
+    departed, anchors = Departed(fields.number(), fields.number(), fields.number()), {}
+    for number, each in enumerate(description.channels):
+        if each.door:
+            era, tick, value, flags = _ANCHOR.unpack(fields.take(_ANCHOR.size))
+            if 0 <= flags < LOST:
+                anchors[number] = Anchor(_ticks(era, tick, description), 0 if flags & BAD else value, flags)
+    return replace(hello, departed=departed, anchors=anchors)
 
 
 def _health(fields: _Fields, seed: int, description: Description) -> Health:
@@ -212,7 +253,8 @@ def _health(fields: _Fields, seed: int, description: Description) -> Health:
     numbers = [fields.number() for _ in range(10)]
     adapters = [
         AdapterHealth(
-            bool(fields.number()),
+            (state := fields.number()) == 1,
+            state == protocol.FAILED,
             fields.number(),
             fields.number(),
             fields.number(),

@@ -197,6 +197,8 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
         records -= 1
 
         serial, value, flags = known[facts + EXPECTED], state[signal + _VALUE], state[signal + _FLAGS]
+        if lost == SMALL and ticks == last:  # an anchor, restated, that had come
+            continue
         if lost:
             marked = ticks if last == NEVER else last + (1 if last + 1 < ticks else 0)
             used = _put(out, used, channel, serial, marked, lost, BAD | LOST)

@@ -1,7 +1,6 @@
 """The points of one boot of one output, frame after frame."""
 
 from array import array
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from swinggate.integers import SMALL
 from swinggate.outputs.protocol import SEQUENCE_MASK
 from swinggate.quality import BAD
 from swinggate_host.description import Description
-from swinggate_host.wire.frames import Data, Snapshot
+from swinggate_host.wire.frames import Data, Hello, Snapshot
 from swinggate_host.wire.payload import (
     CHANNEL,
     EXPECTED,
@@ -20,6 +19,7 @@ from swinggate_host.wire.payload import (
     LOST,
     NEVER,
     NOT_AN_ENTRY,
+    RESTART,
     ROW,
     SERIAL,
     TICKS,
@@ -37,7 +37,11 @@ def frames_ahead(sequence: int, of: int) -> int:
 
 
 class Stream:
-    """Serials number each channel's points from 0 at boot, without wrapping. A jump in them is a loss."""
+    """Serials number each channel's points from 0 at boot, without wrapping. A jump in them is a loss.
+
+    A snapshot that goes on from a channel's last point is *evidence*: the line up to it holds the deviation. Later
+    points replace it, but if they are lost it stands in for them, and the gap starts where it ends.
+    """
 
     def __init__(self, description: Description) -> None:
         self.description = description
@@ -45,56 +49,66 @@ class Stream:
             "q", [word for each in description.channels for word in (each.period, each.entries, 0, NEVER)]
         )
         self.labels: dict[tuple[int, int], str] = {}  # by table and index
-        self.previews: dict[int, Rows] = {}  # by channel, from the latest snapshots
+        self.previews: dict[int, list[Rows]] = {}  # by channel: its latest snapshot, after any evidence it overtook
 
     def decode(self, frame: Data) -> Rows:
         """Give frames in order, each once. Raises ValueError, having changed nothing, if it is malformed."""
         known = self.known[:]
         rows = _as_rows(decode_payload(frame.payload, frame.records, known))
+        if self.previews:
+            for at in np.flatnonzero(rows[:, FLAGS] & LOST)[::-1].tolist():
+                gap = self._gap_before(int(rows[at, CHANNEL]), rows[at + 1])
+                rows = np.concatenate([rows[:at], gap if len(gap) > 1 else rows[at : at + 1], rows[at + 1 :]])
         self.known = known
         return rows
 
-    def preview(self, frame: Snapshot) -> list[int]:
-        """Remembers a snapshot for `tail`, and returns the channels that it had."""
+    def preview(self, frame: Snapshot) -> Rows:
+        """Remembers a snapshot for `tail`, and returns what of it is news."""
         rows = _as_rows(decode_payload(frame.payload, frame.records, self.known[:]))
         rows = rows[rows[:, FLAGS] & LOST == 0]
-        fresh = []
+        fresh = [NO_ROWS]
         for channel in np.unique(rows[:, CHANNEL]).tolist():
-            own = rows[rows[:, CHANNEL] == channel]
-            if own[0, SERIAL] - self.expected(channel) <= SMALL // 2:  # or its count is behind, and it is stale
-                self.previews[channel] = own
-                fresh.append(channel)
-        return fresh
+            own, evidence = rows[rows[:, CHANNEL] == channel], self._evidence(channel)
+            overtaken = own[0, SERIAL] - self.expected(channel)
+            is_repeat = not overtaken and len(evidence) and own[-1, TICKS] < evidence[-1, TICKS]
+            if overtaken <= SMALL // 2 and not is_repeat:  # or its count is behind, and it is stale
+                self.previews[channel] = [evidence, own] if overtaken and len(evidence) else [own]
+                fresh.append(own)
+        return np.concatenate(fresh)
 
     def tail(self, channel: int) -> Rows:
-        """What the last snapshot adds to a channel, after a gap if frames are missing. Later points replace it."""
-        rows = self.previews.get(channel, NO_ROWS)
-        came = rows[:, SERIAL] < self.expected(channel)
-        # Points that came just as it foretold leave the rest of it true.
-        if came.all() or (came.any() and rows[came][-1, TICKS] != self.last_ticks(channel)):
-            return NO_ROWS
-        rows = rows[~came]
-        return np.concatenate([self._loss(channel, int(rows[0, SERIAL]) - self.expected(channel)), rows])
+        """What snapshots add to a channel, with a gap where frames are missing. Later points replace it."""
+        latest = self._still_to_come(channel, self.previews.get(channel, [NO_ROWS])[-1])
+        if len(latest) and latest[0, SERIAL] > self.expected(channel):
+            return np.concatenate([self._gap_before(channel, latest[0]), latest])
+        return self._evidence(channel)
 
-    def losses_before(self, counts: Sequence[int]) -> Rows:
-        """Markers for the points that a hello says were made, and that have not come."""
-        lost = [self._loss(channel, (count - self.expected(channel)) & SMALL) for channel, count in enumerate(counts)]
-        return np.concatenate([NO_ROWS, *lost])
+    def tail_at_restart(self, channel: int) -> Rows:
+        tail = self.tail(channel)
+        return np.concatenate([tail, self.marker(channel, RESTART, after=tail)])
 
-    def catch_up(self, counts: Sequence[int]) -> Rows:
-        """As `losses_before`, for a stream that goes on, and that may be past the hello in some channels."""
-        markers = [NO_ROWS]
-        for channel, count in enumerate(counts):
-            if (lost := (count - self.expected(channel)) & SMALL) <= SMALL // 2:
-                markers.append(self._loss(channel, lost))
-                self.known[channel * KNOWN + EXPECTED] += lost
-        return np.concatenate(markers)
+    def catch_up(self, hello: Hello) -> Rows:
+        """The gaps, and the anchors after them, of channels whose counted points have not all come, and never will."""
+        rows = [NO_ROWS]
+        for channel, count in enumerate(hello.counts):
+            if 0 < (lost := (count - self.expected(channel)) & SMALL) <= SMALL // 2:  # or it is past the hello
+                serial = self.expected(channel) + lost
+                if anchor := hello.anchors.get(channel):
+                    row = np.array([[channel, serial - 1, *anchor, NOT_AN_ENTRY, 0]], np.int64)
+                    rows += [self._gap_before(channel, row[0]), row]
+                    self.known[channel * KNOWN + LAST_TICKS] = anchor.ticks
+                else:
+                    rows.append(self._gap_before(channel, np.array([channel, serial, NEVER])))
+                self.known[channel * KNOWN + EXPECTED] = serial
+        return np.concatenate(rows)
 
-    def marker(self, channel: int, flags: int, value: int = 0) -> Rows:
-        """A gap marker just after a channel's last point, or at boot if it has none."""
+    def marker(self, channel: int, flags: int, value: int = 0, after: Rows = NO_ROWS) -> Rows:
+        """A gap marker just after these rows, or else the channel's last point, or at boot if it has none."""
         last = self.last_ticks(channel)
-        ticks = 0 if last is None else last + 1
-        return np.array([[channel, self.expected(channel), ticks, value, BAD | flags, NOT_AN_ENTRY, 0]], np.int64)
+        place = (
+            after[-1, [SERIAL, TICKS]] + 1 if len(after) else (self.expected(channel), 0 if last is None else last + 1)
+        )
+        return np.array([[channel, *place, value, BAD | flags, NOT_AN_ENTRY, 0]], np.int64)
 
     def expected(self, channel: int) -> int:
         return self.known[channel * KNOWN + EXPECTED]
@@ -103,8 +117,25 @@ class Stream:
         last = self.known[channel * KNOWN + LAST_TICKS]
         return None if last == NEVER else last
 
-    def _loss(self, channel: int, count: int) -> Rows:
-        return self.marker(channel, LOST, count) if count else NO_ROWS
+    def _still_to_come(self, channel: int, snapshot: Rows) -> Rows:
+        """Points that came just as a snapshot foretold leave the rest of it true."""
+        came = snapshot[:, SERIAL] < self.expected(channel)
+        return NO_ROWS if came.any() and snapshot[came][-1, TICKS] != self.last_ticks(channel) else snapshot[~came]
+
+    def _evidence(self, channel: int) -> Rows:
+        for snapshot in reversed(self.previews.get(channel, ())):
+            if len(rows := self._still_to_come(channel, snapshot)) and rows[0, SERIAL] == self.expected(channel):
+                return rows
+        return NO_ROWS
+
+    def _gap_before(self, channel: int, row: Rows) -> Rows:
+        """What stands for a channel's missing points, if any, before this row: the evidence, and a marker."""
+        if not (lost := int(row[SERIAL]) - self.expected(channel)):
+            return NO_ROWS
+        # A snapshot's nth point is never later than the door's own nth.
+        evidence = self._evidence(channel)
+        evidence = evidence[(evidence[:, SERIAL] < row[SERIAL]) | (evidence[:, TICKS] < row[TICKS])]
+        return np.concatenate([evidence, self.marker(channel, LOST, lost, after=evidence)])
 
 
 def _as_rows(words: "array[int]") -> Rows:

@@ -1,0 +1,51 @@
+"""Notices a gateway going quiet or coming back, and an adapter failing or recovering."""
+
+from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
+
+from swinggate_host.collector.display import failures
+from swinggate_host.collector.session import Visit
+from swinggate_host.store.clock import SECOND
+from swinggate_host.units import describe_duration
+
+
+class Watch:
+    """Its times are monotonic. A gateway that the store knows counts as heard when the watch began."""
+
+    def __init__(self, connection: Connection, now: int) -> None:
+        self._connection = connection
+        self._began = now
+        self._heard_at: dict[str, int] = {}
+        self._quiet: dict[str, int] = {}  # since when
+        self._failed: dict[int, set[str]] = {}  # the adapters, by the seed of their link
+
+    def is_quiet(self, gateway: str) -> bool:
+        return gateway in self._quiet
+
+    def changes(self, visits: Iterable[Visit], now: int) -> Iterator[tuple[str, str]]:
+        """A gateway, and what has happened to it since the last call."""
+        patiences = self._connection.execute("SELECT gateway, max(patience_us) FROM heard_boots GROUP BY 1").fetchall()
+        for visit in visits:
+            self._heard_at[visit.name] = max(visit.heard_at, self._heard_at.get(visit.name, visit.heard_at))
+            yield from ((visit.name, change) for change in self._adapter_changes(visit))
+        for name, patience in patiences:
+            heard_at = self._heard_at.get(name, self._began)
+            if now - heard_at > patience and name not in self._quiet:
+                self._quiet[name] = heard_at
+                yield name, f"has gone quiet: nothing for {_lasting(now - heard_at)}. Check its power and its cable."
+            elif heard_at > self._quiet.get(name, heard_at):
+                yield name, f"is back, after {_lasting(heard_at - self._quiet.pop(name))}."
+
+    def _adapter_changes(self, visit: Visit) -> Iterator[str]:
+        if visit.status:
+            before, failed = self._failed.pop(visit.hello.seed, set()), failures(visit.status)
+            yield from (
+                f"has a failed adapter, {name}: {error}" for name, error in failed.items() if name not in before
+            )
+            yield from (f"has its adapter {name} back." for name in sorted(before - failed.keys()))
+            if failed:
+                self._failed[visit.hello.seed] = set(failed)
+
+
+def _lasting(microseconds: int) -> str:
+    return describe_duration(microseconds / SECOND)

@@ -1,0 +1,55 @@
+"""Turns one boot's stored rows into a table, by its own description and its own clock."""
+
+from sqlite3 import Connection
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from swinggate.quality import BAD
+from swinggate_host.description import Description
+from swinggate_host.store.clock import read_pieces
+from swinggate_host.store.ledger import read_labels
+from swinggate_host.table import SCHEMA, decades_of, levels_of, points_table
+from swinggate_host.wire.payload import CHANNEL, FLAGS, TICKS
+from swinggate_host.wire.stream import Rows
+
+# `deviation` is the one that held for the line that ends at the point: null for a gap, or with no door.
+STORE_SCHEMA = pl.Schema({**SCHEMA, "gateway": pl.String(), "deviation": pl.Float64()})
+
+
+class BootReader:
+    def __init__(self, connection: Connection, boot: int, description: Description, first_channel: int) -> None:
+        self.description = description
+        self.first_channel = first_channel
+        self.labels = read_labels(connection, boot)
+        self.tick_us = description.tick_ns // 1000
+        self.starts, self.board_us, self.utc_us, self.rates, *_ = map(
+            np.array, zip(*read_pieces(connection, boot), strict=True)
+        )
+        self.deviations = np.array([float(each.deviation or 0) or np.nan for each in description.channels])
+
+    def times(self, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Just as the SQL views have them."""
+        board_us = ticks * self.tick_us
+        at = np.searchsorted(self.starts, board_us, "right") - 1
+        times: NDArray[np.int64] = self.utc_us[at] + ((board_us - self.board_us[at]) * self.rates[at]).astype(np.int64)
+        return times
+
+    def first_tick_at(self, time_us: int) -> int:
+        at = max(0, int(np.searchsorted(self.utc_us, time_us, "right")) - 1) if time_us >= self.utc_us[0] else 0
+        board_us = int(self.board_us[at]) + int((time_us - int(self.utc_us[at])) / self.rates[at])
+        near = board_us // self.tick_us + np.arange(-256, 257)
+        return int(near[min(len(near) - 1, int(np.searchsorted(self.times(near), time_us)))])
+
+    def table(self, rows: Rows, first_form: int) -> pl.DataFrame:
+        """The columns of STORE_SCHEMA, and `form`, which numbers the boot's channels from `first_form`."""
+        rows[:, CHANNEL] -= self.first_channel
+        deviations = self.deviations[rows[:, CHANNEL]] * (1 << levels_of(rows))
+        if (decades := decades_of(rows)).any():  # a value is no closer than its last digit
+            resolutions = np.array([float(each.resolution) for each in self.description.channels])
+            deviations = np.maximum(deviations, (decades > 0) * 10.0**decades * resolutions[rows[:, CHANNEL]] / 2)
+        deviations[rows[:, FLAGS] & BAD != 0] = np.nan
+        more = {"deviation": pl.Series(deviations, nan_to_null=True), "form": pl.Series(rows[:, CHANNEL] + first_form)}
+        table = points_table(self.description, self.labels, rows, self.times(rows[:, TICKS]), more)
+        return table.with_columns(gateway=pl.lit(self.description.gateway, pl.String)).select(*STORE_SCHEMA, "form")
