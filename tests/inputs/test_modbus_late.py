@@ -21,11 +21,14 @@ SECOND = 1_000_000
 
 
 def line_to(devices, litter=lambda request: b""):
+    """`litter` gives what the transceiver makes of a request."""
+
     def answer(request):
         devices[request[0]].hear(line, request)
-        return litter(request)
+        made = litter(request)
+        line.send(made, line.sent_us - (len(made) - 1) * line.byte_us)
 
-    line = Line(answer, delay_us=-1000)
+    line = Line(answer)
     return line
 
 
@@ -75,8 +78,8 @@ def troubled_bus(seed):
     for at, id in enumerate(ids):
         points = ", ".join(f"r{each}.address = {each}" for each in range(at + 1, 19, random.choice([6, 9, 18])))
         source += f"slaves.s{at} = {{ id = {id}, points = {{ {points} }} }}\n"
-    litter = random.choice([lambda _: b"", lambda _: b"\0", lambda _: random.randbytes(random.choice([0, 0, 4]))])
-    rig = Rig(source, line_to({id: device() for id in sorted(set(ids))}, litter), strict=True)
+    litters = [lambda _: b"", lambda _: b"\0", bytes, lambda _: random.randbytes(random.choice([0, 0, 4]))]
+    rig = Rig(source, line_to({id: device() for id in sorted(set(ids))}, random.choice(litters)), strict=True)
     return rig, source
 
 
