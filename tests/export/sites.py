@@ -73,8 +73,8 @@ def long_store(path, points, first, last):
             PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA cache_size = -200000; BEGIN;
             WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < {points - 1})
             INSERT INTO kept (channel, ticks, value, flags)
-            SELECT 2 + i % 10, {first * 1000} + i / 10 * {(last - first) * 10_000 // points} + i % 10 * 7, i * 7919 % 100000, 0
-            FROM n;
+            SELECT 2 + i % 10, {first * 1000} + i / 10 * {(last - first) * 10_000 // points} + i % 10 * 7,
+                i * 7919 % 100000, 0 FROM n;
             UPDATE kept SET ticks = {last * 1000 + 100} WHERE id < 0;
             COMMIT; PRAGMA journal_mode = WAL
             """
