@@ -8,13 +8,10 @@ if TYPE_CHECKING:
     from swinggate.gateway import Hardware
 
 
-def open_uart(hardware: Hardware, number: int, baud: int, tx: int | None, rx: int | None, **options: Any) -> Any:
-    """`options` are further arguments of `machine.UART`."""
+def open_uart(hardware: Hardware, number: int, baud: int, tx: int, rx: int, **options: Any) -> Any:
+    """`options` are further arguments of `machine.UART`. It needs both pins, or it would take the UART's usual ones."""
     machine = hardware.machine
-    for name, pin in (("tx", tx), ("rx", rx)):
-        if pin is not None:
-            options[name] = machine.Pin(pin)
-    if hardware.rp2 and rx is not None:
+    if hardware.rp2:
         # Its pins start pulled down, and a transceiver lets go of RX while it sends. An ESP32's driver does this.
         machine.Pin(rx, machine.Pin.IN, machine.Pin.PULL_UP)
-    return machine.UART(number, baudrate=baud, txbuf=256, timeout=0, **options)
+    return machine.UART(number, baudrate=baud, tx=machine.Pin(tx), rx=machine.Pin(rx), txbuf=256, timeout=0, **options)

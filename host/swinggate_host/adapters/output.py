@@ -47,7 +47,7 @@ class SerialOutput(Output):
     tx: int | None = None
     """The UART's transmit pin, as a GPIO number."""
     rx: int | None = None
-    """The UART's receive pin."""
+    """The UART's receive pin. It needs one even if it only sends: the default is a free one, which becomes an input."""
     baud: Annotated[int, Field(ge=300, le=4_000_000)] = 115200
     """The UART's speed."""
 
@@ -61,6 +61,17 @@ class SerialOutput(Output):
         if self.tx is None or (listens and self.rx is None):
             raise builder.error("tx" if self.tx is None else "rx", "missing. Give the UART's pin.")
         number = builder.pins.claim_uart(builder.key, self.uart, self.tx, self.rx)
-        uart = Call("swinggate.uart.open_uart", HARDWARE, number, self.baud, self.tx, self.rx)
+        rx = _idle_rx(builder, number) if self.rx is None else self.rx
+        uart = Call("swinggate.uart.open_uart", HARDWARE, number, self.baud, self.tx, rx)
         pace = Call("swinggate.ports.Pace", HARDWARE, self.baud, UART_BURST)
         return Call("swinggate.ports.UartPort", uart, pace), self.baud // 11
+
+
+def _idle_rx(builder: Builder, uart: int) -> int:
+    """Given no RX pin, MicroPython takes the UART's usual one, which may be in use or wired to an ESP32's flash."""
+    board = builder.board
+    able = board.uart_rx[str(uart)] if board.uart_rx else reversed(board.gpio)
+    for pin in able:
+        if f"pin {pin}" not in builder.pins.users:
+            return pin
+    raise builder.error("rx", "a UART always takes an RX pin, and none is free. Free one, or use another UART.")

@@ -23,7 +23,7 @@ class Uart:
         self.line_at = self.sent_at = seconds()
 
     def init(self, **settings: object) -> None:
-        vars(self).update({key: settings[key] for key in ("baudrate", "rxbuf") if key in settings})
+        vars(self).update({key: settings[key] for key in ("baudrate", "rxbuf", "tx", "rx") if key in settings})
 
     def deinit(self) -> None:
         self.received.clear()
