@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from swinggate.clock import TICK_BITS
+from swinggate.decades import DECADES, multiplier
 from swinggate.entries import RESERVED, category_name
 from swinggate.integers import copy_words
 from swinggate.points import (
@@ -104,4 +105,6 @@ class Point:
     def _stored(self) -> int:
         words, at = self.words, self.at
         grids = self.channels[words[at + CHANNEL]][2]
-        return words[at + VALUE] * grids[min(words[at + FLAGS] >> LEVEL_SHIFT, len(grids) - 1)]
+        flags = words[at + FLAGS]
+        grid = multiplier(flags) if flags & DECADES else grids[min(flags >> LEVEL_SHIFT, len(grids) - 1)]
+        return words[at + VALUE] * grid

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate.block import ERA, TICK
 from swinggate.clock import TICK_BITS
+from swinggate.decades import DECADES, load, store
 from swinggate.quality import ABSENT, BAD, BAD_TIME, NO_READING, OVER_RANGE, SUSPECT_TIME, UNDER_RANGE
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Reading:
     def __getitem__(self, name: str) -> Any:
         """A number, a text, True or False; or None if it is bad or absent."""
         at, scale = self.points[name]
-        return None if self.flags(name) & (BAD | ABSENT) else scale.value(self.block.rows[self.at + at])
+        return None if self.flags(name) & (BAD | ABSENT) else scale.value(load(self.block.rows, self.at + at))
 
     def __setitem__(self, name: str, value: Any) -> None:
         self.set_steps(name, self.to_steps(name, value))
@@ -56,7 +57,7 @@ class Reading:
     def steps(self, name: str) -> int | None:
         """The value in steps of the point's resolution, or None if it is bad or absent."""
         at, scale = self.points[name]
-        return None if self.flags(name) & (BAD | ABSENT) else self.block.rows[self.at + at] + scale.bias
+        return None if self.flags(name) & (BAD | ABSENT) else load(self.block.rows, self.at + at) + scale.bias
 
     def set_steps(self, name: str, steps: int | None) -> None:
         """None, or a value outside the point's range, makes it bad."""
@@ -73,16 +74,18 @@ class Reading:
         elif stored > scale.high:
             flags |= BAD | OVER_RANGE
         else:
-            self.block.rows[self.at + at] = stored
+            flags |= store(self.block.rows, self.at + at, stored)
         self._set_flags(at, flags)
 
     def flags(self, name: str) -> int:
         flags: int = self.block.rows[self.at + self.points[name][0] + 1]
-        return flags
+        return flags & ~DECADES
 
     def flag(self, name: str, flags: int) -> None:
         """Adds flags from `swinggate.quality`."""
-        self._set_flags(self.points[name][0], self.flags(name) | (flags & (ABSENT - 1) & ~NO_READING))
+        at = self.points[name][0]
+        before = self.flags(name) if flags & BAD else self.block.rows[self.at + at + 1]
+        self._set_flags(at, before | (flags & (ABSENT - 1) & ~NO_READING))
 
     def _set_flags(self, at: int, flags: int) -> None:
         if not self.writable:

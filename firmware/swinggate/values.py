@@ -51,6 +51,6 @@ class Scale:
             return None
         if not self.denominator:
             return int(bool(value))
-        if isinstance(value, int):
-            return (2 * value * self.denominator + self.numerator) // (2 * self.numerator)
+        if value % 1 == 0:  # as every large float is; a board's would lose digits if multiplied
+            return (2 * int(value) * self.denominator + self.numerator) // (2 * self.numerator)
         return int(round(value * self.denominator / self.numerator))  # noqa: RUF046 (NumPy's round is not an int)

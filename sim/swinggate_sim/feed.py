@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from swinggate import quality
 from swinggate.block import ARRIVED_ERA, END, ERA, FILLED, HEADER, POINTS, WIDTH, Block
 from swinggate.clock import TICK_BITS, TICK_MASK
+from swinggate.decades import DECADE, MOST_DECADES
 from swinggate.labels import LABEL_COUNT, LABEL_STARTS, LONGEST_LABEL, Labels
 from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, Batch, Cells, SparseCells
 
 Ticks = NDArray[np.int64]
 Unrounded = dict[int, tuple[NDArray[np.float64], Ticks | None]]  # by place: steps, and their rows unless all have one
 FEW_TAGS = 4
+_WORD = 2**31
 _FLAGS_OF_STATE = np.zeros(3, np.int32)
 _FLAGS_OF_STATE[[GOOD, ABSENT, BAD]] = 0, quality.ABSENT, quality.BAD
 
@@ -27,7 +29,7 @@ class FedPoint:
     at: int
     resolution: Fraction
     bias: int
-    low: int
+    low: int  # these pass 32 bits where it auto-ranges
     high: int
     labels: Labels | None
 
@@ -38,6 +40,17 @@ def to_steps(values: NDArray[Any], resolution: Fraction) -> NDArray[np.float64]:
     if resolution.numerator != 1:
         steps /= float(resolution.numerator)
     return steps
+
+
+def _auto_range(values: NDArray[np.float64], flags: NDArray[np.int32]) -> None:
+    """Gives decades to the values that need them, in place."""
+    values[flags != 0] = 0
+    large = np.flatnonzero((values < -_WORD) | (values >= _WORD))
+    steps = values[large]
+    for decades in range(1, MOST_DECADES + 1):
+        values[large], flags[large] = np.rint(steps / 10**decades), decades * DECADE
+        unfit = (values[large] < -_WORD) | (values[large] >= _WORD)
+        large, steps = large[unfit], steps[unfit]
 
 
 def _stamps(ticks: Ticks) -> Ticks:
@@ -141,6 +154,8 @@ class Feed:
             flags[over] = quality.BAD | quality.OVER_RANGE
             self.unfit[point.at] += int(under.sum() + over.sum())
             values = values.clip(low, high)
+        if low < -_WORD or high >= _WORD:
+            _auto_range(values, flags)
         return values, flags
 
     def _ticks(self, times_ns: Ticks) -> Ticks:

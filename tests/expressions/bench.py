@@ -6,6 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from swinggate.block import HEADER, POINTS, STOP, Block
+from swinggate.decades import load
 from swinggate.quality import ABSENT, BAD
 from swinggate_host.adapters.base import Point
 from swinggate_host.expressions import parse_expression
@@ -38,7 +39,7 @@ class Compiled:
         result = self.result
         found = []
         for at in range(HEADER + result.at, len(rows), result.at + 2):
-            value = result.table.known[rows[at]] if result.table else (rows[at] + result.bias) * result.resolution
+            value = result.table.known[rows[at]] if result.table else (load(rows, at) + result.bias) * result.resolution
             found.append(None if rows[at + 1] & (BAD | ABSENT) else value)
         return found
 

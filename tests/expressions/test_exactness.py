@@ -12,6 +12,7 @@ import pytest
 from simpleeval import DEFAULT_OPERATORS, SimpleEval
 
 from swinggate import two_words
+from swinggate.decades import MOST_DECADES
 from swinggate_host.firmware_build import compile_modules, write_files
 from swinggate_host.plan.model import HIGHEST, LOWEST
 from swinggate_sim.errors import UserError
@@ -99,7 +100,11 @@ def assert_agrees(text, compiled, stored):
         if true is not None:
             assert result.rounded or true % result.resolution == 0, text
             steps = math.floor(true / result.resolution + Fraction(1, 2))
-            true = steps * result.resolution if LOWEST <= steps - result.bias <= HIGHEST else None
+            powers = [10**decades for decades in range(1 + MOST_DECADES * result.auto_range)]
+            rounded = ((math.floor(Fraction(steps, power) + Fraction(1, 2)), power) for power in powers)
+            fitting = (each * power for each, power in rounded if LOWEST <= each - result.bias <= HIGHEST)
+            steps = next(fitting, None) if LOWEST * powers[-1] <= steps - result.bias <= HIGHEST * powers[-1] else None
+            true = None if steps is None else steps * result.resolution
         assert found == true, (text, row)
 
 

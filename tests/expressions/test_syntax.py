@@ -119,7 +119,7 @@ def test_default_resolutions(text, facts, resolution, rounded):
 
 
 def test_flags():
-    compiled = compile_expression("a + b")
+    compiled = compile_expression("a + b", "0.001")
     rows = compiled.rows([[1, 1]] * 5 + [[2**31 - 1, 1], [-(2**31), -1]])
     starts = range(HEADER + POINTS, len(rows), POINTS + 6)
     for at, flags in zip(

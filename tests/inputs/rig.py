@@ -8,6 +8,7 @@ from pathlib import Path
 from swinggate.adapter import Adapter
 from swinggate.block import FIRST, STOP, WIDTH
 from swinggate.clock import TICK_BITS
+from swinggate.decades import DECADES, load
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
@@ -142,8 +143,8 @@ class Rig:
         return [reading[point] for reading in self.readings(asset) if isinstance(reading, dict) and point in reading]
 
     def _value(self, signal, row):
-        stored, flags = row[signal.at : signal.at + 2]
-        if flags:
+        stored, flags = load(row, signal.at), row[signal.at + 1]
+        if flags & ~DECADES:
             return bad(flags)
         if signal.table:
             table = self.gateway.labels[signal.table.index]

@@ -50,7 +50,7 @@ def test_check_accepts_the_examples(command, path):
 def test_a_collection_shows_as_one_adapter(check):
     output = check(MANUAL[1])[1]
     assert re.search(r"^meters +input +text x2 +north.volts, north.amps and 2 more$", output, re.MULTILINE)
-    assert re.search(r"^north.volts +V +0.001 +-2147483.648 to 2147483.647 +1s +strict 0.5$", output, re.MULTILINE)
+    assert re.search(r"^north.volts +V +0.001 +auto: -2.1e.15 to 2.1e.15 +1s +strict 0.5$", output, re.MULTILINE)
     assert "an outage of" in output
 
 

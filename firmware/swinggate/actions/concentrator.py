@@ -23,6 +23,8 @@ from swinggate.block import (
     Block,
 )
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.decades import DECADE, DECADES
+from swinggate.features import WITH_DECADES
 from swinggate.integers import SMALL, words
 from swinggate.periods import phase_of
 from swinggate.quality import ABSENT, BAD, BAD_TIME, NO_READING
@@ -268,6 +270,15 @@ def _sort(state: ptr32, rows: ptr32, frames: ptr32, columns: ptr32, end: int, at
                     wins = 0
                     count = state[cell + _COUNT] + 1
                     if (flags & BAD) == 0 and count < _MOST_AVERAGED:
+                        while WITH_DECADES and (flags ^ held) & DECADES:
+                            # Bring the finer of the two to the other's steps.
+                            if (flags & DECADES) < (held & DECADES):
+                                value = ((value >> 1) + 2) // 5
+                                flags += DECADE
+                            else:
+                                state[cell] = ((state[cell] >> 1) + 2) // 5
+                                state[cell + _REMAINDER] = 0
+                                held += DECADE
                         # The mean moves by (value - mean) / count. That is taken in quarters, lest it overflow.
                         mean = state[cell]
                         quarters = (value >> 2) - (mean >> 2)

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 from swinggate.adapter import Adapter
 from swinggate.block import FIRST, STOP, TICK, WIDTH
 from swinggate.clock import TICK_MASK, elapsed
-from swinggate.features import WITH_CARRY, WITH_CLASSIC, WITH_FITTED
+from swinggate.decades import DECADES, coarsened
+from swinggate.features import WITH_CARRY, WITH_CLASSIC, WITH_DECADES, WITH_FITTED
 from swinggate.integers import SMALL, copy_words, multiply_divide, words
 from swinggate.points import FLAGS, LEVEL_SHIFT, LIMIT, POINT_ERA, POINT_TICK, RECORD, RECORDS, USED, VALUE
 from swinggate.quality import ABSENT, BAD, STOPPED, SUSPECT_TIME
@@ -82,6 +83,14 @@ _COLUMNS = const(6)
 
 
 @micropython.viper
+def _tolerance_for(flags: int, tolerance: int, scale: int) -> int:
+    """Samples with decades have coarser steps, and were rounded to those."""
+    if flags & DECADES:
+        tolerance = int(coarsened(tolerance, flags)) - (scale >> 1) - 1
+    return tolerance if tolerance > 0 else 0
+
+
+@micropython.viper
 def _swing(rows: ptr32, at: int, state: ptr32, out: ptr32, column: int, end: int, flushing: int) -> int:
     """Runs columns up to `end` over the rows, or flushes them. Returns the first that `out` had no room for, or 0.
 
@@ -106,6 +115,9 @@ def _swing(rows: ptr32, at: int, state: ptr32, out: ptr32, column: int, end: int
         scale = state[column + _SCALE]
         tolerance = state[column + _TOLERANCE]
         flags = state[column + _RUN_FLAGS]
+        if WITH_DECADES and flags & DECADES:
+            tolerance = int(_tolerance_for(flags, tolerance, scale))
+            mode &= -1 - FITTED  # the grid is for steps of the resolution, so real samples are kept
         era = state[column + _ERA]
         tick = state[column + _TICK]
         shift = state[column + _RUN] - tick  # from a tick of this era to a run
@@ -335,6 +347,10 @@ def _swing(rows: ptr32, at: int, state: ptr32, out: ptr32, column: int, end: int
                         mark = SUSPECT_TIME
                         state[_TIME_STEPS] = (state[_TIME_STEPS] + 1) & SMALL
                     flags ^= changed
+                    if WITH_DECADES and changed & DECADES:
+                        tolerance = int(_tolerance_for(flags, state[column + _TOLERANCE], scale))
+                        mode = state[column + _MODE] & (-1 - FITTED if flags & DECADES else -1)
+                        offset = 0
                     keeping = 1
                     continue
                 size = (value >> 1) - (anchor >> 1)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from swinggate.adapter import Adapter
 from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, HEADER, POINTS, STOP, WIDTH, Block
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.decades import DECADES
 from swinggate.entries import same_name
 from swinggate.features import WITH_TIME_WEIGHT
 from swinggate.integers import SMALL, copy_words, multiply_divide, words
@@ -110,6 +111,8 @@ def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int) -> int
                 slot = _MISSING_SLOT
                 if flags & OVER_RANGE and state[_IS_TEXT]:
                     slot = _OTHER_SLOT  # a label for which the table had no room
+            elif flags & DECADES:
+                slot = _OTHER_SLOT  # a key has no room for them
             elif state[_IS_TEXT]:
                 key = state[_SLOTS + 2 * state[_CAPACITY] + rows[at + point]]
                 if key == 0:

@@ -14,6 +14,8 @@ from swinggate.accumulator import (
     store_half,
 )
 from swinggate.block import WIDTH
+from swinggate.decades import DECADE, DECADES, multiplier
+from swinggate.features import WITH_DECADES
 from swinggate.integers import words
 from swinggate.quality import ABSENT, BAD, OVER_RANGE, SUSPECT, SUSPECT_TIME
 from swinggate.shim import const, micropython, ptr32
@@ -37,13 +39,20 @@ _TO_PEAK = const(6)
 _ZERO = const(7)  # the stored value nearest to a true 0
 _FLAGS = const(8)
 _SEEN = const(9)
-_COUNT = const(10)  # of good values
+_COUNT = const(10)  # of good values without decades
 _LEAST = const(11)
 _MOST = const(12)
-_SUM = const(13)
-_SUM_LIMBS = const(6)
+# The same of those with decades, until the window is written.
+_LARGE_COUNT = const(13)
+_LARGE_LEAST = const(14)
+_LEAST_RANK = const(15)
+_LARGE_MOST = const(16)
+_MOST_RANK = const(17)
+_SUM = const(18)
+_VALUE_LIMBS = const(6)
+_SUM_LIMBS = const(8)
 _SQUARES = const(_SUM + _SUM_LIMBS)
-_SQUARES_LIMBS = const(8)
+_SQUARES_LIMBS = const(13)
 COLUMN_WORDS = const(_SQUARES + _SQUARES_LIMBS)
 
 
@@ -60,7 +69,7 @@ def _add_rows(rows: ptr32, at: int, value: int, cells: ptr32, first: int, stop: 
                 at -= width
             if at > first:
                 cells[column + _LEAST] = rows[at]
-                cells[column + _FLAGS] = rows[at + 1] & _PASSED_ON
+                cells[column + _FLAGS] = rows[at + 1] & (_PASSED_ON | DECADES)
                 cells[column + _SEEN] = 1
             column += COLUMN_WORDS
             continue
@@ -82,6 +91,9 @@ def _add_rows(rows: ptr32, at: int, value: int, cells: ptr32, first: int, stop: 
                     at += width
                     continue
                 cells[column + _FLAGS] |= value & _PASSED_ON
+                if WITH_DECADES and value & DECADES:
+                    at += width
+                    continue
             value = rows[at]
             at += width
             if value < least or count == 0:
@@ -121,6 +133,64 @@ def _add_rows(rows: ptr32, at: int, value: int, cells: ptr32, first: int, stop: 
 
 
 @micropython.viper
+def _add_large(rows: ptr32, cells: ptr32, column: int, at: int, stop: int) -> None:
+    """Adds a column's values that have decades, exactly. `_add_rows` must follow, to carry between the limbs."""
+    at += cells[column + _POINT]
+    while at < stop:
+        decades = rows[at + 1] & DECADES
+        if decades:
+            value = rows[at]
+            rank = decades * (value >> 31 | 1)
+            is_first = cells[column + _LARGE_COUNT] == 0
+            cells[column + _LARGE_COUNT] += 1
+            if is_first or rank < cells[column + _LEAST_RANK] + int(value < cells[column + _LARGE_LEAST]):
+                cells[column + _LARGE_LEAST] = value
+                cells[column + _LEAST_RANK] = rank
+            if is_first or rank > cells[column + _MOST_RANK] - int(value > cells[column + _LARGE_MOST]):
+                cells[column + _LARGE_MOST] = value
+                cells[column + _MOST_RANK] = rank
+            # Multiply it out in the accumulator, whose last limb in use is signed.
+            cells[0] = value & LIMB_MASK
+            cells[1] = value >> LIMB_BITS
+            while decades:
+                decades -= DECADE
+                carry = limb = 0
+                while limb < _VALUE_LIMBS - 1:
+                    carry += 10 * cells[limb]
+                    cells[limb] = carry & LIMB_MASK
+                    carry >>= LIMB_BITS
+                    limb += 1
+                cells[limb] = 10 * cells[limb] + carry
+            limb = 0
+            while limb < _VALUE_LIMBS:
+                cells[column + _SUM + limb] += cells[limb]
+                other = limb
+                while other < _VALUE_LIMBS:
+                    product = cells[limb] * cells[other] * (1 if other == limb else 2)
+                    cells[column + _SQUARES + limb + other] += product & LIMB_MASK
+                    cells[column + _SQUARES + limb + other + 1] += product >> LIMB_BITS
+                    other += 1
+                cells[limb] = 0
+                limb += 1
+        at += rows[WIDTH]
+
+
+@micropython.viper
+def _merge_large(cells: ptr32, column: int) -> None:
+    """Counts the large values in. An extreme that is not one of them gets the rank 0."""
+    alone = cells[column + _COUNT] == 0
+    if alone or cells[column + _LEAST_RANK] < 0:
+        cells[column + _LEAST] = cells[column + _LARGE_LEAST]
+    else:
+        cells[column + _LEAST_RANK] = 0
+    if alone or cells[column + _MOST_RANK] > 0:
+        cells[column + _MOST] = cells[column + _LARGE_MOST]
+    else:
+        cells[column + _MOST_RANK] = 0
+    cells[column + _COUNT] += cells[column + _LARGE_COUNT]
+
+
+@micropython.viper
 def _write_extremes(cells: ptr32, rows: ptr32, at: int, doubt: int) -> None:
     """Writes the flags of every result, and the values that need no arithmetic."""
     column = _COLUMNS
@@ -138,22 +208,30 @@ def _write_extremes(cells: ptr32, rows: ptr32, at: int, doubt: int) -> None:
             point += 2
         least = cells[column + _LEAST]
         most = cells[column + _MOST]
+        least_rank = cells[column + _LEAST_RANK]
+        most_rank = cells[column + _MOST_RANK]
         if cells[column + _TO_LEAST]:
-            rows[at + cells[column + _TO_LEAST]] = least
+            point = at + cells[column + _TO_LEAST]
+            rows[point] = least
+            rows[point + 1] |= least_rank * (least_rank >> 31 | 1)
         if cells[column + _TO_MOST]:
-            rows[at + cells[column + _TO_MOST]] = most
+            point = at + cells[column + _TO_MOST]
+            rows[point] = most
+            rows[point + 1] |= most_rank * (most_rank >> 31 | 1)
         if cells[column + _TO_PEAK] and cells[column + _COUNT]:
             # The peak's bias is the size of the point's own.
             point = at + cells[column + _TO_PEAK]
             zero = cells[column + _ZERO]
-            if (least >> 1) + (most >> 1) + (least & most & 1) >= zero:
+            if least_rank + most_rank + int((least >> 1) + (most >> 1) + (least & most & 1) >= zero) > 0:
                 rows[point] = most - zero - zero if zero > 0 else most
+                rows[point + 1] |= most_rank
             elif zero < 0:
                 rows[point] = zero - least + zero
             elif least >> 30 == -2 and least & 0x3FFFFFFF == 0:
                 rows[point + 1] |= BAD | OVER_RANGE
             else:
                 rows[point] = 0 - least
+                rows[point + 1] |= 0 - least_rank
         column += COLUMN_WORDS
 
 
@@ -169,17 +247,19 @@ def _clear(cells: ptr32) -> None:
 
 
 class Summaries:
-    def __init__(self, columns: list[list[int]], moments: list[list[int]]) -> None:
-        """A moment is a mean or an RMS: a column's number, a place in the results, a divisor, then four constants:
+    def __init__(self, columns: list[list[int]], moments: list[list[int]], ranging: list[int]) -> None:
+        """A moment is a mean or an RMS: a column's number, a place in the results, a divisor, four constants, and
+        the most decades that it may have, as flags:
 
             twice the result = (root of) ((a * squares + b * sum) / count + c) / divisor (squared) + d
 
         It is an RMS if a is not 0. Twice the result is rounded down at every step, which loses nothing.
+        `ranging` has the numbers of the columns whose values can have decades.
         """
         at = _COLUMNS + COLUMN_WORDS * len(columns)
         constants = [0]
         for moment in moments:
-            constants += [each for each in set(moment[3:]) if each not in constants]
+            constants += [each for each in set(moment[3:7]) if each not in constants]
         self.cells = cells = words(at + CONSTANT_WORDS * (len(constants) - 1))
         cells[_ONE] = 1
         cells[_COLUMNS_END] = at
@@ -192,25 +272,44 @@ class Summaries:
             places[constant] = at
             at += CONSTANT_WORDS
         self.moments = [
-            [_COLUMNS + COLUMN_WORDS * each[0], each[1], each[2]] + [places[constant] for constant in each[3:]]
+            [_COLUMNS + COLUMN_WORDS * each[0], each[1], each[2]]
+            + [places[constant] for constant in each[3:7]]
+            + each[7:]
             for each in moments
         ]
+        self.ranging = [_COLUMNS + COLUMN_WORDS * number for number in ranging]
 
     def add(self, rows: ptr32, first: int, stop: int) -> None:
         """Takes up to LONGEST_RUN readings."""
+        if WITH_DECADES:
+            for column in self.ranging:
+                _add_large(rows, self.cells, column, first, stop)
         _add_rows(rows, 0, 0, self.cells, first, stop)
 
     def write(self, rows: ptr32, at: int, doubt: int) -> None:
         """Fills in a row of results, with these flags too, and starts afresh."""
         cells = self.cells
+        if WITH_DECADES:
+            for column in self.ranging:
+                if cells[column + _LARGE_COUNT]:
+                    _merge_large(cells, column)
         _write_extremes(cells, rows, at, doubt)
         for moment in self.moments:
             if cells[moment[0] + _COUNT]:
-                self._accumulate(moment)
-                store_half(cells, rows, at + moment[1])
+                self._write_moment(moment, rows, at + moment[1])
         _clear(cells)
 
-    def _accumulate(self, moment: list[int]) -> None:
+    def _write_moment(self, moment: list[int], rows: ptr32, point: int) -> None:
+        flags = rows[point + 1]
+        for decades in range(0, moment[7] + 1, DECADE):
+            rows[point + 1] = flags
+            self._accumulate(moment, decades)
+            store_half(self.cells, rows, point)
+            if not rows[point + 1] & BAD:
+                rows[point + 1] |= decades
+                return
+
+    def _accumulate(self, moment: list[int], decades: int) -> None:
         cells = self.cells
         if moment[3]:
             add_product(cells, moment[3], moment[0] + _SQUARES, _SQUARES_LIMBS)
@@ -219,10 +318,11 @@ class Summaries:
         divide(cells, cells[moment[0] + _COUNT])
         if moment[5]:
             add_product(cells, moment[5], _ONE, 1)
-        if moment[2] > 1:
-            divide(cells, moment[2])
-            if moment[3]:
+        for _ in range(2 if moment[3] else 1):
+            if moment[2] > 1:
                 divide(cells, moment[2])
+            if WITH_DECADES and decades:
+                divide(cells, multiplier(decades))
         if moment[3]:
             square_root(cells)
         add_product(cells, moment[6], _ONE, 1)

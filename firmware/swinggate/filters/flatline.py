@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from swinggate.adapter import Adapter
 from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, STOP, WIDTH
 from swinggate.clock import TICK_BITS, TICK_MASK
+from swinggate.decades import DECADES, coarsened
+from swinggate.features import WITH_DECADES
 from swinggate.quality import ABSENT, BAD
 from swinggate.shim import const, micropython, ptr32
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 # One check: its settings, then the value that it last moved to, and when that becomes flat.
 _POINT = const(0)
 _TOLERANCE = const(1)  # at most TICK_MASK
-_WATCHING = const(2)
+_WATCHING = const(2)  # 1, with that value's decades
 _VALUE = const(3)
 _DUE_ERA = const(4)
 _DUE_TICK = const(5)
@@ -36,17 +38,20 @@ def _flag(rows: ptr32, checks: ptr32, check: int, eras: int, ticks: int, flags: 
             if 0 - TICK_MASK <= move <= TICK_MASK:
                 move = rows[point] - checks[check + _VALUE]
             tolerance = checks[check + _TOLERANCE]
+            decades = rows[point + 1] & DECADES
+            if WITH_DECADES and decades:
+                tolerance = int(coarsened(tolerance, decades))
             era = rows[at + ARRIVED_ERA]
             tick = rows[at + ARRIVED_TICK]
-            if checks[check + _WATCHING] == 0 or move > tolerance or move < 0 - tolerance:
-                checks[check + _WATCHING] = 1
+            if checks[check + _WATCHING] != (decades | 1) or move > tolerance or move < 0 - tolerance:
+                checks[check + _WATCHING] = decades | 1
                 checks[check + _VALUE] = rows[point]
                 checks[check + _DUE_ERA] = era + eras + ((tick + ticks) >> TICK_BITS)
                 checks[check + _DUE_TICK] = (tick + ticks) & TICK_MASK
             elif era > checks[check + _DUE_ERA] or (
                 era == checks[check + _DUE_ERA] and tick >= checks[check + _DUE_TICK]
             ):
-                rows[point + 1] |= flags
+                rows[point + 1] = (rows[point + 1] ^ decades if flags & BAD else rows[point + 1]) | flags
                 flagged += 1
         at += rows[WIDTH]
     return flagged

@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING
 
 from swinggate.adapter import Adapter
 from swinggate.block import FIRST, STOP, WIDTH
+from swinggate.decades import DECADES
 from swinggate.quality import ABSENT, BAD
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
     from swinggate.block import Block
 
-# One check.
+# One check. Each limit is a rank and a stored value.
 _POINT = const(0)
-_LOW = const(1)
-_HIGH = const(2)
-_CHECK = const(3)
+_LOW_RANK = const(1)
+_LOW = const(2)
+_HIGH_RANK = const(3)
+_HIGH = const(4)
+_CHECK = const(5)
 
 
 @micropython.viper
@@ -26,11 +29,15 @@ def _flag(rows: ptr32, checks: ptr32, end: int, under: int, over: int) -> int:
         at = rows[FIRST] + checks[check + _POINT]
         while at < rows[STOP]:
             if (rows[at + 1] & (BAD | ABSENT)) == 0:
-                if rows[at] < checks[check + _LOW]:
-                    rows[at + 1] |= under
-                    flagged += 1
-                elif rows[at] > checks[check + _HIGH]:
-                    rows[at + 1] |= over
+                value = rows[at]
+                rank = (rows[at + 1] & DECADES) * (value >> 31 | 1)
+                flags = 0
+                if rank < checks[check + _LOW_RANK] + int(value < checks[check + _LOW]):
+                    flags = under
+                elif rank > checks[check + _HIGH_RANK] - int(value > checks[check + _HIGH]):
+                    flags = over
+                if flags:
+                    rows[at + 1] = (rows[at + 1] & (-1 - DECADES) if flags & BAD else rows[at + 1]) | flags
                     flagged += 1
             at += rows[WIDTH]
         check += _CHECK

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from swinggate.adapter import Adapter
 from swinggate.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH
 from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.decades import DECADES
 from swinggate.integers import SMALL, words
 from swinggate.quality import ABSENT, BAD, BAD_TIME, NO_READING, SUSPECT_TIME
 from swinggate.shim import const, micropython, ptr32
@@ -48,7 +49,7 @@ def _retime(state: ptr32, rows: ptr32) -> None:
             if state[_ANCHORED] and int(elapsed(rows[at + ERA], rows[at + TICK], state[_ERA], state[_TICK])) <= 0:
                 rows[at + ERA] = state[_ERA] + ((state[_TICK] + 1) >> TICK_BITS)
                 rows[at + TICK] = (state[_TICK] + 1) & TICK_MASK
-        elif rows[point + 1] & (BAD | ABSENT):
+        elif rows[point + 1] & (BAD | ABSENT | DECADES):  # coarser steps would spoil the times
             flags = BAD_TIME
             state[_UNTIMED] = (state[_UNTIMED] + 1) & SMALL
         else:

@@ -1,5 +1,7 @@
 """Turns binary fields into stored values, for the protocols that send them."""
 
+from swinggate.decades import DECADE, WIDEST
+from swinggate.features import WITH_DECADES
 from swinggate.inputs.records import ACCEPT, BEGINS, VERDICT
 from swinggate.integers import SMALL
 from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
@@ -14,9 +16,10 @@ _LOW = const(7)
 _HIGH = const(8)
 _HAS_INVALID = const(9)
 _INVALID = const(10)  # the field's bits, read as signed, when the sensor has no value
-_SHIFT = const(11)  # a BIT's number; for a FLOAT, see below
-_FACTOR = const(12)  # four limbs of 12 bits, the least significant first
-_FORMAT = const(16)
+_OPEN_ENDS = const(11)  # OVER_RANGE or UNDER_RANGE, where it auto-ranges instead
+_SHIFT = const(12)  # a BIT's number; for a FLOAT, see below
+_FACTOR = const(13)  # four limbs of 12 bits, the least significant first
+_FORMAT = const(17)
 
 SIGNED = const(0)
 UNSIGNED = const(1)  # one of four bytes is stored less 2**31
@@ -42,7 +45,7 @@ def unpack(buffer: ptr8, formats: ptr32, rows: ptr32, row: int, drafted: int, wi
             while index < size:
                 value = value * 256 + (buffer[begins + formats[form + _BYTES + index]] & 255)
                 index += 1
-            flags = 0
+            flags = decades = 0
             if formats[form + _HAS_INVALID] and value == formats[form + _INVALID]:
                 flags = BAD
             elif kind == BIT:
@@ -73,26 +76,39 @@ def unpack(buffer: ptr8, formats: ptr32, rows: ptr32, row: int, drafted: int, wi
                     flags = BAD if value & 0x7FFFFF else unfit
                 elif exponent == 0 or shift > 72:
                     value = 0
-                elif shift > 48:
-                    value = ((top >> (shift - 49)) + 1) >> 1
-                elif shift < 40 or top >> (shift - 17):
-                    flags = unfit
                 else:
-                    value = top << (48 - shift)
-                    middle = ((middle >> (shift - 25)) + 1) >> 1
-                    if middle > SMALL - value + SMALL + 1:
-                        flags = unfit
-                    else:
-                        value += middle
+                    while True:
+                        flags = 0
+                        if shift > 48:
+                            value = ((top >> (shift - 49)) + 1) >> 1
+                        elif shift < 40 or top >> (shift - 17):
+                            flags = unfit
+                        else:
+                            value = top << (48 - shift)
+                            lower = ((middle >> (shift - 25)) + 1) >> 1
+                            if lower > SMALL - value + SMALL + 1:
+                                flags = unfit
+                            else:
+                                value += lower
+                        if WITH_DECADES and flags & formats[form + _OPEN_ENDS] and decades < WIDEST:
+                            # A tenth is 4/5 shifted by 3, or 8/5 shifted by 4: whichever keeps the product's length.
+                            index = 2 if top >> 23 else 3
+                            top = top << index | middle >> (24 - index)
+                            middle = ((top % 5) << 24 | (middle << index) & 0xFFFFFF) // 5
+                            top //= 5
+                            shift += index + 1
+                            decades += DECADE
+                        else:
+                            break
                 if negative and flags == 0:
                     value = 0 - value
-            if flags == 0:
+            if (flags | decades) == 0:
                 if value < formats[form + _LOW]:
                     flags = BAD | UNDER_RANGE
                 elif value > formats[form + _HIGH]:
                     flags = BAD | OVER_RANGE
             point = row + formats[form + _POINT]
             rows[point] = 0 if flags else value
-            rows[point + 1] = flags
+            rows[point + 1] = flags if flags else decades
             form += _FORMAT
         row += width

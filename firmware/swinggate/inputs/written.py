@@ -9,7 +9,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.block import FILLED, OWN_WIDTH, POINTS, WIDTH
-from swinggate.features import WITH_BOOLEANS, WITH_UNSIGNED
+from swinggate.decades import DECADE_SHIFT, MOST_DECADES
+from swinggate.features import WITH_BOOLEANS, WITH_DECADES, WITH_UNSIGNED
 from swinggate.inputs.records import ACCEPT, NEXT_ROW, REJECT, VERDICT, RecordInput
 from swinggate.integers import SMALL
 from swinggate.labels import LABEL_COUNT, LABEL_STARTS
@@ -30,7 +31,8 @@ _PLACES = const(1)  # one step is written as _DIVISOR / 10**_PLACES
 _DIVISOR = const(2)
 _LOW = const(3)
 _HIGH = const(4)
-_FORMAT = const(5)
+_OPEN_ENDS = const(5)  # OVER_RANGE or UNDER_RANGE, where it auto-ranges instead
+_FORMAT = const(6)
 
 SIGNED = const(0)
 UNSIGNED = const(1)  # stored less 2**31
@@ -72,7 +74,7 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
         if rows[row + VERDICT]:
             point = points_end
         form = _FORMATS
-        found = 0
+        found = decades = 0
         while point < points_end:
             stop = 0 - rows[point + 1]
             kind = formats[form + _KIND]
@@ -97,7 +99,7 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
                 if mark < 0:
                     mark = at
                     digits += 1
-                wanted = mark - first + formats[form + _PLACES]  # how many digits make whole steps
+                wanted = mark - first + formats[form + _PLACES] - decades  # how many digits make whole steps
                 last_digit = at
                 if at + 1 < stop and digits and ((buffer[at] & 255) | 32) == 101:
                     digit = buffer[at + 1] & 255
@@ -167,7 +169,10 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
                             value = 0 - value * 10 - units
                         else:
                             value = value * 10 + units
-                    if flags == 0:
+                    if WITH_DECADES and flags & formats[form + _OPEN_ENDS] and decades < MOST_DECADES:
+                        decades += 1
+                        continue
+                    if (flags | decades) == 0:
                         if value < formats[form + _LOW]:
                             flags = BAD | UNDER_RANGE
                         elif value > formats[form + _HIGH]:
@@ -196,7 +201,8 @@ def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32
                     else:
                         found |= _OTHER_WORD
                 rows[point] = 0 if flags else value
-                rows[point + 1] = flags
+                rows[point + 1] = flags if flags else decades << DECADE_SHIFT
+                decades = 0
             point += 2
             form += _FORMAT
         if found > _READABLE and found != _READABLE | _OTHER_WORD and formats[_CHECKED] == 0:

@@ -23,8 +23,8 @@ def append(line: ptr8, at: int, source: ptr8, start: int, stop: int) -> int:
 
 
 @micropython.viper
-def decimal(line: ptr8, at: int, digits: ptr8, scale: ptr8, top: int, words: ptr32, word: int) -> int:
-    """The weighted sum of `top` and `words[word]`. `digits` is scratch."""
+def decimal(line: ptr8, at: int, digits: ptr8, scale: ptr8, top: int, words: ptr32, word: int, decades: int) -> int:
+    """The weighted sum of `top` and `words[word]`, times 10**decades. `digits` is scratch."""
     high = words[word] >> 16
     low = words[word] & 0xFFFF
     carry = -1
@@ -43,18 +43,18 @@ def decimal(line: ptr8, at: int, digits: ptr8, scale: ptr8, top: int, words: ptr
             top = 0 - top
             high = 0 - high
             low = 0 - low
-    places = scale[_PLACES] & 255
+    places = (scale[_PLACES] & 255) - decades
     digit = (scale[_DIGITS] & 255) - 1
-    while digit > places and digits[digit] == 0:
+    while digit > places and digit > 0 and digits[digit] == 0:
         digit -= 1
-    last = 0
+    last = places if places < 0 else 0
     while last < places and digits[last] == 0:
         last += 1
     while digit >= last:
         if digit == places - 1:
             line[at] = 46  # .
             at += 1
-        line[at] = 48 + (digits[digit] & 255)
+        line[at] = 48 + (digits[digit] & 255 if digit >= 0 else 0)
         at += 1
         digit -= 1
     return at

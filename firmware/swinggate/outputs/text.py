@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from swinggate.adapter import Adapter
+from swinggate.decades import DECADE_SHIFT
 from swinggate.entries import RESERVED, looks_reserved, name_end
 from swinggate.integers import SMALL, words
 from swinggate.outputs.queue import PREFIX, Queue
@@ -42,7 +43,7 @@ _LINES_A_PASS = const(8)
 _NAME = const(0)
 _LABELS = const(1)
 _BIAS_SIGN = const(2)
-_SCALES = const(3)  # by the door's level; none for a label
+_SCALES = const(3)  # by the door's level, then for steps with no grid; none for a label
 _TOTAL_SCALE = const(4)
 _AMOUNT_SCALE = const(5)
 
@@ -146,8 +147,9 @@ class Text(Adapter):
             self._field(labels.text, labels.start(index), labels.start(index + 1))
             self._put(b'"')
         else:
+            # Decades lie above the level, so they choose the last.
             scale = channel[_SCALES][min(flags >> LEVEL_SHIFT, len(channel[_SCALES]) - 1)]
-            self._number(scale, channel[_BIAS_SIGN], records, at + VALUE)
+            self._number(scale, channel[_BIAS_SIGN], records, at + VALUE, flags >> DECADE_SHIFT)
         self._finish(flags & (REPORT - 1))
 
     def _entry(self, channel: Any, records: ptr32, report: int, at: int) -> None:
@@ -198,5 +200,5 @@ class Text(Adapter):
             self._put(b"'")
         self.at = escaped(self.line, self.at, text, start, stop, self.is_json)
 
-    def _number(self, scale: bytearray, top: int, source: ptr32, at: int) -> None:
-        self.at = decimal(self.line, self.at, self.digits, scale, top, source, at)
+    def _number(self, scale: bytearray, top: int, source: ptr32, at: int, decades: int = 0) -> None:
+        self.at = decimal(self.line, self.at, self.digits, scale, top, source, at, decades)

@@ -121,7 +121,7 @@ class Point(Settings):
     unit: str = ""
     """Its engineering unit."""
     resolution: Positive | None = None
-    """The step of its values. The default is the sensor's own, or else what suits its door, or else 0.001."""
+    """The step of its values. The default is the sensor's own, or else suits its door or is 0.001, and auto-ranges."""
     interpolation: Literal["linear", "step"] = "linear"
     """`step` holds each value until the next, as for a set point."""
     wrap: Positive | None = None
@@ -163,6 +163,8 @@ class WrittenPoint(Point):
         signal = super().add_to(builder, asset, name, usual_resolution, **facts)
         if self.kind == "number":
             builder.limit(signal, self.min, self.max, f"points.{name}")
+            if not self.resolution:
+                builder.auto_range(signal)
         return signal
 
 

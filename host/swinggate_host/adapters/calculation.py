@@ -24,6 +24,7 @@ class Calculation(Concentrating):
     """Expressions over time-aligned frames, which may hold signals of several assets."""
 
     takes_batches: ClassVar[bool] = True
+    knows_decades: ClassVar[bool] = True
 
     type: Literal["calculation"]
     points: Annotated[

@@ -1,11 +1,13 @@
 """Quality checks: filters that change flags and leave values alone."""
 
+from collections.abc import Callable
 from fractions import Fraction
-from math import ceil
+from math import ceil, floor
 from typing import Literal
 
 from swinggate import quality
 from swinggate.clock import TICK_MASK
+from swinggate.decades import DECADE, multiplier
 from swinggate.filters.flatline import CHECK
 from swinggate_host.adapters.base import Number, Period, Selecting
 from swinggate_host.plan.builder import Builder
@@ -40,16 +42,30 @@ class Range(Selecting):
             checks = Words([word for signal in signals for word in self._check(builder, signal)])
             call = Call("swinggate.filters.range.Range", checks, *RANGE_FLAGS[self.flag])
             builder.add_adapter(
-                call, reads=signals, rewrites=signals, counters=["out of range"], heap=4 * len(checks.values)
+                call,
+                reads=signals,
+                rewrites=signals,
+                counters=["out of range"],
+                heap=4 * len(checks.values),
+                knows_decades=True,
             )
 
-    def _check(self, builder: Builder, signal: Signal) -> tuple[int, int, int]:
-        low = LOWEST if self.min is None else ceil(self.min / signal.resolution) - signal.bias
-        high = HIGHEST if self.max is None else self.max // signal.resolution - signal.bias
-        if low > HIGHEST or high < LOWEST:
+    def _check(self, builder: Builder, signal: Signal) -> list[int]:
+        least, most = min(signal.reach[0], LOWEST), max(signal.reach[1], HIGHEST)
+        low = least if self.min is None else ceil(self.min / signal.resolution) - signal.bias
+        high = most if self.max is None else self.max // signal.resolution - signal.bias
+        if low > most or high < least:
             problem = f"{signal.name!r} cannot reach this range in steps of {format_number(signal.resolution)}"
-            raise builder.error("min" if low > HIGHEST else "max", f"{problem}. Give it a coarser `resolution`.")
-        return signal.at, max(low, LOWEST), min(high, HIGHEST)
+            raise builder.error("min" if low > most else "max", f"{problem}. Give it a coarser `resolution`.")
+        return [signal.at, *_ranked(max(low, least), ceil), *_ranked(min(high, most), floor)]
+
+
+def _ranked(steps: int, rounded: Callable[[Fraction], int]) -> tuple[int, int]:
+    """A limit's rank and stored value."""
+    decades = 0
+    while not LOWEST <= (stored := rounded(Fraction(steps, multiplier(decades)))) <= HIGHEST:
+        decades += DECADE
+    return -decades if stored < 0 else decades, stored
 
 
 class Flatline(Selecting):
@@ -71,7 +87,14 @@ class Flatline(Selecting):
         for signals in self.numbers(builder).values():
             checks = Words([word for signal in signals for word in self._check(builder, signal)])
             call = Call("swinggate.filters.flatline.Flatline", checks, *builder.eras(ticks, "duration"), flags)
-            builder.add_adapter(call, reads=signals, rewrites=signals, counters=["flat"], heap=4 * len(checks.values))
+            builder.add_adapter(
+                call,
+                reads=signals,
+                rewrites=signals,
+                counters=["flat"],
+                heap=4 * len(checks.values),
+                knows_decades=True,
+            )
 
     def _check(self, builder: Builder, signal: Signal) -> list[int]:
         steps = self.tolerance // signal.resolution

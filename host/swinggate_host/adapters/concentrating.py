@@ -54,6 +54,7 @@ class Concentrating(Grouping):
     """`plan` selects signals, calls `add_results` and adds points to that asset, then calls `add_concentrator`."""
 
     takes_batches: ClassVar[bool] = False  # its firmware overrides `process_frames`
+    knows_decades: ClassVar[bool] = False  # so the signals in its frames may auto-range
 
     frame_rate: Positive | None = None
     """Frames a second, such as 120 or 0.5. The default is the rate of its slowest input."""
@@ -116,6 +117,7 @@ class Concentrating(Grouping):
             produces=[results] if results else [],
             counters=COUNTERS,
             heap=4 * (words + batch * (POINTS + 2 * points) + 4 * len(signals)) + 300,
+            knows_decades=self.knows_decades,
         )
 
     def _batch(self, builder: Builder, signals: list[Signal]) -> int:

@@ -69,6 +69,7 @@ class Door(Selecting):
             reads=[*signals, *carried],
             counters=["inside min_interval", "times not rising"],
             heap=4 * door.column_words(len(carried)) * (len(signals) + 1),
+            knows_decades=True,
         )
         builder.features |= {f"WITH_{self.door.upper()}", *(["WITH_CARRY"] if carried else [])}
         for offer in offers:

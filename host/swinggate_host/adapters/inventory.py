@@ -98,6 +98,7 @@ class Inventory(AdapterSettings):
             consumes=[asset],
             produces=[results],
             heap=8 * entries + 4 * (table.capacity if table else 0) + 200,
+            knows_decades=True,
         )
         builder.reserve_points(entries + 1)
         if unit:

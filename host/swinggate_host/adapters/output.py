@@ -31,7 +31,9 @@ class Output(Grouping):
         for asset, points in by_asset([signal for signal in signals if not offer_of(signal)]).items():
             offers = [builder.offer(signal) for signal in points]
             columns = Words([word for offer in offers for word in (offer.signals[0].at, offer.number)])
-            forward = builder.add_adapter(Call("swinggate.actions.forward.Forward", columns), reads=points)
+            forward = builder.add_adapter(
+                Call("swinggate.actions.forward.Forward", columns), reads=points, knows_decades=True
+            )
             forward.role, forward.type, forward.name = "action", "forward", f"{builder.name}.raw"
             builder.reserve_points(max(len(points), asset.rows))
             for offer in offers:

@@ -56,11 +56,13 @@ class PackedPoint(Point):
             signal, kind = self.add_to(builder, asset, name, rounded=True), packed.FLOAT
             shift = _float_factor(builder, key, self.scale / signal.resolution)
             self._place(builder, signal, key)
+            if not self.resolution:
+                builder.auto_range(signal)
         else:
             signal, shift = self._add_integer(builder, asset, name, key), []
             kind = packed.UNSIGNED if self.type[0] == "u" else packed.SIGNED
         bytes_at = [*places, 0, 0, 0][:4]
-        limits = [signal.low, signal.high, *self._invalid(builder, key)]
+        limits = [signal.low, signal.high, *self._invalid(builder, key), signal.open_ends]
         return [signal.at, kind, self.size, *bytes_at, *limits, *[*shift, 0, 0, 0, 0, 0][:5]]
 
     def _add_integer(self, builder: Builder, asset: Asset, name: str, key: str) -> Signal:

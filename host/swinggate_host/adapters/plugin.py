@@ -4,7 +4,7 @@ import ast
 from decimal import Decimal
 from fractions import Fraction
 from hashlib import sha256
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -133,11 +133,15 @@ class PluginFilter(_Plugin, Selecting):
         readings = {asset: reading_of(builder, asset, by_point(own), True) for asset, own in assets.items()}
         whole = [asset for asset, own in assets.items() if len(own) == len(by_point(asset.signals))]
         call = Call("swinggate.filters.plugin.PluginFilter", loader, readings, whole, added)
-        builder.add_adapter(call, reads=signals, rewrites=signals, counters=["dropped"], heap=_heap(signals))
+        builder.add_adapter(
+            call, reads=signals, rewrites=signals, counters=["dropped"], heap=_heap(signals), knows_decades=True
+        )
 
 
 class PluginAction(_Plugin, Concentrating):
     """Your own action: a class with `process(reading, result)`, or with `process_frame(frame, index, result)`."""
+
+    knows_decades: ClassVar[bool] = True
 
     type: Literal["plugin"]
     points: dict[str, WrittenPoint] = {}
@@ -156,7 +160,9 @@ class PluginAction(_Plugin, Concentrating):
         results = builder.add_asset(name) if self.points else None
         readings = {asset: reading_of(builder, asset, by_point(own), False) for asset, own in by_asset(signals).items()}
         call = Call("swinggate.actions.plugin.PluginAction", loader, readings, self._result(builder, results))
-        builder.add_adapter(call, reads=signals, produces=[results] if results else [], heap=_heap(signals, results))
+        builder.add_adapter(
+            call, reads=signals, produces=[results] if results else [], heap=_heap(signals, results), knows_decades=True
+        )
 
     def _plan_frames(self, builder: Builder, name: str, signals: list[Signal], loader: Call) -> None:
         results = self.add_results(builder, name, signals) if self.points else None

@@ -30,23 +30,24 @@ class Scale(Selecting):
         for asset, signals in self.numbers(builder).items():
             kernels = [kernel for signal in signals if (kernel := self._rewrite(builder, signal))]
             call = Call("swinggate.filters.compute.Compute", asset, kernels, None)
-            builder.add_adapter(call, reads=signals, rewrites=signals)
+            builder.add_adapter(call, reads=signals, rewrites=signals, knows_decades=True)
 
     def _rewrite(self, builder: Builder, signal: Signal) -> Name | None:
         """Gives the signal its new meaning. It needs no kernel if the stored integers can stay as they are."""
         scaled = ast.BinOp(ast.Name("value"), ast.Mult(), constant(self.scale))
         expression = Expression("scale", ast.BinOp(scaled, ast.Add(), constant(self.offset)))
         old = replace(signal)
-        expression.fit(builder, {"value": old}, signal, self.resolution)
-        signal.rounded |= old.rounded
-        signal.rewritten = True
         if self.unit is not None:
             signal.unit = self.unit
         if signal.unit != old.unit and full_turn(signal.unit):
             signal.wrap = full_turn(signal.unit)
         elif old.wrap:
             signal.wrap = old.wrap * abs(self.scale)
+        expression.fit(builder, {"value": old}, signal, self.resolution)
+        signal.rounded |= old.rounded
+        signal.rewritten = True
         step = old.resolution * self.scale
-        if signal.resolution == step and signal.bias * step == old.bias * step + self.offset:
+        same_steps = signal.resolution == step and signal.auto_range >= old.auto_range
+        if same_steps and signal.bias * step == old.bias * step + self.offset:
             return None
         return expression.compile(builder, {"value": old}, signal)

@@ -7,6 +7,7 @@ from pydantic import Field
 from swinggate.accumulator import CONSTANT_WORDS
 from swinggate.actions.summaries import COLUMN_WORDS
 from swinggate.clock import TICK_MASK
+from swinggate.decades import WIDEST
 from swinggate.integers import SMALL
 from swinggate_host.adapters.base import Duration, Grouping, Period, Positive, Texts, by_asset
 from swinggate_host.adapters.concentrating import child_name
@@ -62,23 +63,27 @@ class Statistics(Grouping):
         for signal in signals:
             made = {each: self._add_result(builder, results, signal, each) for each in dict.fromkeys(self.statistics)}
             for each in (each for each in made if each in ("mean", "rms")):
-                moments.append([len(columns), made[each].at, *_constants(builder, signal, made[each], each == "rms")])
+                constants = _constants(builder, signal, made[each], each == "rms")
+                moments.append([len(columns), made[each].at, *constants, WIDEST * made[each].auto_range])
             places = [result.at for result in made.values()]
             extremes = [made[each].at if each in made else 0 for each in ("min", "max", "peak")]
             columns.append([signal.at, places[0], places[-1] + 2, 0, *extremes, _clipped(-signal.bias)])
         for signal in carried:
-            at = _add_like(builder, results, signal, signal.point, step=signal.step, wrap=signal.wrap).at
-            columns.append([signal.at, at, at + 2, 1, at])
+            copy = _add_like(builder, results, signal, signal.point, step=signal.step, wrap=signal.wrap)
+            _range_alike(builder, signal, copy)
+            columns.append([signal.at, copy.at, copy.at + 2, 1, copy.at])
         settings = [length, self.count or SMALL, lag, asset.period or 1, min(period, TICK_MASK)]
-        summaries = Call("swinggate.actions.summaries.Summaries", columns, moments)
+        ranging = [number for number, signal in enumerate(signals) if signal.auto_range]
+        summaries = Call("swinggate.actions.summaries.Summaries", columns, moments, ranging)
         places = [signal.at for signal in (*signals, *carried)]
-        constants = {constant for moment in moments for constant in moment[3:]}
+        distinct = {constant for moment in moments for constant in moment[3:7]}
         builder.add_adapter(
             Call("swinggate.actions.statistics.Statistics", settings, places, summaries, results),
             reads=[*signals, *carried],
             produces=[results],
             counters=["windows", "readings out of order"],
-            heap=4 * (COLUMN_WORDS * len(columns) + CONSTANT_WORDS * len(constants)) + 64 * len(moments) + 400,
+            heap=4 * (COLUMN_WORDS * len(columns) + CONSTANT_WORDS * len(distinct)) + 64 * len(moments) + 400,
+            knows_decades=True,
         )
 
     def _carried(self, builder: Builder, asset: Asset, signals: list[Signal]) -> list[Signal]:
@@ -95,7 +100,7 @@ class Statistics(Grouping):
             remedy = 'Leave it out, or average it in a calculation with downsample = "mean"'
             raise builder.error("signals", f"{problem}. {remedy}.")
         point = f"{signal.point}_{statistic}"
-        least, most, bias = signal.low + signal.bias, signal.high + signal.bias, signal.bias
+        least, most, bias = signal.reach[0] + signal.bias, signal.reach[1] + signal.bias, signal.bias
         if statistic in ("rms", "peak"):
             least, most, bias = max(0, least, -most), max(most, -least), abs(bias)
         resolution = signal.resolution
@@ -103,11 +108,25 @@ class Statistics(Grouping):
             finer = next((times for times in (100, 10) if max(most, -least) * times <= HIGHEST), 1)
             resolution = self.resolution or builder.resolution_of(f"{results.name}.{point}", resolution / finer)
         ratio = signal.resolution / resolution
-        bias = 0 if ratio > 1 and least <= 0 <= most else round(bias * ratio)
+        near_zero = min(abs(least), abs(most)) < most - least  # as a counter's range is, whatever is added to it
+        bias = 0 if ratio > 1 and near_zero else round(bias * ratio)
         low, high = _clipped(floor(least * ratio) - bias), _clipped(ceil(most * ratio) - bias)
         result = _add_like(builder, results, signal, point, resolution=resolution, bias=bias, low=low, high=high)
-        result.rounded |= statistic in ("mean", "rms")
+        if statistic in ("mean", "rms"):
+            result.rounded = True
+            if not self.resolution and max(most, -1 - least) * ratio > HIGHEST:
+                builder.auto_range(result)
+        else:
+            _range_alike(builder, signal, result)
         return result
+
+
+def _range_alike(builder: Builder, signal: Signal, result: Signal) -> None:
+    """For a result that is one of the signal's own values, decades and all."""
+    if signal.auto_range:
+        builder.auto_range(result)
+        if not result.auto_range:
+            builder.fix_range(signal)
 
 
 def _add_like(builder: Builder, results: Asset, signal: Signal, point: str, **facts: Any) -> Signal:

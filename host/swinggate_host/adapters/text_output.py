@@ -6,6 +6,7 @@ from pydantic import Field
 
 from swinggate import quality
 from swinggate.clock import TICK_BITS
+from swinggate.decades import MOST_DECADES
 from swinggate.labels import LONGEST_LABEL
 from swinggate.outputs.queue import PREFIX
 from swinggate.outputs.spelling import MOST_DIGITS
@@ -47,7 +48,7 @@ class TextOutput(SerialOutput):
         texts = {offer: len(json.dumps(offer.channel.name)) + _label_bytes(_table(builder, offer)) for offer in offers}
         digits = max(len(scale) for each in channels.values() for scale in (count, *each[3], *each[4:])) // 3
         # There is room for a notice of dropped lines too, which is sent with the line after it.
-        fields = 2 * (len(time) // 3 + 2) + 3 * (digits + 2) + len(b"|".join(FLAG_NAMES))
+        fields = 2 * (len(time) // 3 + 2) + 3 * (digits + 2) + MOST_DECADES + len(b"|".join(FLAG_NAMES))
         longest = 2 * PUNCTUATION["jsonl"] + fields + max(texts.values()) + USUAL_FIELDS
         if self.queue < longest + PREFIX:
             raise builder.error("queue", f"it must hold a line, which can be {longest + PREFIX} bytes. Enlarge it.")
@@ -73,7 +74,7 @@ def _channel(builder: Builder, offer: Offer) -> tuple[bytes, Table | None, int, 
     channel, table = offer.channel, _table(builder, offer)
     scales = tuple(
         _scale(builder, Fraction(channel.resolution), abs(channel.bias), 1, grid)
-        for grid in channel.grids or [1]
+        for grid in (*channel.grids, 1)
         if not table and channel.category_kind != "boolean"
     )
     total = amount = b""

@@ -66,6 +66,7 @@ class TimeFromPoint(AdapterSettings):
             reads=[signal],
             rewrites=signal.asset.signals,
             counters=["anchored anew", "without a clock"],
+            knows_decades=True,
         )
 
     def _check_steps(self, builder: Builder, signal: Signal, ticks: Fraction, wrap: Fraction) -> None:

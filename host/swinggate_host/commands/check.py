@@ -62,6 +62,8 @@ def _route(route: dict[str, Any]) -> list[str]:
 
 def _signal(signal: dict[str, Any]) -> list[str]:
     span = f"{signal['min']} to {signal['max']}" if signal["kind"] == "number" else signal["kind"]
+    if signal["auto_range"]:
+        span = f"auto: {float(signal['min']):.2g} to {float(signal['max']):.2g}"
     door = " ".join(filter(None, (signal["door"], signal["kind"] == "number" and signal["deviation"])))
     return [signal["name"], signal["unit"], signal["resolution"] or "", span, signal["period"] or "", door]
 

@@ -8,7 +8,7 @@ from math import isqrt
 from swinggate.exact import MOST_BITS
 from swinggate.quality import BAD, CALCULATION_ERROR
 from swinggate_host.expressions.syntax import Refusal
-from swinggate_host.plan.model import HIGHEST, LOWEST
+from swinggate_host.plan.model import HIGHEST, LOWEST, Signal
 
 FAILED = BAD | CALCULATION_ERROR
 ALWAYS, NEVER = "1", "0"  # conditions, which are otherwise any Python test
@@ -66,6 +66,7 @@ class Code:
     """For integers of any size, in a function that works on the row `at` and returns."""
 
     next_row: tuple[str, ...] = ("return",)
+    takes_decades = True
 
     def __init__(self, target_at: int) -> None:
         self.target_at = target_at
@@ -108,6 +109,19 @@ class Code:
         result = self.variable(low, high)
         self.emit(f"{result.text} = {source}")
         return result
+
+    def load(self, signal: Signal) -> Int:
+        if not (self.takes_decades and signal.auto_range):
+            return self.assign(f"rows[at + {signal.at}]", signal.low, signal.high)
+        self.imports.add("from swinggate.decades import load")
+        return self.assign(f"load(rows, at + {signal.at})", *signal.reach)
+
+    def store(self, target: Signal, value: Int) -> None:
+        if self.takes_decades and target.auto_range:
+            self.imports.add("from swinggate.decades import store")
+            self.emit(f"flags |= store(rows, at + {target.at}, {value.text})")
+        else:
+            self.emit(f"rows[at + {target.at}] = {value.text}")
 
     def literal(self, value: int) -> Int:
         return Int(str(value) if value >= 0 else f"({value})", value, value)

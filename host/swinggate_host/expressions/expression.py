@@ -61,9 +61,15 @@ class Expression:
 
     def fit(self, builder: Builder, operands: dict[str, Signal], result: Signal, resolution: Fraction | None) -> None:
         """Gives a number point the range that the results need, and a resolution unless one is given."""
-        numbers = [outcome for outcome in self.outcomes(builder, operands) if isinstance(outcome, Number | Root)]
+        plain = {signal: replace(signal, auto_range=False) for signal in operands.values()}
+        numbers, usual = (
+            [outcome for outcome in self.outcomes(builder, each) if isinstance(outcome, Number | Root)]
+            for each in (operands, {name: plain[signal] for name, signal in operands.items()})
+        )
         wished = builder.wished_resolutions.get(result.name)
-        fit(result, numbers, list(self._own(operands).values()), resolution, wished)
+        result.auto_range = False
+        if not fit(result, numbers, usual, list(self._own(operands).values()), resolution, wished) and not resolution:
+            builder.auto_range(result)
 
     def compile(self, builder: Builder, operands: dict[str, Signal], target: Signal) -> Name:
         """Defines `kernel(rows)`, which fills in the target in each row from FIRST to STOP that is not a gap.

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import count
 
 from swinggate.block import FIRST, POINTS, STOP, WIDTH
+from swinggate.decades import DECADES
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate_host.expressions.code import FAILED, TOO_LARGE, Code
 from swinggate_host.expressions.results import has_range
@@ -25,6 +26,9 @@ def write_kernel(tree: ast.expr, operands: Mapping[str, Signal], target: Signal,
     exact = _statements(Code(target.at), tree, operands, target)
     fast = ViperCode(target.at)
     _check_operands(fast, [*dict.fromkeys(signal.at for signal in operands.values())], target.at)
+    if any(signal.auto_range for signal in operands.values()):
+        fast.gives_up = True
+        fast.branch(f"flags & {DECADES}", ["return at"])
     _statements(fast, tree, operands, target)
     fast.emit(f"rows[at + {target.at + 1}] = flags", "at += width")
     loop = [
@@ -45,8 +49,9 @@ def write_kernel(tree: ast.expr, operands: Mapping[str, Signal], target: Signal,
             *loop,
             "    return 0",
             f"def {name}_wide(rows, at):",
+            f"    flags = ({flags}) & {~DECADES}",
             *(f"    {line}" for line in _sharing_variables(exact.lines)),
-            f"    rows[at + {target.at + 1}] = {flags}",
+            f"    rows[at + {target.at + 1}] = flags",
             f"def {name}(rows):",
             f"    at = {name}_narrow(rows, rows[{FIRST}])",
             "    while at:",

@@ -61,6 +61,7 @@ class Operands:
             rewrites=[writes] if writes else [],
             counters=counters,
             heap=self.heap,
+            knows_decades=True,
         )
 
 

@@ -16,17 +16,21 @@ LEAST_STEPS = 10**5  # across the range of a small result
 
 
 def has_range(signal: Signal) -> bool:
-    return signal.low > LOWEST or signal.high < HIGHEST
+    return not signal.auto_range and (signal.low > LOWEST or signal.high < HIGHEST)
 
 
 def fit(
     result: Signal,
     outcomes: Sequence[Number | Root],
+    usual_outcomes: Sequence[Number | Root],
     operands: Sequence[Signal],
     given: Fraction | None,
     wished: Fraction | None,
-) -> None:
-    """Sets the result's resolution, bias and range. `wished` is the resolution that suits its door."""
+) -> bool:
+    """Sets the result's resolution, bias and range, and says whether every outcome fits that.
+
+    `usual_outcomes` are those of operands without decades. `wished` is the resolution that suits its door.
+    """
     ranges = [_range(outcome) for outcome in outcomes]
     least, most = min(low for low, _ in ranges), max(high for _, high in ranges)
     sums = [outcome for outcome in outcomes if isinstance(outcome, Number) and not outcome.divisor]
@@ -34,7 +38,7 @@ def fit(
     unit = common_unit(parts) if len(sums) == len(outcomes) else None
     own = _decimal_step(unit) if unit else None
 
-    size = max(most, -least)
+    size = max(abs(end) for outcome in usual_outcomes for end in _range(outcome))
     usual = _usual_step(sums, operands, size)
     if own and (own >= usual or size / own <= HIGHEST):
         resolution = max(own, wished or own)
@@ -52,6 +56,7 @@ def fit(
     if is_offset and not fits(low, high) and high - low <= HIGHEST - LOWEST:
         result.bias = -LOWEST if low >= 0 and high < 2**32 else (low + high + 1) // 2
     result.low, result.high = (max(LOWEST, min(HIGHEST, end - result.bias)) for end in (low, high))
+    return fits(low - result.bias, high - result.bias)
 
 
 def _usual_step(sums: Sequence[Number], operands: Sequence[Signal], size: Fraction) -> Fraction:

@@ -42,7 +42,7 @@ class Translator:
         self.operands = {name: values[signal.at] for name, signal in operands.items()}
 
     def _load(self, signal: Signal) -> Value:
-        stored = self.code.assign(f"rows[at + {signal.at}]", signal.low, signal.high)
+        stored = self.code.load(signal)
         if signal.table:
             return Label(stored, signal.table)
         term = (replace(stored, loaded=True, unsigned=signal.bias == -LOWEST),)
@@ -74,13 +74,14 @@ class Translator:
             else:
                 steps = self.maths.floor(value.times(1 / target.resolution), to_nearest=True)
             steps = self.maths.subtract(steps, fixed(target.bias))
-            if steps.is_constant and not target.low <= steps.constant <= target.high:
-                code.fail_if(ALWAYS, FAILED | (OVER_RANGE if steps.constant > target.high else UNDER_RANGE))
+            low, high = target.reach
+            if steps.is_constant and not low <= steps.constant <= high:
+                code.fail_if(ALWAYS, FAILED | (OVER_RANGE if steps.constant > high else UNDER_RANGE))
                 return
             stored = self.maths.integer(steps)
-            code.fail_if(code.at_most(stored, target.low - 1), FAILED | UNDER_RANGE)
-            code.fail_if(code.at_least(stored, target.high + 1), FAILED | OVER_RANGE)
-        code.emit(f"rows[at + {target.at}] = {stored.text}")
+            code.fail_if(code.at_most(stored, low - 1), FAILED | UNDER_RANGE)
+            code.fail_if(code.at_least(stored, high + 1), FAILED | OVER_RANGE)
+        code.store(target, stored)
 
     def _value(self, node: ast.expr) -> Value:
         maths = self.maths

@@ -32,6 +32,7 @@ class ViperCode(Code):
     """For 32 bits, inside a loop over the rows. Where a row needs more, the loop returns it for `Code` to do."""
 
     next_row = ("at += width", "continue")
+    takes_decades = False
     gives_up = False  # on some rows
     expects_small_quotients = False  # only to judge whether it usually gives up
 

@@ -44,6 +44,7 @@ class Builder:
     folder: Path  # of the gateway file
     target: Target
     wished_resolutions: dict[str, Fraction] = field(default_factory=dict)
+    fixed: set[tuple[str, str]] = field(default_factory=set)  # by asset and point: those that must not auto-range
 
     # The table being planned.
     role: Role = "input"
@@ -159,6 +160,19 @@ class Builder:
             step = format_number(signal.resolution)
             raise self.error(key, f"this range does not fit 32 bits in steps of {step}. Set a coarser `resolution`.")
 
+    def auto_range(self, signal: Signal) -> None:
+        """For a number whose range is set, whose resolution the user did not give, and whose writer knows decades."""
+        is_open = signal.low == LOWEST or signal.high == HIGHEST
+        is_fixed = signal.bias or signal.wrap or (signal.asset.name, signal.point) in self.fixed
+        signal.auto_range = is_open and not is_fixed
+        if signal.auto_range:
+            self.features.add("WITH_DECADES")
+
+    def fix_range(self, signal: Signal) -> None:
+        """Keeps it from auto-ranging, from the next planning pass on."""
+        if signal.auto_range:
+            self.fixed.add((signal.asset.name, signal.point))
+
     def add_table(self, known: Sequence[str] = (), room: int = 0, text_room: int = 0) -> Table:
         """A table of labels, with room for so many more, of so many bytes in all."""
         table = Table(Name(f"labels_{len(self.tables)}"), len(self.tables), [], room, text_room, self.key)
@@ -177,8 +191,14 @@ class Builder:
         rewrites: Sequence[Signal] = (),
         counters: Sequence[str] = (),
         heap: int = 0,
+        knows_decades: bool = False,
     ) -> Planned:
-        """It gets the blocks of all that it reads, rewrites or consumes. `heap` is the bytes of its own buffers."""
+        """It gets the blocks of all that it reads, rewrites or consumes. `heap` is the bytes of its own buffers.
+
+        Unless it `knows_decades`, as `swinggate.decades` explains them, nothing that it reads will auto-range.
+        """
+        for signal in () if knows_decades else reads:
+            self.fix_range(signal)
         wanted = {*consumes, *(signal.asset for signal in (*reads, *rewrites))}
         planned = Planned(
             self.name,

@@ -7,6 +7,8 @@ from fractions import Fraction
 from typing import Literal
 
 from swinggate.block import POINTS
+from swinggate.decades import MOST_DECADES
+from swinggate.quality import OVER_RANGE, UNDER_RANGE
 from swinggate_host.description import Channel, Description
 from swinggate_host.plan.code import Call, Name
 
@@ -66,6 +68,7 @@ class Signal:
     bias: int = 0
     low: int = LOWEST
     high: int = HIGHEST
+    auto_range: bool = False  # past LOWEST or HIGHEST, where that is its limit, a value takes coarser steps
     rounded: bool = False  # stored values are rounded from finer ones
     unit: str = ""
     step: bool = False
@@ -79,6 +82,18 @@ class Signal:
     @property
     def column(self) -> int:
         return (self.at - POINTS) // 2
+
+    @property
+    def open_ends(self) -> int:
+        """The flags of the ends at which it auto-ranges."""
+        return self.auto_range * (UNDER_RANGE * (self.low == LOWEST) | OVER_RANGE * (self.high == HIGHEST))
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        """`low` and `high`, with what auto-ranging adds to them."""
+        widest = 10**MOST_DECADES
+        low, high = (widest if self.open_ends & end else 1 for end in (UNDER_RANGE, OVER_RANGE))
+        return self.low * low, self.high * high
 
 
 @dataclass(eq=False)

@@ -56,16 +56,18 @@ def _route(plan: Plan, children: list[Planned]) -> dict[str, Any]:
 def _signal(plan: Plan, signal: Signal) -> dict[str, Any]:
     doors = (offer.channel for offer in plan.builder.offers if signal in offer.signals and offer.channel.door)
     door, period = next(doors, None), signal.asset.period * plan.builder.tick
+    low, high = signal.reach
     numbers = {
         "resolution": signal.resolution,
-        "min": (signal.low + signal.bias) * signal.resolution,
-        "max": (signal.high + signal.bias) * signal.resolution,
+        "min": (low + signal.bias) * signal.resolution,
+        "max": (high + signal.bias) * signal.resolution,
     }
     return {
         "name": signal.name,
         "kind": signal.kind,
         "unit": signal.unit,
         **{key: format_number(number) if signal.kind == "number" else None for key, number in numbers.items()},
+        "auto_range": signal.auto_range,
         "period": format_duration(period) if period else None,
         "door": door and door.door,
         "deviation": door and door.deviation,

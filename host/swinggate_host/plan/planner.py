@@ -78,9 +78,19 @@ def _choose_tick(gateway: GatewayFile, target: Target) -> Fraction:
 
 
 def _plan_entries(gateway: GatewayFile, target: Target, resolutions: dict[str, Fraction]) -> Builder:
+    """Again and again, until no signal auto-ranges whose reader cannot take that."""
+    fixed: set[tuple[str, str]] = set()
+    while (builder := _plan_once(gateway, target, resolutions, set(fixed))).fixed != fixed:
+        fixed = builder.fixed
+    return builder
+
+
+def _plan_once(
+    gateway: GatewayFile, target: Target, resolutions: dict[str, Fraction], fixed: set[tuple[str, str]]
+) -> Builder:
     folder = gateway.path.parent if gateway.path else Path()
     tick = _choose_tick(gateway, target)
-    builder = Builder(gateway.header.name, gateway.header.board, tick, folder, target, resolutions)
+    builder = Builder(gateway.header.name, gateway.header.board, tick, folder, target, resolutions, fixed)
     for role in get_args(Role):
         entries = [entry for entry in gateway.entries if entry.role == role]
         if role == "action":

@@ -16,7 +16,7 @@ def tick_us(builder: Builder) -> int:
 
 def reading_of(builder: Builder, asset: Asset | None, signals: Mapping[str, Signal], writable: bool) -> Call:
     points = {
-        name: (each.at, _scale(each.kind, each.resolution, each.bias, each.low, each.high, each.table))
+        name: (each.at, _scale(each.kind, each.resolution, each.bias, *each.reach, each.table))
         for name, each in signals.items()
     }
     return Call("swinggate.reading.Reading", asset.name if asset else "", asset, points, tick_us(builder), writable)

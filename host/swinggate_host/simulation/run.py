@@ -181,8 +181,7 @@ def _feed(plan: Plan, gateway: Gateway, asset: Asset, batches: Iterable[Batch]) 
             each.at,
             each.resolution,
             each.bias,
-            each.low,
-            each.high,
+            *each.reach,
             gateway.labels[each.table.index] if each.table else None,
         )
         for each in asset.recorded

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from swinggate.adapter import Adapter
 from swinggate.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH, Block
 from swinggate.clock import TICK_BITS
+from swinggate.decades import DECADE_SHIFT
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate_host.plan.model import Signal
 from swinggate_sim.feed import Feed, Unrounded
@@ -117,7 +118,7 @@ class Tap(Adapter):
             unrounded, rows = self._unrounded[signal.at]
             steps = unrounded.take(numbers if rows is None else np.searchsorted(rows, numbers), mode="clip")
         else:
-            steps = values.astype(np.float64)
+            steps = values * 10.0 ** (flags >> DECADE_SHIFT) if signal.auto_range else values.astype(np.float64)
         chunk = Chunk(ticks, steps, np.zeros(len(ticks), bool))
         gaps = 0
         if flags.any():

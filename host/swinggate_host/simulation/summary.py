@@ -98,7 +98,7 @@ def _why_unfit(signal: Signal) -> str:
     if table := signal.table:
         room = f"{table.capacity:,} labels of up to {LONGEST_LABEL} bytes, and {table.text_size:,} bytes in all"
         return f"are past its table of labels ({room})"
-    low, high = (float((steps + signal.bias) * signal.resolution) for steps in (signal.low, signal.high))
+    low, high = (float((steps + signal.bias) * signal.resolution) for steps in signal.reach)
     return f"do not fit its range ({low:.10g} to {high:.10g}, in steps of {float(signal.resolution):g})"
 
 
