@@ -240,3 +240,13 @@ def test_carried_points_go_with_each_kept_one(mpy32):
     batch = batch_of(range(80), [abs(at - 40) * 9 for at in range(80)], [at + 0.5 for at in range(80)])
     result = assert_same_on_micropython(mpy32, lambda: run(toml, 8, a=batch))
     assert result.points("a.y") == [(0, 0.5, "good"), (40, 40.5, "good"), (79, 79.5, "good")]
+
+
+@pytest.mark.parametrize("door", ["strict", "fitted", "classic"])
+def test_every_sample_that_a_filter_flags_suspect_time_is_kept(mpy32, door):
+    toml = gateway(
+        door=door, source='points.clock.resolution = 1\n[[filter]]\ntype = "time"\npoint = "clock"\nunit = "1s"'
+    )
+    batch = batch_of(range(0, 6000, 1000), [5] * 6, range(60, 0, -10))
+    result = assert_same_on_micropython(mpy32, lambda: run(toml, a=batch))
+    assert [quality for _, _, quality in result.points("a.x")] == ["good"] + ["suspect_time"] * 5

@@ -226,7 +226,7 @@ def _swing(rows: ptr32, at: int, state: ptr32, out: ptr32, column: int, end: int
                 at += width
 
             # Hold ordinary samples against the door, until one is not ordinary or the door shuts.
-            if flags & BAD:
+            if flags & (BAD | SUSPECT_TIME):
                 due = -1
             start = at
             while at ^ stop:
@@ -336,7 +336,7 @@ def _swing(rows: ptr32, at: int, state: ptr32, out: ptr32, column: int, end: int
                 if rows[at] != era:
                     step = int(elapsed(rows[at], rows[at + TICK], era, tick))
                 run = tick + shift + step
-                if changed or step <= 0 or run >= SMALL:
+                if changed | flags & SUSPECT_TIME or step <= 0 or run >= SMALL:
                     # It starts a run, or is too far off to share a line with the anchor.
                     if tick + shift:
                         draining = 1
