@@ -57,17 +57,19 @@ def wide_rows(columns: Mapping[str, Column], label: str | None) -> pl.DataFrame:
     known = pl.col("value").is_not_null() | pl.col("text").is_not_null()
     # Without a grid, gap markers are what shows where a run ends. A labelled row needs a value.
     timed = [table.filter(known) if label else table for name, table in keyed.items() if name != label]
-    rows = pl.concat(table.select(_ROW) for table in timed or [_keyed(Column(False))]).unique().sort(_ROW)
+    rows = pl.concat(table.select(_ROW) for table in timed or [_keyed(Column(False))]).sort(_ROW)
+    rows = rows.filter(pl.any_horizontal(pl.col(_ROW).ne_missing(pl.col(_ROW).shift())))
     times = rows["time"].to_physical().to_numpy()
     cells = [rows["time"]]
     for name, table in keyed.items():
         kind = "text" if columns[name].is_text else "value"
-        own = rows.join(table.select(*_ROW, kind, "quality"), on=_ROW, how="left", maintain_order="left")
-        values = own[kind]
-        if own["quality"].null_count():
-            for between in _read_line(columns[name], times):
-                values = values.zip_with(own["quality"].is_not_null() | between[kind].is_null(), between[kind])
-        cells.append(values.alias(name))
+        values = table[kind].clear(len(rows))
+        for between in _read_line(columns[name], times):
+            values = between[kind].fill_null(values)
+        own = table["time"].to_physical().to_numpy()
+        places = np.searchsorted(times, own) + table["repeat"].to_numpy()
+        has_row = places < np.searchsorted(times, own, "right")
+        cells.append(values.scatter(places[has_row], table[kind].filter(has_row)).alias(name))
     table = pl.DataFrame(cells)
     return table.filter(table[label].is_not_null()) if label else table
 
@@ -110,6 +112,11 @@ def _read_line(column: Column, times: Integers) -> Iterator[dict[str, pl.Series]
     parts = [segments for points, shape in column.stretches if shape for segments in line.add(points, shape)]
     for segments in filter(lambda each: len(each.start), parts):
         order = np.argsort(segments.start, kind="stable")
-        found = segments.take(order[np.maximum(np.searchsorted(segments.start[order], times, "right") - 1, 0)])
-        values = np.where((found.start <= times) & (times < found.end), found.value_at(times), np.nan)
-        yield line.columns(segments.shape.tidy(values, found.signed), segments.shape)
+        # The times are in order, so each segment takes those up to the next one's start.
+        counts = np.diff(np.searchsorted(times, segments.start[order][1:]), prepend=0, append=len(times))
+        start, end, value, slope, signed = (
+            np.repeat(each[order], counts)
+            for each in (segments.start, segments.end, segments.value, segments.slope, segments.signed)
+        )
+        values = np.where((start <= times) & (times < end), value + slope * (times - start), np.nan)
+        yield line.columns(segments.shape.tidy(values, signed), segments.shape)
