@@ -182,3 +182,17 @@ def test_a_loss_ends_at_the_next_good_point_however_many_boots_later(eventful):
     assert len(losses) > 10
     assert all((connection.execute(after, loss[:2]).fetchone() or [None])[0] == loss[2] for loss in losses)
     connection.close()
+
+
+def test_live_and_the_report_follow_a_sensors_clock_that_steps(tmp_path, cli, read_report):  # noqa: F811
+    """It runs fast, is set back to the time of arrival, and then leaps."""
+    clock = '[[filter]]\ntype = "time"\npoint = "millis"\nunit = "1ms"'
+    with Site(tmp_path / "site.sqlite") as site:
+        site.deploy("points = { millis = {}, x = {} }", lambda t: f"{2000 * int(t) + 10**6 * (t > 15)},{int(t)}", clock)
+        for second in range(20):
+            site.run(1)
+            latest = site.collector.connection.execute("SELECT value FROM live WHERE signal = 't.x'").fetchall()
+            assert second < 3 or latest in ([(second,)], [(second - 1,)])
+    assert cli("report", site.path, "--signal", "t.x", "-o", tmp_path / "r.html")[0] == 0
+    (plot,) = read_report(tmp_path / "r.html")[0]["signals"]
+    assert len(set(plot["points_rows"][2])) == 1 + (read(site.path, "t.x")["quality"] == "suspect_time").sum() == 3

@@ -114,9 +114,8 @@ def _read_line(column: Column, times: Integers) -> Iterator[dict[str, pl.Series]
         order = np.argsort(segments.start, kind="stable")
         # The times are in order, so each segment takes those up to the next one's start.
         counts = np.diff(np.searchsorted(times, segments.start[order][1:]), prepend=0, append=len(times))
-        start, end, value, slope, signed = (
-            np.repeat(each[order], counts)
-            for each in (segments.start, segments.end, segments.value, segments.slope, segments.signed)
-        )
-        values = np.where((start <= times) & (times < end), value + slope * (times - start), np.nan)
-        yield line.columns(segments.shape.tidy(values, signed), segments.shape)
+        found = np.repeat(order, counts)
+        since = times - segments.start[found]
+        values = segments.value[found] + segments.slope[found] * since
+        values[(since < 0) | (times >= segments.end[found])] = np.nan
+        yield line.columns(segments.shape.tidy(values, segments.signed[found]), segments.shape)

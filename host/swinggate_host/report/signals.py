@@ -41,21 +41,24 @@ class SignalView:
             self._draw(segments)
 
     def _draw(self, segments: Segments) -> None:
-        columns: list[Any] = [segments.start, segments.value, segments.deviation]
         is_gap = np.isnan(segments.value)
         self.gaps += int(is_gap.sum())
         self.kept += int((~is_gap).sum())
         self.widest = max(self.widest, segments.deviation.max(initial=0))
         self.ends_in_gap = bool(is_gap[-1]) if len(is_gap) else self.ends_in_gap
-        if self.has_steps:
-            # A row marked as HELD ends a step where the page would not: at a gap, or in a plot that also has slopes.
-            ends = segments.end - ~segments.ends_run
-            is_held = segments.joined & segments.shape.step & (segments.ends_run | (not self.step))
-            at = np.flatnonzero(is_held & (ends > segments.start))
-            held = ends, segments.value, segments.deviation, np.ones(len(ends))
-            columns.append(np.zeros(len(ends)))
-            columns = [np.insert(column, at + 1, more[at]) for column, more in zip(columns, held, strict=True)]
-        self.points.add(*columns)
+        # A second row follows a point where the page would draw its line wrongly. One with no value breaks the line.
+        # One marked as HELD ends a step: at a gap, or in a plot that also has slopes.
+        ends = segments.end - ~segments.ends_run
+        is_break = ~(segments.joined | segments.ends_run | is_gap)
+        is_held = segments.joined & segments.shape.step & (segments.ends_run | (not self.step))
+        at = np.flatnonzero(is_break | (is_held & (ends > segments.start)))
+        columns: list[tuple[Any, Any]] = [
+            (segments.start, ends[at]),
+            (segments.value, np.where(is_break, np.nan, segments.value)[at]),
+            (segments.deviation, segments.deviation[at]),
+            *([(np.zeros(len(ends)), 1)] if self.has_steps else []),
+        ]
+        self.points.add(*(np.insert(column, at + 1, more) for column, more in columns))
 
     def content(self) -> dict[str, Any]:
         for segments in self.line.finish():

@@ -92,14 +92,21 @@ SELECT id, gateway, heard_us, iif(acks, 30, 180) * 1000000 AS patience_us FROM b
 CREATE VIEW running_boots AS
 SELECT id, gateway, abs(unixepoch() * 1000000 - heard_us) > patience_us AS is_quiet FROM heard_boots;
 
--- The latest of each signal of a running boot, from its tail if it has one.
+-- The last row of each signal of a running boot, from its tail if it has one. A sensor's clock can step back, so that
+-- is looked for among the latest thousand by time. A report's entries follow its head.
 CREATE VIEW live AS
+WITH last AS MATERIALIZED (
+    SELECT is_quiet, coalesce(
+        (SELECT max(id) FROM kept WHERE id >= -((c.id + 1) << 24) AND id < -(c.id << 24)),
+        (SELECT max(id) FROM (SELECT id FROM kept WHERE channel = c.id ORDER BY ticks DESC LIMIT 1000))
+    ) AS id
+    FROM running_boots b CROSS JOIN channels c ON c.boot = b.id
+)
 SELECT r.gateway, r.signal, r.time, r.value, r.text, r.unit,
     iif(is_quiet, replace(r.quality || '|stale', 'good|', ''), r.quality) AS quality, r.id < 0 AS provisional, r.time_us
-FROM running_boots b CROSS JOIN channels c ON c.boot = b.id CROSS JOIN timed_rows r
-WHERE r.channel = c.id AND (r.entry IS NOT NULL OR NOT r.flags & 32768)
-    AND r.ticks = (SELECT max(ticks) FROM kept WHERE channel = c.id)
-    AND (r.id < 0) = EXISTS (SELECT 1 FROM kept WHERE channel = c.id AND ticks = r.ticks AND +id < 0);
+FROM last CROSS JOIN timed_rows r
+WHERE r.id BETWEEN (SELECT id FROM kept WHERE id <= last.id AND kind IS NULL ORDER BY id DESC LIMIT 1) AND last.id
+    AND (r.entry IS NOT NULL OR NOT r.flags & 32768);
 
 -- Each gap marker, until the signal's next good row: in that boot, or else in a later one.
 -- A marker looks only one row ahead. If that is a marker too (0 here), both end alike.
