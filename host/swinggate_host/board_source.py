@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import TypeGuard
 
 import swinggate
 from swinggate_sim.errors import UserError
@@ -72,6 +73,10 @@ def without_unused(sources: dict[str, str], roots: set[str]) -> dict[str, str]:
                 yield from edits(child)
 
     return {name: _edited(sources[name], list(edits(tree))) for name, tree in trees.items()}
+
+
+def is_kernel(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
+    return isinstance(node, ast.FunctionDef) and "micropython.viper" in map(ast.unparse, node.decorator_list)
 
 
 def _is_unused(node: ast.AST, used: set[str]) -> bool:

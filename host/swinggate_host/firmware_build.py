@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import mpy_cross
 
 from swinggate_host.board_source import PACKAGE, for_board, path_of, without_unused
+from swinggate_host.linker import linked
 from swinggate_host.plan.planner import Plan
 from swinggate_sim.errors import UserError
 
@@ -21,12 +22,14 @@ def compile_plan(
 ) -> dict[str, bytes]:
     """Files by relative path: `plan.mpy`, plug-ins, and what they and the modules in `also` import.
 
-    Given the names of the only functions that will be called from outside, it leaves out all that they cannot reach.
+    Given the names of the only functions that will be called from outside, it leaves out all that they cannot reach,
+    and links the rest.
     """
     plugins = {name: path.read_text(encoding="utf-8-sig") for name, path in plan.builder.plugins.items()}
     prepared = _with_firmware({"plan": plan.source} | plugins, also, frozenset(plan.builder.features))
     if entry_points and not plugins:  # a plug-in might reach anything, by any means
-        return _compile_all(without_unused(prepared, entry_points), architecture, WITHOUT_LINE_NUMBERS)
+        prepared = linked(without_unused(prepared, entry_points), apart={"plan", PACKAGE.name, *also})
+        return _compile_all(prepared, architecture, WITHOUT_LINE_NUMBERS)
     return _compile_all(prepared, architecture)
 
 
@@ -35,22 +38,25 @@ def compile_modules(sources: dict[str, str], architecture: str, also: tuple[str,
 
 
 def _with_firmware(sources: dict[str, str], also: tuple[str, ...], features: frozenset[str] | None) -> dict[str, str]:
-    prepared = {f"{name}.py": for_board(source) for name, source in sources.items()}
+    """Sources for a board, by module."""
+    prepared = {module: for_board(source) for module, source in sources.items()}
     wanted = [*also, *(module for source in prepared.values() for module in _firmware_imports(source))]
     while wanted:
         module = wanted.pop()
-        path = path_of(module)
-        name = path.relative_to(PACKAGE.parent).as_posix()
-        if name not in prepared:
-            prepared[name] = for_board(path.read_text(encoding="utf-8"), features)
-            wanted += [*_firmware_imports(prepared[name]), module.rpartition(".")[0] or module]
+        if module not in prepared:
+            prepared[module] = for_board(path_of(module).read_text(encoding="utf-8"), features)
+            wanted += [*_firmware_imports(prepared[module]), module.rpartition(".")[0] or module]
     return prepared
 
 
 def _compile_all(prepared: dict[str, str], architecture: str, *options: str) -> dict[str, bytes]:
+    def compiled(module: str) -> tuple[str, bytes]:
+        stem = module.replace(".", "/")
+        stem += "/__init__" if (PACKAGE.parent / stem).is_dir() else ""
+        return f"{stem}.mpy", _cross_compile(f"{stem}.py", prepared[module], architecture, *options)
+
     with ThreadPoolExecutor() as pool:
-        compiled = pool.map(lambda name: _cross_compile(name, prepared[name], architecture, *options), prepared)
-        return {name.removesuffix(".py") + ".mpy": content for name, content in zip(prepared, compiled, strict=True)}
+        return dict(pool.map(compiled, prepared))
 
 
 def write_files(files: dict[str, bytes], folder: Path) -> None:

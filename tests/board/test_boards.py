@@ -40,8 +40,8 @@ def test_every_build_compiles(name, architecture):
     plan = plan_of(f'board = "{name}"\n{adc(board.adc[0], period)}[[action]]\ntype = "door"\ndeviation = 0.01')
     files = release_files(plan, architecture)
     assert {"plan.mpy", "swinggate/boot.mpy", "swinggate/selftest.mpy"} <= files.keys()
-    assert ("swinggate/inputs/adc_dma.mpy" in files) == (board.chip == "rp2040")
-    assert files["swinggate/inputs/adc.mpy"][2] >> 2 & 15 == NATIVE_CODES[architecture]
+    assert (b"DmaAdc" in files["swinggate/linked.mpy"]) == (board.chip == "rp2040")
+    assert files["swinggate/linked.mpy"][2] >> 2 & 15 == NATIVE_CODES[architecture]
 
 
 @pytest.mark.parametrize(

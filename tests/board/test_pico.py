@@ -86,7 +86,7 @@ def test_the_example_holds_its_deviation(pico):
 def test_dma_loses_no_conversion_as_its_count_runs_out(pico):
     points = "points = {a = {pin = 28}, b = {pin = 26}, c = {pin = 27}}"
     plan = plan_of(f'[[input]]\ntype = "adc"\nperiod = "500us"\noversample = 2\n{points}')
-    script = ACTIVATE + "from swinggate import boot\nfrom swinggate.inputs.adc_dma import DmaAdc\n"
+    script = ACTIVATE + "from swinggate import boot\nfrom swinggate.linked import DmaAdc\n"
     with emulated(pico, board_files(plan), script + "DmaAdc.lap = 4096\nboot.run()", COUNTS) as host:
         finished(host, 1)
     expected = np.resize(COUNTS, (2000, 2, 3)).mean(axis=1)

@@ -41,7 +41,9 @@ class Writer:
             case Words():
                 return self.render(Call("array.array", "i", [int(word) for word in value.values]))
             case Call():
-                alias = self.imports.setdefault((value.module, value.name), f"{value.name}_{len(self.imports)}")
+                is_taken = value.name in self.imports.values()
+                alias = f"{value.name}_{len(self.imports)}" if is_taken else value.name  # a board keeps every name
+                alias = self.imports.setdefault((value.module, value.name), alias)
                 return f"{alias}({', '.join(map(self.render, value.arguments))})"
             case list():
                 return f"[{', '.join(map(self.render, value))}]"
