@@ -25,7 +25,7 @@ bench: $(READY) emulators  ## Measure beside the peers, and write build/bench.js
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[bench]"
 	$(BIN)/python -m tests.bench $(ONLY)
 
-emulators:  ## Build 32-bit MicroPython and the emulated Pico, outside the checkout
+emulators:  ## Build MicroPython for each architecture, and the emulated Pico, outside the checkout
 	tests/emulators/build.sh $(EMULATOR_FLAGS)
 
 emulator: $(READY) emulators  ## Serve the emulated Pico: PORT=path [ADC=file] [UART=file]

@@ -8,7 +8,9 @@ import mpy_cross
 import pytest
 import serial
 
+from swinggate_host.boards import board_names, load_board
 from tests.emulators.emulator import BoardError
+from tests.emulators.runtimes import EXECUTABLES, Mpy32
 
 # Reports each boot, then obeys one letter at a time.
 MAIN = """
@@ -26,9 +28,9 @@ while True:
 POWER_ON, WATCHDOG = 1, 3
 
 
-@pytest.fixture(params=["mpy32", "pico"])
-def runtime(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture(params=[*EXECUTABLES, "pico"])
+def runtime(request, pico):
+    return pico if request.param == "pico" else Mpy32(request.param)
 
 
 def mpremote(board, *arguments):
@@ -47,6 +49,10 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def test_every_architecture_of_a_board_has_a_runtime():
+    assert {each for name in board_names() for each in load_board(name).architectures} == EXECUTABLES.keys()
 
 
 def test_small_ints_have_31_bits(runtime, tmp_path):
@@ -71,7 +77,7 @@ def test_compiled_viper_loads_and_wraps_at_32_bits(runtime, tmp_path):
     source.write_text("@micropython.viper\ndef square(x: int) -> int:\n    return x * x\n")
     package = tmp_path / "board" / "package"
     package.mkdir(parents=True)
-    assert mpy_cross.run("-march=armv6m", "-o", str(package / "kernel.mpy"), str(source)).wait() == 0
+    assert mpy_cross.run(f"-march={runtime.architecture}", "-o", str(package / "kernel.mpy"), str(source)).wait() == 0
     assert runtime.run("from package.kernel import square\nprint(square(65537))", package.parent) == "131073\n"
 
 

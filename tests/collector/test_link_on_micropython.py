@@ -102,7 +102,7 @@ def test_the_link_is_the_same_on_micropython(mpy32, db):
 
     folder = db.parent / "board"
     folder.mkdir()
-    write_files(compile_plan(plan, "armv6m") | {"commands": bytes(commands)}, folder)
+    write_files(compile_plan(plan, mpy32.architecture) | {"commands": bytes(commands)}, folder)
     grown = mpy32.run(BENCH + PLAYER, folder, heap="1m")
     assert (folder / "sent").read_bytes() == sent
     assert int(grown) < 1000

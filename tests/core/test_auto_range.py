@@ -74,7 +74,9 @@ def test_a_sensor_gives_the_nearest_step_that_fits(name, mpy32, tmp_path):
         assert abs(got - Fraction(value)) <= step_of(value) * Fraction(501, 1000), value
 
     helpers = {"fake_board": inspect.getsource(fake_board), "player": inspect.getsource(player)}
-    write_files(compile_plan(input_plan(source), "armv6m") | compile_modules(helpers, "armv6m"), tmp_path)
+    write_files(
+        compile_plan(input_plan(source), mpy32.architecture) | compile_modules(helpers, mpy32.architecture), tmp_path
+    )
     script = f"""
 import gc, json, plan, player, fake_board
 board = fake_board.Board()
@@ -250,7 +252,7 @@ def test_a_reader_that_knows_no_decades_gets_none():
 
 
 @pytest.mark.parametrize("door", ["", '[[action]]\ntype = "door"\ndoor = "fitted"\ndeviation = 0.005\n'])
-def test_a_hosting_program_and_a_text_output(mpy32, tmp_path, door):
+def test_a_hosting_program_and_a_text_output(any_mpy32, tmp_path, door):
     values = [50_000_004, -30_000_000.5, 1_800_000_001, 4 * 10**12]
     live = Live(f'{METER}{door}[[output]]\ntype = "text"')
     for second, value in enumerate(values):
@@ -259,7 +261,7 @@ def test_a_hosting_program_and_a_text_output(mpy32, tmp_path, door):
     assert [json.loads(line, parse_float=Decimal)["value"] for line in text.splitlines()] == values
     assert [point[2:] for point in live.points] == [(value, 0) for value in values]
 
-    write_files(compile_plan(live.plan, "armv6m", ("swinggate.hosting", "swinggate.ports")), tmp_path)
+    write_files(compile_plan(live.plan, any_mpy32.architecture, ("swinggate.hosting", "swinggate.ports")), tmp_path)
     script = f"""
 import plan
 from swinggate.hosting import Host
@@ -278,7 +280,7 @@ for value in {values}:
 host.flush()
 host.step()
 """
-    assert mpy32.run(script, tmp_path) == text
+    assert any_mpy32.run(script, tmp_path) == text
 
 
 def test_a_plugin_reads_and_writes_large_values(mpy32, tmp_path):

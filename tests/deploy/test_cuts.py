@@ -19,9 +19,9 @@ def bootable(files):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_every_flash_operation_leaves_it_old_or_new(pico, mpy32, deployed_image, tmp_path, scenario):
+def test_every_flash_operation_leaves_it_old_or_new(pico, any_mpy32, deployed_image, tmp_path, scenario):
     recorded = record(pico, scenario, tmp_path, deployed_image)
-    states = recorded.files(mpy32, tmp_path)
+    states = recorded.files(any_mpy32, tmp_path)
     views = [bootable(files) for files in states]
     switch = views.index(views[-1])
     assert switch > 1 and views == [views[0]] * switch + [views[-1]] * (len(views) - switch)

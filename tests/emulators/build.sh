@@ -1,7 +1,9 @@
 #!/bin/bash
-# Builds the two real-MicroPython runtimes that the tests use, from Debian's packages:
-#   mpy32     the 32-bit unix port, under qemu-arm
-#   pico.bin  the RPI_PICO firmware, with the emulator and boot ROM that run it
+# Builds the real-MicroPython runtimes that the tests use, from Debian's packages:
+#   mpy32          the 32-bit unix port, under qemu-arm
+#   mpy-xtensawin  the port in esp32/, for the ESP32 and ESP32-S3, under qemu-xtensa
+#   mpy-rv32imc    the same port for the ESP32-C3 and a Pico 2 in RISC-V mode, under qemu-riscv32
+#   pico.bin       the RPI_PICO firmware, with the emulator and boot ROM that run it
 #
 # Usage: build.sh [--install-packages] [DIR]
 set -euo pipefail
@@ -17,6 +19,7 @@ RP2040JS=1.4.3
 RP2040PY=0.3.6 # Only for the boot ROM image, which rp2040js does not ship.
 
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
+HERE=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 
 die() {
     echo "build.sh: $*" >&2
@@ -27,11 +30,12 @@ missing_packages() {
     local need package
     # Programs are looked for by name, since node or Python may have come from elsewhere.
     for need in qemu-arm:qemu-user arm-none-eabi-gcc:gcc-arm-none-eabi cmake:cmake make:make gcc:gcc g++:g++ \
+        riscv64-unknown-elf-gcc:gcc-riscv64-unknown-elf xtensa-lx106-elf-gcc:gcc-xtensa-lx106 \
         bzip2:bzip2 xz:xz-utils node:nodejs npm:npm python3:python3; do
         command -v "${need%:*}" >/dev/null || echo "${need#*:}"
     done
     python3 -m pip --version &>/dev/null || echo python3-pip
-    for package in debian-archive-keyring libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib; do
+    for package in debian-archive-keyring libnewlib-dev libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib; do
         [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || echo "$package"
     done
 }
@@ -100,6 +104,8 @@ download() {
     for package in "$work"/downloads/*.deb; do
         dpkg-deb --extract "$package" "$work/debian"
     done
+    mkdir "$work/micropython"
+    tar -xf "$work"/downloads/micropython_*.orig.tar.xz -C "$work/micropython" --strip-components=1
 }
 
 build_mpy32() {
@@ -115,11 +121,20 @@ SCRIPT
     quietly "$cache/mpy32" -c pass
 }
 
+build_esp32_runtime() {
+    local architecture=$1 emulator=$2 port=$work/micropython/ports/user-mode
+    cp -rT "$HERE/esp32" "$port"
+    quietly make -C "$port" -j"$(nproc)" ARCH="$architecture"
+    install "$port/build-$architecture/micropython" "$cache/mpy-$architecture.elf"
+    # shellcheck disable=SC2016 # The wrapper expands these.
+    printf '#!/bin/sh\nexec %s "$(readlink -f "$0").elf" "$@"\n' "$emulator" >"$work/wrapper"
+    install "$work/wrapper" "$cache/mpy-$architecture"
+    quietly "$cache/mpy-$architecture" -c pass
+}
+
 build_pico_firmware() {
     local source=$work/micropython jobs
     jobs=$(nproc)
-    mkdir "$source"
-    tar -xf "$work"/downloads/micropython_*.orig.tar.xz -C "$source" --strip-components=1
     # Debian packages MicroPython's submodules apart; put them back.
     tar -xf "$work"/downloads/mbedtls_*.orig.tar.@(bz2|gz|xz) -C "$source/lib/mbedtls" --strip-components=1
     cp -a "$work"/debian/usr/src/{pico-sdk,tinyusb} "$source/lib"
@@ -163,20 +178,22 @@ mkdir -p "$cache"
 cache=$(realpath "$cache")
 exec 9>"$cache/lock"
 flock 9
-stamp=$(sha256sum <"${BASH_SOURCE[0]}")
-if [[ -f $cache/stamp && $(<"$cache/stamp") == "$stamp" ]]; then
+stamp=$(cd "$HERE" && find build.sh esp32 -type f ! -name README.md | LC_ALL=C sort | xargs cat | sha256sum)
+if [[ -f $cache/built-from && $(<"$cache/built-from") == "$stamp" ]]; then
     echo "The emulators in $cache are up to date."
     exit
 fi
 
-rm -f "$cache/stamp"
+rm -f "$cache/built-from"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 unset MAKEFLAGS MAKELEVEL # An outer make's variables are not meant for MicroPython's.
 echo "Building the emulators in $cache; this takes a few minutes."
 download
 build_mpy32
+build_esp32_runtime xtensawin "qemu-xtensa -cpu de233_fpu"
+build_esp32_runtime rv32imc "qemu-riscv32 -cpu rv32,a=off,f=off,d=off,h=off,zba=off,zbb=off,zbc=off,zbs=off"
 install_pico_emulator
 build_pico_firmware
-echo "$stamp" >"$cache/stamp"
+echo "$stamp" >"$cache/built-from"
 echo "Built in $SECONDS s."

@@ -18,6 +18,7 @@ FLASH_SIZE = 2 << 20
 END_OF_SCRIPT = b"<end of script 5d1c>"
 RAW_REPL = b"\x01"
 END_OF_TEXT = b"\x04"
+EXECUTABLES = {"armv6m": "mpy32", "armv7m": "mpy32", "xtensawin": "mpy-xtensawin", "rv32imc": "mpy-rv32imc"}
 
 
 class NotBuiltError(RuntimeError):
@@ -28,16 +29,20 @@ def built_cache() -> Path:
     """The folder that `build.sh` has filled."""
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cache = Path(os.environ.get("SWINGGATE_EMULATORS") or user_cache / "swinggate" / "emulators")
-    if not (cache / "stamp").is_file():
+    if not (cache / "built-from").is_file():
         raise NotBuiltError("run `make emulators`")
     return cache.resolve()
 
 
 class Mpy32:
-    """32-bit MicroPython with a board's small ints and viper, but double floats and no peripherals."""
+    """32-bit MicroPython that runs code compiled for `architecture`, with a board's small ints but no peripherals.
 
-    def __init__(self):
-        self.executable = built_cache() / "mpy32"
+    On Arm it is the unix port, with double floats. Otherwise it is the port in `esp32/`, with single ones.
+    """
+
+    def __init__(self, architecture: str = "armv6m"):
+        self.architecture = architecture
+        self.executable = built_cache() / EXECUTABLES[architecture]
 
     def run(self, script: str, folder: Path, heap: str = "1m", timeout: float = 120) -> str:
         """Run the script in `folder`, from which it can import, and return what it printed."""
@@ -53,7 +58,8 @@ class Mpy32:
                 timeout=timeout,
             )
         if result.returncode:
-            raise BoardError(f"mpy32 exited with {result.returncode}:\n{_text(result.stdout + result.stderr)}")
+            printed = _text(result.stdout + result.stderr)
+            raise BoardError(f"{self.executable.name} exited with {result.returncode}:\n{printed}")
         return _text(result.stdout)
 
 
@@ -64,6 +70,8 @@ class Pico:
     `adc` holds 12-bit integers, one for each conversion, and loops; `uart` is sent to UART0 once.
     Both start again at each reset.
     """
+
+    architecture = "armv6m"
 
     def __init__(self):
         self._cache = built_cache()

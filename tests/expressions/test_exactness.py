@@ -135,7 +135,7 @@ def test_sums_of_products_and_their_roots_are_exact():
 def run_on(runtime, folder, jobs, locked=False, **options):
     """Runs each kernel on its rows from `.mpy` files, and checks that it leaves the same words as on CPython."""
     sources = {f"kernel{number}": compiled.source for number, (_, compiled, _) in enumerate(jobs)}
-    write_files(compile_modules(sources, "armv6m"), folder)
+    write_files(compile_modules(sources, runtime.architecture), folder)
     for number, (_, compiled, stored) in enumerate(jobs):
         (folder / f"rows{number}").write_bytes(compiled.rows(stored))
     script = f"""

@@ -140,7 +140,7 @@ def test_the_board_obeys_exactly_the_intact_commands(fuzzed):
 def test_micropython_reads_the_corpus_in_the_same_way(fuzzed, mpy32, tmp_path):
     plan, results = fuzzed
     corpus = "".join(f"{stream.hex()}\n" for stream in results).encode()
-    write_files(compile_plan(plan, "armv6m") | {"corpus": corpus}, tmp_path)
+    write_files(compile_plan(plan, mpy32.architecture) | {"corpus": corpus}, tmp_path)
     assert json.loads(mpy32.run(BENCH + PLAYER, tmp_path)) == list(results.values())
 
 

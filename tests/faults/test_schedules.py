@@ -144,6 +144,6 @@ def test_the_checker_catches_a_planted_fault(plant, kind, verdict, monkeypatch, 
     pytest.fail(f"the checker said only {verdicts}")
 
 
-def test_a_week_on_micropython_leaves_free_memory_flat(mpy32):
+def test_a_week_on_micropython_leaves_free_memory_flat(any_mpy32):
     figures = endure(days=8, period=120)
     assert figures["widest"] > 1

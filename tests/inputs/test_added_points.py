@@ -62,7 +62,9 @@ def test_micropython_parses_the_same_into_wider_rows(name, mpy32, tmp_path):
     source, board = INPUTS[name][0] + ADDERS, Board()
     board.stream = stream_of(name)
     helpers = {"fake_board": inspect.getsource(fake_board), "player": inspect.getsource(player)}
-    write_files(compile_plan(plan_of(source), "armv6m") | compile_modules(helpers, "armv6m"), tmp_path)
+    write_files(
+        compile_plan(plan_of(source), mpy32.architecture) | compile_modules(helpers, mpy32.architecture), tmp_path
+    )
     script = f"""
 import gc, json, plan, player, fake_board
 board = fake_board.Board()

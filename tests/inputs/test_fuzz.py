@@ -112,7 +112,9 @@ def test_micropython_gives_the_same_rows_and_allocates_nothing(fuzzed, mpy32, tm
     source = PARSERS[name][0]
     cases = [(stream, Random(stream).randint(1, 99)) for stream in corpus]
     helpers = {"fake_board": inspect.getsource(fake_board), "player": inspect.getsource(player)}
-    write_files(compile_plan(plan_of(source), "armv6m") | compile_modules(helpers, "armv6m"), tmp_path)
+    write_files(
+        compile_plan(plan_of(source), mpy32.architecture) | compile_modules(helpers, mpy32.architecture), tmp_path
+    )
     script = f"""
 import gc, json, micropython, plan, player
 from fake_board import Board, Bus

@@ -182,7 +182,7 @@ def test_micropython_does_the_same_with_its_heap_locked(seed, mpy32, tmp_path):
         block.timeout = 0
     arrivals = [rig.idle(20, 20).board.arrived for _ in range(4000)]
     (tmp_path / "line").write_text(json.dumps([list(rig.board.stream), arrivals]))
-    helper = compile_modules({"fake_board": inspect.getsource(fake_board)}, "armv6m")
-    write_files(compile_plan(plan_of(source), "armv6m") | helper, tmp_path)
+    helper = compile_modules({"fake_board": inspect.getsource(fake_board)}, mpy32.architecture)
+    write_files(compile_plan(plan_of(source), mpy32.architecture) | helper, tmp_path)
     rows = [[word for row in rig.rows(asset) for word in row] for asset in rig.taps]
     assert json.loads(mpy32.run(REPLAY, tmp_path)) == [rows, list(rig.input.counters), list(rig.note)]

@@ -56,7 +56,7 @@ def test_the_host_the_text_output_and_a_hosting_program_agree(mpy32, tmp_path, p
     assert replayed.reports() == [expected]
 
     plan = plan_of(toml + '[[output]]\ntype = "text"\nsignals = "inventory"', hosted=True)
-    write_files(compile_plan(plan, "armv6m", ("swinggate.hosting", "swinggate.ports")), tmp_path)
+    write_files(compile_plan(plan, mpy32.architecture, ("swinggate.hosting", "swinggate.ports")), tmp_path)
     *lines, hosted = (
         json.loads(line, parse_float=Decimal) for line in mpy32.run(HOSTED.format(values=values), tmp_path).splitlines()
     )

@@ -25,7 +25,7 @@ def test_the_example_for_cpython(examples, capsys):
     assert capsys.readouterr().out == PRINTED
 
 
-@pytest.mark.parametrize("runtime", ["mpy32", "pico"])
+@pytest.mark.parametrize("runtime", ["any_mpy32", "pico"])
 def test_the_example_for_micropython(examples, command, runtime, request):
     assert command("build", "gateway.toml", "-o", "build")[0] == 0
     assert (

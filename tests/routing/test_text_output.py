@@ -154,7 +154,7 @@ gateway.router.start()
 
 def test_micropython_writes_the_same_lines_without_the_heap(mpy32, tmp_path):
     plan = plan_of(f'{PLANT}{INVENTORY}data_set = "state"\n{TEXT}queue = "4KB"')
-    write_files(compile_plan(plan, "armv6m", also=("swinggate.ports",)), tmp_path)
+    write_files(compile_plan(plan, mpy32.architecture, also=("swinggate.ports",)), tmp_path)
     ending = """
 FILE = open("lines", "wb")
 micropython.heap_lock()

@@ -112,7 +112,7 @@ def assert_same_on_micropython(mpy32, replay_once, heap_free=True):
     passes = (True, False) if heap_free else (False,)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        write_files(compile_plan(simulation.plan, "armv6m") | {"steps": bytes(recorders[0].steps)}, folder)
+        write_files(compile_plan(simulation.plan, mpy32.architecture) | {"steps": bytes(recorders[0].steps)}, folder)
         grown = mpy32.run(PLAYER.format(boot=simulation.gateway.hardware.boot, passes=passes), folder, heap="8m")
         theirs = [(folder / f"capture{number}").read_bytes() for number in range(len(simulation.contents))]
     assert theirs == simulation.contents
