@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import serial
 
+from swinggate.decades import multiplier
 from swinggate.outputs.protocol import ACK, ASK_HEALTH, ASK_HELLO
 from swinggate_host.firmware_build import write_files
 from swinggate_host.plan.planner import make_plan
@@ -80,7 +81,7 @@ class Host:
         boot = capture.boots[-1]
         resolution = float(boot.hello.description.channels[channel].resolution)
         rows = [row for rows in capture.rows(boot) for row in rows.tolist() if row[CHANNEL] == channel]
-        return [(row[TICKS], row[VALUE] * resolution, row[FLAGS]) for row in rows]
+        return [(row[TICKS], row[VALUE] * multiplier(row[FLAGS]) * resolution, row[FLAGS]) for row in rows]
 
 
 class SimulatedHost(Host):

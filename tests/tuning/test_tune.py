@@ -145,3 +145,9 @@ def test_refusals_name_the_cause(write, capsys, rows, flags, message):
     path = write({"a": WAVE[:rows], "state": ["idle"] * rows}, SECONDS[:rows])
     assert main(["tune", str(path), *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_total_may_grow_far_past_the_recording_that_was_tuned(write, ask, tmp_path):
+    ask("tune", write({"kwh": (SECONDS * 0.001 + NOISE * 1e-4).round(6)}), "-o", tmp_path / "g.toml")
+    later = ask("simulate", write({"kwh": 50_000 + SECONDS * 0.001}), "--config", tmp_path / "g.toml")
+    assert later["signals"]["kwh"]["bad"] == 0

@@ -130,7 +130,13 @@ class Point(Settings):
     """Your own metadata, for `where` and `group_by`."""
 
     def add_to(
-        self, builder: Builder, asset: Asset, name: str, usual_resolution: Fraction = DEFAULT_RESOLUTION, **facts: Any
+        self,
+        builder: Builder,
+        asset: Asset,
+        name: str,
+        /,
+        usual_resolution: Fraction = DEFAULT_RESOLUTION,
+        **facts: Any,
     ) -> Signal:
         """`facts` are fields of Signal, and win over what the user wrote."""
         own: dict[str, Any] = {
@@ -156,7 +162,13 @@ class WrittenPoint(Point):
     """How many different texts it can have in one boot, at 16 bytes each on average. Later ones are bad."""
 
     def add_to(
-        self, builder: Builder, asset: Asset, name: str, usual_resolution: Fraction = DEFAULT_RESOLUTION, **facts: Any
+        self,
+        builder: Builder,
+        asset: Asset,
+        name: str,
+        /,
+        usual_resolution: Fraction = DEFAULT_RESOLUTION,
+        **facts: Any,
     ) -> Signal:
         table = builder.add_table((), self.max_labels, max(256, 16 * self.max_labels)) if self.kind == "text" else None
         facts = {"kind": self.kind, "table": table, "rounded": True} | facts

@@ -32,11 +32,10 @@ class External(Input):
         asset = builder.add_asset(self.asset_name, self.period)
         for name, point in self.points.items():
             facts: dict[str, Any] = {"rounded": not point.exact, "hidden": name.startswith(HIDDEN)}
+            facts["name"] = name if self.bare_names else f"{asset.name}.{name}"
             if point.centre and point.kind == "number":
-                resolution = point.resolution or builder.resolution_of(f"{asset.name}.{name}")
+                resolution = point.resolution or builder.resolution_of(facts["name"])
                 facts["bias"] = round(point.centre / resolution)
-            signal = point.add_to(builder, asset, name, **facts)
-            if self.bare_names:
-                signal.name = name
+            point.add_to(builder, asset, name, **facts)
         self.finish_asset(builder, asset, None)
         builder.add_adapter(None, produces=[asset])

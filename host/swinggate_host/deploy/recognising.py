@@ -17,7 +17,6 @@ Keys = dict[str, str | int | Decimal]
 
 SEPARATORS = ",;\t| "
 MOST_POINTS = 32
-HEADROOM = 1000  # times the largest value heard, that still fits 32 bits
 NOT_A_NUMBER = re.compile(r"[-+]?(nan|inf|ovf)", re.IGNORECASE)
 NUMBER = re.compile(r"[-+]?(\d{1,18}\.?\d{0,18}|\.\d{1,18})([eE][-+]?\d{1,2})?")
 HEADING = re.compile(r"(.+?)\s*[(\[](.+)[)\]]")  # with its unit
@@ -87,24 +86,15 @@ class Format:
         if keys.get("key") == name:
             del keys["key"]
         if is_number:
-            resolution, self.deviations[name] = _steps(numbers or [Decimal("0.01")])
-            self.points[name] = keys | {"resolution": resolution}
+            # Half the last digit keeps all that the sensor writes. With no resolution, a total can grow as it will.
+            digit = min(Decimal(1).scaleb(int(number.as_tuple().exponent)) for number in numbers or [Decimal("0.01")])
+            self.points[name], self.deviations[name] = keys, digit / 2
         else:
             self.points[name] = keys | {"kind": "text"}
 
     def rate(self, rows: int, lines: int) -> None:
         share = len(self.deviations) / max(1, len(self.points) + len(self.left_out))
         self.fit = round(share * rows / lines, 1), len(self.deviations)
-
-
-def _steps(numbers: list[Decimal]) -> tuple[Decimal, Decimal]:
-    """A resolution, and a deviation that keeps every digit that the sensor wrote, if 32 bits can hold them."""
-    digit = min(Decimal(1).scaleb(int(number.as_tuple().exponent)) for number in numbers)
-    largest = max(map(abs, numbers))
-    resolution = digit / 10
-    while largest * (HEADROOM if resolution < digit else 10 if resolution < 1 else 1) / resolution >= 2**31:
-        resolution *= 10
-    return resolution, max(digit / 2, resolution)
 
 
 def recognise(lines: Sequence[Line]) -> Format:

@@ -64,11 +64,13 @@ class Template:
             fits = seen.most - seen.least < 2 * HIGHEST * resolution
             centre = Fraction((seen.least + seen.most) / 2 if fits else seen.middle)
             keys.append(f"centre = {format_number(round(centre / resolution) * resolution)}")
+        elif resolution == suitable_resolution(deviation, self.door):
+            keys.clear()  # the default, which lets a total grow past what the recording shows
         if column.unit:
             keys.append(f"unit = {_quoted(column.unit)}")
         if self.step or column.on_change:
             keys.append('interpolation = "step"')
-        return f"{{ {', '.join(keys)} }}"
+        return f"{{ {', '.join(keys)} }}" if keys else "{}"
 
     def _resolution(self, seen: ColumnProfile, deviation: Fraction) -> Fraction:
         """The data's own step costs the fewest bytes, so long as it leaves the door room and the range fits."""
