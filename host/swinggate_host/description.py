@@ -2,11 +2,21 @@
 
 import json
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 LARGEST_DESCRIPTION = 1 << 24
+# What a health frame has where the description does not say.
+FIRST_HEALTH = (
+    "reset_cause free_heap longest_pass_us queue_size queue_used dropped_frames next_sequence rejected_commands level"
+).split()
+Record = TypeVar("Record")
+
+
+def from_known(kind: type[Record], content: dict[str, Any]) -> Record:
+    """A dataclass, from the keys that it has. A later release may send more."""
+    return kind(**{each.name: content[each.name] for each in fields(kind) if each.name in content})  # type: ignore[arg-type]
 
 
 @dataclass
@@ -58,6 +68,7 @@ class Description:
     channels: list[Channel]
     adapters: list[AdapterInfo] = field(default_factory=list)
     origin_ns: int | None = None  # a replay's UTC time at tick 0
+    health: list[str] = field(default_factory=FIRST_HEALTH.copy)  # the numbers of a health frame, in order
 
     @property
     def tick(self) -> Fraction:
@@ -65,6 +76,8 @@ class Description:
 
     def to_json(self) -> str:
         content = asdict(self)
+        if self.health == FIRST_HEALTH:
+            del content["health"]
         usual = asdict(Channel("", "", ""))
         content["channels"] = [
             {key: value for key, value in channel.items() if value != usual[key] or key in ("name", "asset", "point")}
@@ -75,9 +88,9 @@ class Description:
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         content: dict[str, Any] = json.loads(text)
-        content["channels"] = [Channel(**channel) for channel in content["channels"]]
-        content["adapters"] = [AdapterInfo(**adapter) for adapter in content["adapters"]]
-        return cls(**content)
+        content["channels"] = [from_known(Channel, channel) for channel in content["channels"]]
+        content["adapters"] = [from_known(AdapterInfo, adapter) for adapter in content["adapters"]]
+        return from_known(cls, content)
 
     def pack(self) -> bytes:
         return zlib.compress(self.to_json().encode(), 9)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from swinggate_host.collector.errand import Errand, adapter_numbers
-from swinggate_host.collector.ports import BAUD, Happening, Line, canonical, check_port, holder_of
+from swinggate_host.collector.ports import BAUD, SerialTransport, canonical, check_port, holder_of
 from swinggate_host.collector.session import Clocks, Session, Visit
+from swinggate_host.collector.transport import PortEvent, Transport, stop_all
 from swinggate_host.description import Description
 from swinggate_host.store import database, open_store
 from swinggate_host.store.clock import SECOND
@@ -135,35 +136,35 @@ def _visits(port: str, baud: int, timeout: float) -> Generator[Visit, None, None
         raise UserError(f"a collector has {port}, for {store}. Stop it first.")
     clocks, session, absence = Clocks(), None, ""
     deadline = time.monotonic() + timeout
-    with _line(port, baud, clocks) as line:
+    with _opened(port, baud, clocks) as transport:
         while time.monotonic() < deadline:
             with suppress(queue.Empty):
-                happening = line.inbox.get(timeout=0.02)
-                if happening.kind == "opened":
+                _, event = transport.inbox.get(timeout=0.02)
+                if event.kind == "opened":
                     session, absence = Session(port, clocks), ""
-                elif happening.kind == "closed":
-                    absence = happening.reason
+                elif event.kind == "closed":
+                    absence = event.reason
                 elif session:
-                    session.receive(happening.received, happening.at_us)
+                    session.receive(event.received, event.at_us)
             if session and not absence:
                 if session.problem:
                     raise UserError(session.problem)
                 if session.visit:
                     yield session.visit
                 if outgoing := session.poll():
-                    line.write(outgoing)
+                    transport.write(port, outgoing)
     raise _no_answer(port, session, absence)
 
 
 @contextmanager
-def _line(port: str, baud: int, clocks: Clocks) -> Iterator[Line]:
-    inbox: queue.Queue[Happening] = queue.Queue()
-    line = Line(port, baud, inbox, clocks.monotonic_us)
+def _opened(port: str, baud: int, clocks: Clocks) -> Iterator[SerialTransport]:
+    inbox: queue.Queue[tuple[Transport, PortEvent]] = queue.Queue()
+    transport = SerialTransport(port, baud)
+    transport.start(inbox, clocks.monotonic_us)
     try:
-        yield line
+        yield transport
     finally:
-        line.stopping.set()
-        line.thread.join(2)
+        stop_all([transport], 2)
 
 
 def _no_answer(port: str, session: Session | None, absence: str) -> NoAnswer:

@@ -83,6 +83,7 @@ class Collector:
     def disconnect(self, port: str) -> None:
         if session := self.sessions.pop(port, None):
             session.close()
+            self._problems.pop(port, None)
             self._closed = [*self._closed[-MOST_CLOSED:], session]
 
     def receive(self, port: str, received: bytes, at_us: int | None = None) -> None:
@@ -116,14 +117,14 @@ class Collector:
         work: Work = []
         is_due = last or now - self._committed_at >= COMMIT_INTERVAL
         for session in sessions:
-            for visit in session.visits:
+            for visit in session.every_visit:
                 if not visit.admitted and not visit.refusal:
                     self.roster.judge(session, visit, sessions, now)
                 is_current = session.is_open and visit is session.visit
                 if visit.refusal:
                     visit.events.clear()
                 elif visit.admitted and (last or not (is_current and visit.is_holding(now))):
-                    if visit.events or key_of(visit.hello) not in self.roster.ledgers:
+                    if visit.events or (visit.is_live and key_of(visit.hello) not in self.roster.ledgers):
                         work.append((session, visit))
                         is_due |= len(visit.events) >= BACKLOG
         if now - self._requests_at >= REQUEST_INTERVAL:
@@ -149,11 +150,13 @@ class Collector:
         connection.execute("BEGIN IMMEDIATE")
         ledgers = []
         for session, visit in work:
-            ledgers.append(ledger := self.roster.ledger(visit.hello, utc_us))
+            ledgers.append(ledger := self.roster.ledger(visit, utc_us))
             for event in visit.events:
                 self._apply(event, ledger, offsets, utc_us)
             ledger.reconcile(visit.hello)
             ledger.save()
+            if not visit.is_live and frames_ahead(ledger.next_sequence or 0, visit.hello.next_sequence) >= 0:
+                self.roster.ledgers.pop(key_of(visit.hello)).end()
             heard_us = utc_us - (self.clocks.monotonic_us() - visit.heard_at)
             connection.execute(
                 "UPDATE boots SET port = ?, heard_us = ? WHERE id = ?", (session.port, heard_us, ledger.id)
@@ -172,10 +175,10 @@ class Collector:
         for session in sessions:
             session.stray_text.clear()
         for (session, visit), ledger in zip(work, ledgers, strict=True):
-            if visit is session.visit and visit.acks:
+            if visit in (session.visit, session.drained) and visit.acks:
                 session.wants_hello |= ledger.lacks_labels or ledger.needs_later_hello(visit.hello)
                 if ledger.next_sequence is not None and any(isinstance(event, Data) for event in visit.events):
-                    session.send(ACK, ledger.next_sequence)
+                    session.send(ACK, ledger.next_sequence, visit)
             visit.events.clear()
             self.stored[visit.name] += ledger.stored_points
             self.lost[visit.name] += ledger.lost_points
@@ -229,7 +232,7 @@ class Collector:
             self.failure = str(error)
             self.warn(f"cannot write {self.path}: {error}. The boards keep their data while their queues last.")
         for session in self.sessions.values():
-            for visit in session.visits:
+            for visit in session.every_visit:
                 while visit.acks and len(visit.events) > KEPT_THROUGH_FAILURE:
                     visit.events.popleft()
 

@@ -14,7 +14,7 @@ from swinggate_host.terminal import printable
 
 def port_rows(loop: Loop) -> list[list[str]]:
     collector, rows = loop.collector, []
-    for port in loop.lines:
+    for port in sorted({*loop.open_ports, *loop.absent}):
         session = collector.sessions.get(port)
         if not session or not (visit := session.visit):
             rows.append([port, "", "listening" if session else "waiting for the port", "", "", ""])

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Self
 
 from swinggate_host.collector.core import Collector
-from swinggate_host.collector.ports import BAUD, Happening, Line, canonical, check_port, claiming
+from swinggate_host.collector.ports import BAUD, SerialTransport, canonical, check_port, claiming
+from swinggate_host.collector.transport import PortEvent, Transport, stop_all
 from swinggate_sim.errors import UserError
 from swinggate_sim.jit import accelerate
 
@@ -31,14 +32,17 @@ class Loop:
             if canonical(port) in map(canonical, ports[:at]):
                 raise UserError(f"the port {port} is given twice. Give it once.")
         self.warn = warn
-        self.absent = dict.fromkeys(ports, "")  # why, for each port that is not open
-        self.inbox: queue.Queue[Happening] = queue.Queue(4096)
+        self.absent = dict.fromkeys(ports, "")  # why, for each port that is awaited
+        self.inbox: queue.Queue[tuple[Transport, PortEvent]] = queue.Queue(4096)
+        self.transports: list[Transport] = []
+        self.open_ports: dict[str, Transport] = {}
         with ExitStack() as stack:
             for port in ports:
                 stack.enter_context(claiming(port, path))
             self.collector = stack.enter_context(Collector(path, warn=warn))
             self._resources = stack.pop_all()
-        self.lines = {port: Line(port, baud, self.inbox, self.collector.clocks.monotonic_us) for port in ports}
+        for port in ports:
+            self.add(SerialTransport(port, baud))
         self._counted_at, self._counted = time.monotonic(), 0
         self._importer: threading.Thread | None = None
         self._is_compiled = False
@@ -51,34 +55,36 @@ class Loop:
             try:
                 self.turn(last=True)
             finally:
-                for line in self.lines.values():
-                    line.stopping.set()
-                deadline = time.monotonic() + 1
-                for line in self.lines.values():
-                    line.thread.join(max(0, deadline - time.monotonic()))
+                stop_all(self.transports, 1)
+
+    def add(self, transport: Transport) -> None:
+        self.transports.append(transport)
+        transport.start(self.inbox, self.collector.clocks.monotonic_us)
 
     def turn(self, last: bool = False) -> None:
         with suppress(queue.Empty):
-            self._handle(self.inbox.get(timeout=0 if last else IDLE_WAIT))
+            self._handle(*self.inbox.get(timeout=0 if last else IDLE_WAIT))
             for _ in range(self.inbox.qsize()):
-                self._handle(self.inbox.get_nowait())
+                self._handle(*self.inbox.get_nowait())
         for port, outgoing in self.collector.step(last).items():
-            self.lines[port].write(outgoing)
+            self.open_ports[port].write(port, outgoing)
         if not self._is_compiled and not last:
             self._compile_if_busy()
 
-    def _handle(self, happening: Happening) -> None:
-        port = happening.port
-        if happening.kind == "received":
-            self.collector.receive(port, happening.received, happening.at_us)
-        elif happening.kind == "opened":
+    def _handle(self, transport: Transport, event: PortEvent) -> None:
+        port = event.port
+        if event.kind == "received":
+            self.collector.receive(port, event.received, event.at_us)
+        elif event.kind == "opened":
             self.absent.pop(port, None)
+            self.open_ports[port] = transport
             self.collector.connect(port)
         else:
+            self.open_ports.pop(port, None)
             self.collector.disconnect(port)
-            if self.absent.get(port) != happening.reason:
-                self.absent[port] = happening.reason
-                self.warn(f"waiting for {port}: {happening.reason}.")
+            if event.reason and self.absent.get(port) != event.reason:
+                self.absent[port] = event.reason
+                self.warn(f"waiting for {port}: {event.reason}.")
 
     def _compile_if_busy(self) -> None:
         """A trickle never pays for numba's start, and a flood is not held up by its import."""

@@ -10,11 +10,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
 
 import serial
 from serial.tools.list_ports import comports
 
+from swinggate_host.collector.transport import PortEvent, Transport
 from swinggate_host.store.database import Lock
 from swinggate_sim.errors import UserError
 
@@ -23,14 +24,6 @@ SILICON_LABS = 0x10C4
 REOPEN_WAIT = 0.5  # seconds
 READ_WAIT = 0.1
 DEAD_CONNECTION_US = 180 * 10**6  # a network peer that vanished never says so
-
-
-class Happening(NamedTuple):
-    port: str
-    kind: str  # "opened", "received" or "closed"
-    at_us: int
-    received: bytes = b""
-    reason: str = ""
 
 
 def split_baud(port: str, usual: int = BAUD) -> tuple[str, int]:
@@ -91,28 +84,35 @@ def reason_for(error: Exception) -> str:
     return str(error).rpartition(": ")[2]
 
 
-class Line:
+class SerialTransport:
     """Keeps one port open, on threads of its own: `select` cannot wait on a Windows serial port."""
 
-    def __init__(self, port: str, baud: int, inbox: "queue.Queue[Happening]", clock: Callable[[], int]) -> None:
+    def __init__(self, port: str, baud: int) -> None:
         self.port = port
         self.baud = baud
-        self.inbox = inbox
-        self.clock = clock
         self.stopping = threading.Event()
         self._outbox: queue.Queue[bytes] = queue.Queue(64)
-        self.thread = threading.Thread(target=self._keep_open, daemon=True, name=port)
-        self.thread.start()
+        self._thread = threading.Thread(target=self._keep_open, daemon=True, name=port)
 
-    def write(self, outgoing: bytes) -> None:
-        with suppress(queue.Full):  # the board is not reading, and every command is repeated
+    def start(self, inbox: "queue.Queue[tuple[Transport, PortEvent]]", clock: Callable[[], int]) -> None:
+        self.inbox, self.clock = inbox, clock
+        self._thread.start()
+
+    def write(self, port: str, outgoing: bytes) -> None:
+        with suppress(queue.Full):  # the board is not reading
             self._outbox.put_nowait(outgoing)
 
-    def _tell(self, kind: str, received: bytes = b"", reason: str = "") -> None:
-        happening = Happening(self.port, kind, self.clock(), received, reason)
+    def stop(self) -> None:
+        self.stopping.set()
+
+    def join(self, seconds: float) -> None:
+        self._thread.join(seconds)
+
+    def _tell(self, kind: Literal["opened", "received", "closed"], received: bytes = b"", reason: str = "") -> None:
+        event = PortEvent(self.port, kind, self.clock(), received, reason)
         while not self.stopping.is_set():
             with suppress(queue.Full):
-                return self.inbox.put(happening, timeout=READ_WAIT)
+                return self.inbox.put((self, event), timeout=READ_WAIT)
 
     def _keep_open(self) -> None:
         while not self.stopping.is_set():

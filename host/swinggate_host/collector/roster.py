@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from swinggate_host.collector.session import PATIENCE, SYNC_INTERVAL, Session, Visit
 from swinggate_host.description import Description
@@ -11,6 +12,11 @@ from swinggate_host.store.notes import add_log
 from swinggate_host.wire.frames import Hello
 
 Key = tuple[str, bytes, int, int]  # gateway, board, boot, seed
+
+
+class StoredBoot(NamedTuple):
+    id: int
+    ended: int
 
 
 def key_of(hello: Hello) -> Key:
@@ -38,6 +44,10 @@ class Roster:
 
     def judge(self, session: Session, visit: Visit, sessions: Sequence[Session], now: int) -> None:
         """Admits the visit, refuses it, or leaves it to wait until it is plain which is right."""
+        if not visit.is_live:  # the live boot vouches for it
+            live = session.visit
+            visit.admitted = bool(live and live.admitted and key_of(live.hello)[:2] == key_of(visit.hello)[:2])
+            return
         if visit.heard_at < visit.since:
             return  # it lost the name by its silence
         key = key_of(visit.hello)
@@ -48,7 +58,10 @@ class Roster:
             return
         stored = self._stored(key)
         seeds, seed = session.admitted_seeds, visit.hello.seed  # the store may lag these
-        has_ended = seed != seeds[-1] if seed in seeds else stored and stored[1]
+        if seed in seeds:
+            has_ended = seed != seeds[-1]  # another boot has been admitted since
+        else:
+            has_ended = bool(stored and stored.ended)
         if has_ended and visit.answered_at <= visit.since + (0 if visit.acks else PATIENCE):
             return  # its boot has ended, so these may be stale bytes
         others = [(each, each.visit) for each in sessions if each is not session and each.is_open]
@@ -77,11 +90,25 @@ class Roster:
         if not seeds or seeds[-1] != seed:
             seeds.append(seed)
 
-    def ledger(self, hello: Hello, utc_us: int) -> Ledger:
-        """Call it in a transaction. The gateway's other boots end here."""
-        key = key_of(hello)
+    def ledger(self, visit: Visit, utc_us: int) -> Ledger:
+        """Call it in a transaction."""
+        hello, key = visit.hello, key_of(visit.hello)
         if key in self.ledgers:
             return self.ledgers[key]
+        if visit.is_live:
+            self._end_other_boots(key, utc_us)
+        if stored := self._stored(key):
+            ledger = Ledger(self.connection, stored.id)
+            ledger.resume()
+        else:
+            ledger = Ledger.create(self.connection, hello, collected=True)
+            if (origin_ns := hello.description.origin_ns) is not None:
+                ledger.clock.add(Sync(0, origin_ns // 1000, 0), None)
+            ledger.clock.guess(0, utc_us)
+        self.ledgers[key] = ledger
+        return ledger
+
+    def _end_other_boots(self, key: Key, utc_us: int) -> None:
         name, board, boot, _ = key
         for earlier, earlier_board in self.connection.execute(
             "SELECT id, unique_id FROM boots WHERE gateway = ? AND NOT ended AND (unique_id != ? OR boot != ?)",
@@ -93,16 +120,6 @@ class Roster:
                 change = f"board {board.hex()} takes the name {name!r} from board {earlier_board.hex()}"
                 add_log(self.connection, name, utc_us, f"collector: {change}")
                 self.warn(f"{change}. If both are in use, give each its own name.")
-        if stored := self._stored(key):
-            ledger = Ledger(self.connection, stored[0])
-            ledger.resume()
-        else:
-            ledger = Ledger.create(self.connection, hello, collected=True)
-            if (origin_ns := hello.description.origin_ns) is not None:
-                ledger.clock.add(Sync(0, origin_ns // 1000, 0), None)
-            ledger.clock.guess(0, utc_us)
-        self.ledgers[key] = ledger
-        return ledger
 
     def _refuse(self, session: Session, visit: Visit, other: Session, holder: Visit) -> None:
         visit.refusal = (
@@ -113,13 +130,12 @@ class Roster:
         self.impostors[key if holder.hello.unique_id == visit.hello.unique_id else key[:2]] = visit.refusal
         self.warn(visit.refusal)
 
-    def _stored(self, key: Key) -> tuple[int, int] | None:
-        """The boot's id, and whether it has ended."""
-        found: tuple[int, int] | None = self.connection.execute(
+    def _stored(self, key: Key) -> StoredBoot | None:
+        found = self.connection.execute(
             "SELECT id, ended FROM boots WHERE gateway = ? AND unique_id = ? AND boot = ? AND seed = ? AND collected",
             key,
         ).fetchone()
-        return found
+        return StoredBoot(*found) if found else None
 
     def _has_running_boot(self, name: str) -> bool:
         return bool(self.connection.execute("SELECT 1 FROM boots WHERE gateway = ? AND NOT ended", (name,)).fetchone())

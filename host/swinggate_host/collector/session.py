@@ -12,7 +12,19 @@ from swinggate.outputs.protocol import ASK_HELLO, ASK_TIME
 from swinggate_host.collector.errand import Errand
 from swinggate_host.store.clock import LEAD, SECOND, Sync
 from swinggate_host.store.notes import Status
-from swinggate_host.wire.frames import Data, Deframer, Health, Hello, Label, Log, Rejected, Snapshot, Time, command
+from swinggate_host.wire.frames import (
+    Data,
+    Deframer,
+    Health,
+    Hello,
+    Label,
+    Log,
+    Rejected,
+    Snapshot,
+    Time,
+    Unknown,
+    command,
+)
 from swinggate_sim.errors import UserError
 
 SYNC_INTERVAL = 10 * SECOND  # under the 15 s after which a board takes its host for gone
@@ -67,6 +79,11 @@ class Visit:
     def acks(self) -> bool:
         return self.hello.description.acks
 
+    @property
+    def is_live(self) -> bool:
+        """Or else its boot has ended, and the board is sending what it kept of it."""
+        return not (self.hello.closing and self.acks)
+
     def is_holding(self, now: int) -> bool:
         """Data waits a moment for a fresh sync, so that its times are settled when it is stored."""
         return now < self.held_until and self.synced_at < self.held_until - SECOND
@@ -78,7 +95,8 @@ class Session:
         self.port = port
         self.clocks = clocks
         self.deframer = Deframer(hellos)
-        self.visits: deque[Visit] = deque(maxlen=MOST_VISITS)  # the last is current
+        self.visits: deque[Visit] = deque(maxlen=MOST_VISITS)  # of live boots; the last is current
+        self.drained: Visit | None = None  # an earlier boot, whose data comes beside the current one's
         self.admitted_seeds: deque[int] = deque(maxlen=MOST_VISITS)
         self.stray_text: deque[str] = deque(maxlen=64)  # from before any hello
         self.problem = ""
@@ -101,6 +119,10 @@ class Session:
     def visit(self) -> Visit | None:
         return self.visits[-1] if self.visits else None
 
+    @property
+    def every_visit(self) -> list[Visit]:
+        return [*self.visits, self.drained] if self.drained else [*self.visits]
+
     def receive(self, received: bytes, now: int) -> None:
         self.received_at = now
         try:
@@ -115,7 +137,7 @@ class Session:
             elif isinstance(frame, Rejected):
                 self.rejected += bool(self.visits)
                 self._doubted_at = self._doubted_at or now
-            else:
+            elif not isinstance(frame, Unknown):
                 self._take(frame, self._visit_of(frame.seed, now), now)
         while len(self.deframer.hellos) > self._given + MOST_VISITS:
             del self.deframer.hellos[next(iter(self.deframer.hellos))]
@@ -124,8 +146,8 @@ class Session:
         self.receive(b"\0", self.received_at)
         self.is_open = False
 
-    def send(self, kind: int, argument: int = 0) -> None:
-        self.outgoing += command(kind, argument, self.visits[-1].hello.seed)
+    def send(self, kind: int, argument: int = 0, to: Visit | None = None) -> None:
+        self.outgoing += command(kind, argument, (to or self.visits[-1]).hello.seed)
 
     def prompt(self) -> None:
         """Has the board show soon that it is there."""
@@ -175,8 +197,14 @@ class Session:
             errands[0].asked_time(self._token)
 
     def _visit_of(self, seed: int, now: int) -> Visit:
+        if self.drained and self.drained.hello.seed == seed:
+            return self.drained
         if not self.visits or self.visits[-1].hello.seed != seed:
-            self.visits.append(Visit(self.deframer.hellos[seed], now, now))
+            visit = Visit(self.deframer.hellos[seed], now, now)
+            if not visit.is_live:
+                self.drained = visit
+                return visit
+            self.visits.append(visit)
             self._replies.clear()
             self.problem = ""
         visit = self.visits[-1]

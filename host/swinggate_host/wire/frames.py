@@ -11,7 +11,7 @@ from typing import NamedTuple
 from swinggate.clock import TICK_BITS
 from swinggate.outputs import protocol
 from swinggate.quality import BAD
-from swinggate_host.description import Description
+from swinggate_host.description import Description, from_known
 from swinggate_host.wire.payload import LOST
 from swinggate_sim.errors import UserError
 
@@ -100,17 +100,18 @@ class AdapterHealth:
 class Health:
     seed: int
     ticks: int
-    spare_us: int
-    reset_cause: int
-    free_heap: int
-    longest_pass_us: int
-    queue_size: int
-    queue_used: int
-    dropped_frames: int
-    next_sequence: int
-    rejected_commands: int
-    level: int
     adapters: list[AdapterHealth]  # in the description's order
+    spare_us: int
+    # The description names those that a gateway sends.
+    reset_cause: int = 0
+    free_heap: int = 0
+    longest_pass_us: int = 0
+    queue_size: int = 0
+    queue_used: int = 0
+    dropped_frames: int = 0
+    next_sequence: int = 0
+    rejected_commands: int = 0
+    level: int = 0
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,14 @@ class Rejected:
     size: int
 
 
-Frame = Hello | Data | Snapshot | Label | Time | Health | Log | Rejected
+@dataclass(frozen=True)
+class Unknown:
+    """Intact, and of a kind that a later release has added."""
+
+    kind: int
+
+
+Frame = Hello | Data | Snapshot | Label | Time | Health | Log | Rejected | Unknown
 
 
 class _Fields:
@@ -218,7 +226,7 @@ class Deframer:
                 self.hellos.pop(hello.seed, None)
                 self.hellos[hello.seed] = hello
                 return hello
-        raise ValueError("an unknown kind of frame")
+        return Unknown(kind)
 
 
 def _hello(fields: _Fields) -> Hello:
@@ -249,8 +257,8 @@ def _hello(fields: _Fields) -> Hello:
 
 
 def _health(fields: _Fields, seed: int, description: Description) -> Health:
-    ticks = fields.ticks(description)
-    numbers = [fields.number() for _ in range(10)]
+    ticks, spare_us = fields.ticks(description), fields.number()
+    numbers = {name: fields.number() for name in description.health}
     adapters = [
         AdapterHealth(
             (state := fields.number()) == 1,
@@ -264,7 +272,7 @@ def _health(fields: _Fields, seed: int, description: Description) -> Health:
         )
         for adapter in description.adapters
     ]
-    return Health(seed, ticks, *numbers, adapters)  # type: ignore[call-arg, arg-type]
+    return from_known(Health, numbers | {"seed": seed, "ticks": ticks, "adapters": adapters, "spare_us": spare_us})
 
 
 def _unstuff(chunk: bytes) -> bytes:

@@ -1,0 +1,120 @@
+"""What a later release may add to the link, and what carries it."""
+
+import json
+import zlib
+
+from swinggate.outputs import frames, link
+from swinggate.outputs.protocol import ACK, VERSION
+from swinggate_host.collector.loop import Loop
+from swinggate_host.collector.transport import PortEvent
+from swinggate_host.description import FIRST_HEALTH
+from swinggate_host.wire.frames import command
+from tests.collector.rig import Sensed, plan_of, query, stored_levels
+
+
+def test_unknown_keys_numbers_fields_and_frames_are_passed_over(rig_of):
+    sensed = Sensed()
+    sensed.board.receive()
+    about = json.loads(zlib.decompress(sensed.link.description))
+    about |= {"radio": {"band": 2.4}, "health": ["signal_strength", *FIRST_HEALTH]}
+    about["channels"][0]["colour"] = about["adapters"][0]["colour"] = "red"
+    sensed.link.description = zlib.compress(json.dumps(about).encode())
+    wire, begin_timed = sensed.link.wire, sensed.link._begin_timed
+    end = wire.end
+
+    def with_a_number_first(kind):
+        begin_timed(kind)
+        if kind == link.HEALTH:
+            wire.number(71)
+
+    def with_a_field_last():
+        if wire.buffer[2] in (frames.HELLO, link.HEALTH, link.TIME):
+            wire.number(5)
+        return end()
+
+    sensed.link._begin_timed, wire.end = with_a_number_first, with_a_field_last
+    rig = rig_of(sensed)
+    rig.run(2)
+    wire.begin(99, sensed.link.seed)
+    rig.collector.receive("port0", bytes(wire.buffer[: end()]))
+    rig.run(11)
+    rig.settle()
+    assert rig.levels() == sensed.levels
+    assert rig.query("SELECT DISTINCT queue_size, rejected_frames FROM health") == [(16384, 0)]
+
+
+def test_a_gateway_that_is_too_new_is_named_as_such_and_keeps_its_data(rig_of, monkeypatch):
+    monkeypatch.setattr(frames, "VERSION", VERSION + 1)
+    rig = rig_of(Sensed())
+    rig.run(3)
+    assert len(rig.warnings) == 1 and "newer than this tool. Upgrade swinggate" in rig.warnings[0]
+    assert rig.levels() == [] and rig.sensed.link.queue.sequence == 0
+
+
+def test_an_earlier_boot_is_drained_beside_the_live_one(rig_of):
+    rig = rig_of(Sensed())
+    rig.run(2)
+    rig.unplug()
+    rig.run(3)
+    rig.sensed.board.gateway.router.flush()
+    earlier, levels = rig.sensed.link, rig.sensed.levels
+    earlier.queue.rewind()
+    kept = bytes(earlier.wire.buffer[: earlier.build_hello(True)])
+    while earlier.queue.sent < earlier.queue.frames:
+        kept += earlier.wire.buffer[: earlier.build_data()]
+    rig.sensed.board.cut_power()
+    rig.sensed.is_sensing = False
+    rig.plug("port0", rig.sensed)
+    rig.run(2)
+    commands = bytearray()
+    rig.down = lambda content: commands.extend(content) or content
+    rig.collector.receive("port0", kept)
+    rig.run(1)
+    rig.sensed.is_sensing = True
+    rig.run(1)
+    rig.settle()
+    assert command(ACK, earlier.queue.next_sequence(), earlier.seed) in commands
+    assert rig.levels() == [*levels, None, *rig.sensed.levels[len(levels) :]]
+    assert rig.query("SELECT count(*) FROM live") == [(1,)]
+
+
+class Network:
+    """A transport whose gateways turn up by themselves, each at an address."""
+
+    def __init__(self):
+        self.boards, self.is_stopped = {}, False
+
+    def start(self, inbox, clock):
+        self.tell = lambda port, kind, content=b"": inbox.put((self, PortEvent(port, kind, clock(), content)))
+
+    def write(self, port, outgoing):
+        self.boards[port].board.send(outgoing)
+
+    def stop(self):
+        self.is_stopped = True
+
+    def join(self, seconds):
+        pass
+
+
+def test_a_transports_gateways_come_and_go(db):
+    network, north, south = Network(), Sensed(plan_of("north")), Sensed(plan_of("south"), seed=1)
+    with Loop(db, []) as loop:
+        loop.add(network)
+        for port, sensed in ("a", north), ("b", south), ("c", north):
+            network.boards = {port: sensed}
+            network.tell(port, "opened")
+            for _ in range(50):
+                sensed.is_sensing = True
+                sensed.step(0.01)
+            sensed.is_sensing = False
+            sensed.board.gateway.router.flush()
+            while sensed.link.queue.frames:
+                sensed.step(0.01)
+                network.tell(port, "received", sensed.board.receive())
+                loop.turn()
+            network.tell(port, "closed")
+        loop.turn()
+        assert (loop.open_ports, loop.absent, loop.collector.sessions) == ({}, {}, {})
+    assert network.is_stopped and query(db, "SELECT * FROM losses") == []
+    assert (stored_levels(db, "north"), stored_levels(db, "south")) == (north.levels, south.levels)
