@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import mpy_cross
 
 from swinggate_host.board_source import PACKAGE, for_board, path_of, without_unused
+from swinggate_host.inlined_modules import inlined
 from swinggate_host.linker import linked
 from swinggate_host.plan.planner import Plan
 from swinggate_sim.errors import UserError
@@ -46,7 +47,7 @@ def _with_firmware(sources: dict[str, str], also: tuple[str, ...], features: fro
         if module not in prepared:
             prepared[module] = for_board(path_of(module).read_text(encoding="utf-8"), features)
             wanted += [*_firmware_imports(prepared[module]), module.rpartition(".")[0] or module]
-    return prepared
+    return inlined(prepared)
 
 
 def _compile_all(prepared: dict[str, str], architecture: str, *options: str) -> dict[str, bytes]:
