@@ -18,6 +18,7 @@ from swinggate.shim import const
 
 if TYPE_CHECKING:
     from swinggate.gateway import Gateway
+    from swinggate.trial import Trial
 
 LAST_BOOT = "/swinggate_last_boot"
 WATCHDOG_MS = const(8000)  # an RP2040 allows 8388
@@ -34,6 +35,11 @@ _START_UP = (
     "_forget_start_up",
 )
 _A_WEEK_MS = const(7 * 86400 * 1000)
+_HARD_RESET = const(2)  # as an ESP32 reports `machine.reset()`
+_REASON = const(8)  # a register of an RP2's watchdog
+_FORCED = const(2)
+_IS_RP2350 = "RP2350" in sys.implementation._machine
+_RP2_WATCHDOG = 0x400D8000 if _IS_RP2350 else 0x40058000
 
 
 class Board(Hardware):
@@ -47,6 +53,8 @@ class Board(Hardware):
         super().__init__(ticks_us, self._new_boot_id())
         if sys.platform == "rp2":
             self.rp2 = __import__("rp2")
+            if machine.mem32[_RP2_WATCHDOG + _REASON] == _FORCED:  # `machine.reset()` works through the watchdog
+                self.reset_cause = _HARD_RESET
             self.console = UsbConsole(self)
         else:
             self.console = PacedConsole(self)
@@ -71,7 +79,7 @@ class Board(Hardware):
         return (last + (chance & 0xFFF)) % SMALL + 1
 
     def record_boot(self) -> None:
-        """The only write to flash. It comes before the inputs start, since it stalls an RP2's interrupts."""
+        """It comes before the inputs start, since it stalls an RP2's interrupts."""
         try:
             with open(LAST_BOOT, "w") as file:
                 file.write(str(self.boot))
@@ -83,6 +91,14 @@ class Supervisor:
     gateway: Gateway | None = None
     console: Any = None
     watchdog: Any = None
+    trial: Trial | None = None
+
+    def __init__(self, on_trial: bool = False) -> None:
+        if on_trial:
+            from swinggate.trial import Trial
+
+            self.watchdog = machine.WDT(timeout=WATCHDOG_MS)
+            self.trial = Trial(self, machine)
 
     def advance(self, forever: bool) -> bool:
         """Runs one pass or all of them, having started the gateway if need be. False leaves the board at the REPL."""
@@ -91,9 +107,11 @@ class Supervisor:
                 self._loop(self.gateway or self._start(), forever)
                 return True
             except Exception as error:
-                self._release_console()
+                self.release_console()
                 sys.print_exception(error)  # type: ignore[attr-defined]
-                self._feed()
+                if self.trial:
+                    self.trial.fail(error)
+                self.feed()
                 sleep_us(FAILURE_PAUSE_S * 1000000)  # time to read it, or to interrupt and deploy again
                 machine.reset()
         except KeyboardInterrupt:
@@ -104,6 +122,8 @@ class Supervisor:
         plan: Any = __import__("plan")
         if plan.WATCHDOG:
             self.watchdog = machine.WDT(timeout=WATCHDOG_MS)
+        elif self.trial:
+            self.trial.be_lenient()
         _test_kernels()
         gc.collect()
         board = Board()
@@ -120,34 +140,40 @@ class Supervisor:
         return gateway
 
     def _loop(self, gateway: Gateway, forever: bool) -> None:
-        watchdog, idle = self.watchdog, machine.idle
+        # An RP2350 can lose the alarm that ends `idle` (pico-sdk#3078), so it never sleeps.
+        watchdog, idle = self.watchdog, None if _IS_RP2350 else machine.idle
         while True:
-            if not gateway.step():
+            if self.trial and self.trial.judge(gateway):
+                self.trial = None
+                _unload("swinggate.trial")
+            if not gateway.step() and idle:
                 idle()  # until the next interrupt, or for 1 ms at most
             if watchdog:
                 watchdog.feed()
             if not forever:
                 return
 
-    def _feed(self) -> None:
+    def feed(self) -> None:
         if self.watchdog:
             self.watchdog.feed()
 
-    def _release_console(self) -> None:
+    def release_console(self) -> None:
         if self.console:
             self.console.release()
+
+    def stop_watchdog(self) -> None:
+        if sys.platform == "rp2":
+            machine.mem32[_RP2_WATCHDOG + 0x3000] = 1 << 30  # clears ENABLE in its CTRL
+        elif self.watchdog:
+            machine.WDT(timeout=_A_WEEK_MS)
 
     def _yield_to_repl(self) -> None:
         """A timer stands in for the watchdog. The soft reset with which mpremote and editors begin cancels it."""
         timer = machine.Timer(-1 if sys.platform == "rp2" else 0)
         timer.init(mode=timer.ONE_SHOT, period=UNATTENDED_S * 1000, callback=lambda _: machine.reset())
         __import__("__main__").stay = lambda: timer.deinit()  # type: ignore[attr-defined]
-        if sys.platform == "rp2":
-            base = 0x400D8000 if "RP2350" in sys.implementation._machine else 0x40058000
-            machine.mem32[base + 0x3000] = 1 << 30  # clears ENABLE in the watchdog's CTRL
-        elif self.watchdog:
-            machine.WDT(timeout=_A_WEEK_MS)
-        self._release_console()
+        self.stop_watchdog()
+        self.release_console()
         if gateway := self.gateway:
             for adapter in gateway.polled:  # DMA must not go on writing to the heap
                 gateway.router.stop_adapter(adapter, gateway.clock.era, gateway.clock.tick)
@@ -158,11 +184,12 @@ def _test_kernels() -> None:
     from swinggate.selftest import check
 
     check()
-    sys.modules["swinggate"].selftest = None  # type: ignore[attr-defined]
     _unload("swinggate.selftest")
 
 
 def _unload(name: str) -> None:
+    if name.startswith("swinggate."):
+        setattr(sys.modules["swinggate"], name[10:], None)
     sys.modules[name] = sys  # a deleted key still holds its value, as far as the garbage collector can see
     del sys.modules[name]
 
@@ -183,5 +210,5 @@ def _forget_in(owner: Any) -> None:
             setattr(owner, name, None)
 
 
-def run() -> None:
-    Supervisor().advance(True)
+def run(on_trial: bool = False) -> None:
+    Supervisor(on_trial).advance(True)

@@ -1,10 +1,10 @@
-"""What goes on a board: `main.py`, and a release in a folder of its own, which the file `ACTIVE` names."""
+"""What goes on a board: `main.py`, and a release in a folder of its own, which `ACTIVE` or `TRIAL` names."""
 
 from swinggate_host.firmware_build import compile_plan
 from swinggate_host.plan.planner import Plan
-from swinggate_sim.board.layout import ACTIVE, RELEASES, main_source
+from swinggate_sim.board.layout import ACTIVE, RELEASES, TRIAL, main_source
 
-__all__ = ["ACTIVE", "RELEASES", "main_source", "release_files"]
+__all__ = ["ACTIVE", "RELEASES", "TRIAL", "main_source", "release_files"]
 
 
 def release_files(plan: Plan, architecture: str) -> dict[str, bytes]:

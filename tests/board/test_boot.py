@@ -8,7 +8,7 @@ from swinggate.outputs.protocol import ASK_TIME
 from swinggate_host.serving import simulated_board
 from swinggate_host.wire.frames import Health, Hello, Log, Time
 from swinggate_sim.board import ESP32, RP2, TICKS_PERIOD
-from swinggate_sim.board.machine import POWER_ON, WATCHDOG
+from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG
 from tests.board.hosts import SimulatedHost, plan_of
 
 GATEWAY = '[[input]]\ntype = "adc"\nperiod = "1s"\npoints.a = {pin = 26}\n'
@@ -55,6 +55,21 @@ def test_a_stalled_loop_is_reset_by_the_watchdog(profile):
     assert host.board.boots == 1
     host.board.stall(9)
     assert host.wait_for(Health).reset_cause == WATCHDOG
+
+
+@either_chip
+def test_a_reset_that_was_asked_for_is_not_blamed_on_the_watchdog(profile):
+    host = SimulatedHost(GATEWAY, profile=profile, pass_seconds=0.1)
+    host.send(b"\x03\r")
+    host.board.run(65)
+    host.exchange()
+    assert host.board.boots == 2 and host.health().reset_cause == HARD_RESET
+
+
+def test_an_rp2350_is_never_put_to_sleep():
+    board = simulated_board(plan_of(GATEWAY), chip="RP2350")
+    board.run(10)
+    assert board.boots == 1 and board.gateway.longest_pass_us < 1000 and board.seconds < 11
 
 
 def test_the_watchdog_can_be_left_off():

@@ -156,7 +156,9 @@ def test_a_host_that_stops_reading_costs_no_samples(pico):
 
 def test_an_interrupt_ends_in_a_reset_unless_mpremote_sent_it(pico, tmp_path):
     files = board_files(plan_of(EXAMPLE))
-    files["main.py"] = files["main.py"].replace(b"\nrun()", b"\nsys.modules['swinggate.boot'].UNATTENDED_S = 2\nrun()")
+    files["main.py"] = files["main.py"].replace(
+        b"import run", b"import run; sys.modules['swinggate.boot'].UNATTENDED_S = 2"
+    )
     with emulated(pico, files) as host:
         first = host.wait_for(Hello)
         host.send(b"\x03\r")

@@ -14,6 +14,7 @@ from swinggate_host.plan.planner import make_plan
 
 EXAMPLES = Path(__file__).parents[2] / "boards" / "examples"
 ADC = EXAMPLES / "pico_adc.toml"
+UART_LINK = '[[output]]\ntype = "link"\nport = "uart"\ntx = 0\nrx = 1'
 
 
 def edited(path, old="deviation = 8", new="deviation = 9"):
@@ -24,6 +25,17 @@ def edited(path, old="deviation = 8", new="deviation = 9"):
 
 def with_more(path, tables):
     return edited(path, "deviation = 8", f"deviation = 8\n{tables}")
+
+
+def with_plugin(path, top="", start="pass", read="pass", tables="", watchdog=True):
+    """The ADC example, and an input that runs these statements."""
+    methods = f"    def start(self):\n        {start}\n    def read(self, reading):\n        {read}\n"
+    source = f"import time\nfrom swinggate.plugin import Plugin\n{top}\nclass Probe(Plugin):\n{methods}"
+    path.with_name("probe.py").write_text(source)
+    probe = '[[input]]\ntype = "plugin"\nname = "probe"\nfile = "probe.py"\nperiod = "500ms"\npoints.a = {}'
+    with_more(path, f"{tables}\n{probe}")
+    path.write_text(f"watchdog = {str(watchdog).lower()}\n{path.read_text()}")
+    return path
 
 
 def digest_of(path):

@@ -1,6 +1,7 @@
 import pytest
 
 from swinggate_host.cli import main
+from swinggate_host.collector.client import wait_for_hello
 from swinggate_host.deploy import finding
 from tests.deploy.boards import ADC
 
@@ -27,3 +28,10 @@ def deployed_image(pico, tmp_path_factory):
 def deployed(deployed_image, tmp_path):
     (tmp_path / "flash").write_bytes(deployed_image)
     return tmp_path / "flash"
+
+
+@pytest.fixture
+def running(pico, deployed, tmp_path):
+    with pico.serve(tmp_path / "pico", flash=deployed) as board:
+        wait_for_hello(board.port, 30)
+        yield board

@@ -13,10 +13,10 @@ import serial
 from swinggate.outputs.protocol import ASK_HELLO
 from swinggate_host.cli import main
 from swinggate_host.wire.frames import Deframer, Hello, command
-from tests.deploy.boards import ADC, digest_of, edited, mpremote, run_for, with_more
+from tests.deploy.boards import ADC, digest_of, edited, mpremote, run_for, with_plugin
 
 OWN_MAIN = "print('my own program')\n"
-SCENARIOS = ("blank board", "own main.py", "one file", "whole release")
+SCENARIOS = ("blank board", "own main.py", "whole release", "failing release")
 
 # Replays the journal under MicroPython's own littlefs, and prints the files after each operation.
 READ_EACH_STATE = """
@@ -39,7 +39,7 @@ def files(volume, folder):
             found.update(files(volume, path))
         else:
             content = volume.open(path, "rb").read()
-            found[path] = content.decode().strip() if name == "active" else binascii.crc32(content)
+            found[path] = content.decode().split()[0] if name in ("active", "trial") else binascii.crc32(content)
     return found
 journal = open("journal", "rb")
 while True:
@@ -76,25 +76,24 @@ class Recorded:
 
 
 def deploy(gateway, board, *flags):
-    with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as error:
-        status = main(["deploy", str(gateway), "--port", board.port, "--discard-queue", *flags])
-    assert status == 0, error.getvalue()
+    with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+        return main(["deploy", str(gateway), "--port", board.port, "--discard-queue", *flags])
 
 
 def record(pico, scenario, folder: Path, deployed_image=None):
     flash, journal = folder / "recorded.flash", folder / "recorded.journal"
     gateway, old = ADC, "prompt" if scenario == "blank board" else scenario
-    if scenario in ("one file", "whole release"):
+    if scenario.endswith("release"):
         flash.write_bytes(deployed_image)
         old, gateway = digest_of(ADC), folder / "new.toml"
-        edited(gateway) if scenario == "one file" else with_more(gateway, '[[filter]]\ntype = "range"\nmin = 0')
+        edited(gateway) if scenario == "whole release" else with_plugin(gateway, "import absent")
     with pico.serve(folder / "recorded", flash=flash, flash_journal=journal) as board:
         what_boots(board)
         if scenario == "own main.py":
             (folder / "own.py").write_text(OWN_MAIN)
             mpremote(board, "cp", folder / "own.py", ":main.py")
         before, skipped = flash.read_bytes(), journal.stat().st_size
-        deploy(gateway, board, "--replace-main")
+        assert deploy(gateway, board, "--replace-main") == (scenario == "failing release")
     return Recorded(before, journal.read_bytes()[skipped:], old, digest_of(gateway))
 
 
@@ -109,7 +108,7 @@ def what_boots(board):
     deframer, received = Deframer(), b""
     deadline = time.monotonic() + 30
     with serial.Serial(board.port, timeout=0.05) as port:
-        while time.monotonic() < deadline and b"Error" not in received:
+        while time.monotonic() < deadline:
             piece = port.read(4096)
             received += piece
             for frame in deframer.feed(piece):

@@ -19,7 +19,9 @@ def main():
                 outcomes += [boot(pico, image, Path(name))] * len(list(same))
         deployed = deployed or image
         runs = [(outcome, len(list(same))) for outcome, same in groupby(outcomes)]
-        is_right = [outcome for outcome, _ in runs] == [recorded.old, recorded.new]
+        kept = recorded.old if scenario.endswith("release") else "prompt"
+        stages = [recorded.old, recorded.new, kept, recorded.new]  # before its trial, at it, during it, and after
+        is_right = [outcome for outcome, _ in runs] == ([kept] if scenario == "failing release" else stages)
         failed |= not is_right
         summary = ", then ".join(f"{count} boot {outcome}" for outcome, count in runs)
         print(f"{scenario}: {summary}: {'right' if is_right else 'WRONG'}", flush=True)

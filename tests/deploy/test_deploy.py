@@ -1,7 +1,6 @@
 """What `deploy` refuses, keeps and says."""
 
 import os
-import subprocess
 import threading
 from pathlib import Path
 
@@ -15,25 +14,16 @@ from swinggate_host.deploy import deployment, installing, repl, watching
 from swinggate_host.deploy.identity import Identity, architecture_for, how_to_install
 from swinggate_host.deploy.watching import Heard
 from swinggate_sim.errors import UserError
-from tests.deploy.boards import ADC, digest_of, edited, mpremote, run_for, usb_port, with_more
+from tests.deploy.boards import ADC, UART_LINK, digest_of, edited, mpremote, run_for, usb_port, with_more
 
 GUARDED = "import machine, time\nw = machine.WDT(timeout=700)\nwhile True:\n    w.feed()\n    time.sleep_ms(50)\n"
 TEXT_OUTPUT = 'max_interval = "200ms"\n[[output]]\ntype = "text"'
-UART_LINK = '[[output]]\ntype = "link"\nport = "uart"\ntx = 0\nrx = 1'
 
 
 @pytest.fixture
 def quick(monkeypatch):
     """For boards that are known to keep silent."""
     monkeypatch.setattr(watching, "ANSWER_WAIT", 0.5)
-    monkeypatch.setattr(watching, "QUIET_START", 1)
-
-
-@pytest.fixture
-def running(pico, deployed, tmp_path):
-    with pico.serve(tmp_path / "pico", flash=deployed) as board:
-        wait_for_hello(board.port, 30)
-        yield board
 
 
 def runs(board, path):
@@ -97,43 +87,18 @@ def test_a_refusal_leaves_the_old_gateway_running(running, cli, tmp_path, monkey
     assert status == 1 and "was damaged" in error
 
 
-def test_a_gateway_that_fails_shows_its_log_and_can_be_replaced(running, cli, tmp_path, monkeypatch):
-    compile_release = deployment.release_files
-    with monkeypatch.context() as patch:
-        patch.setattr(deployment, "release_files", lambda *each: compile_release(*each) | {"plan.mpy": b"M\x01old"})
-        status, _, error = cli("deploy", ADC, "--port", running.port)
-    assert status == 1 and "fails as it starts" in error and "incompatible .mpy file" in error
-    assert cli("deploy", ADC, "--port", running.port)[0] == 0
-
-
 def test_plans_with_no_hello_on_usb(running, cli, tmp_path, quick, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(watching, "ANSWER_WAIT", 3)
         status, printed, _ = cli("deploy", with_more(tmp_path / "text.toml", TEXT_OUTPUT), "--port", running.port)
-    assert status == 0 and "sends no hello" in printed and "collect" not in printed
+    assert status == 0 and "KB of heap free" in printed and "collect" not in printed
     with serial.Serial(running.port, timeout=20) as port:
         assert b"gp26" in port.read_until(b"gp26")
     words = "deploy", with_more(tmp_path / "uart.toml", UART_LINK), "--port", running.port
     status, _, error = cli(*words)
     assert status == 2 and "--link-port" in error
     status, printed, _ = cli(*words, "--discard-queue")
-    assert status == 0 and "sends no hello" in printed
-
-
-def test_a_link_on_a_uart_is_confirmed_through_its_own_port(pico, cli, tmp_path):
-    import tty
-
-    wire, host = os.openpty()
-    tty.setraw(host)
-    os.mkfifo("uart")
-    with subprocess.Popen(["cat", "uart"], stdout=wire) as cable:
-        with pico.serve(tmp_path / "pico", uart_output=tmp_path / "uart") as board:
-            gateway = with_more(tmp_path / "uart.toml", UART_LINK)
-            status, printed, _ = cli("deploy", gateway, "--port", board.port, "--link-port", os.ttyname(host))
-        cable.kill()
-    assert status == 0 and "running" in printed and f"collect --port {os.ttyname(host)}" in printed
-    os.close(wire)
-    os.close(host)
+    assert status == 0 and "KB of heap free" in printed
 
 
 def test_another_board_on_the_link_port_is_left_running(pico, cli, tmp_path, running, monkeypatch):
@@ -212,12 +177,19 @@ def test_ports_are_listed_unless_there_is_exactly_one(cli, attached, tmp_path):
         (["--port", "a", "--port", "b", "--name", "x"], "`--name` once for each"),
         (["--port", "a", "--port", "./a", "--name", "x", "--name", "y"], "given twice"),
         (["--port", "a", "--name", ""], "--name"),
+        (["--port", "a", "--timeout", "1s"], "--timeout: give 5s"),
         (["--port", ADC], "not a serial port"),
     ],
 )
 def test_mistakes_are_refused_before_any_board_is_touched(cli, words, message):
     status, _, error = cli("deploy", ADC, *words)
     assert status == 2 and message in error
+
+
+def test_a_gateway_that_could_read_nothing_is_refused(cli):
+    Path("tuned.toml").write_text('name = "tuned"\n[[input]]\ntype = "external"\npoints.a = {}')
+    status, _, error = cli("deploy", "tuned.toml", "--port", "a")
+    assert status == 2 and "only `external` inputs" in error
 
 
 def test_a_collector_that_holds_the_port_is_named(cli, tmp_path, monkeypatch):
@@ -252,6 +224,7 @@ def test_each_board_gets_its_architecture(board, found, architecture):
     [
         (identity("Generic ESP32 module with ESP32", 10, (1, 24, 1)), "1.24.1.*1.25 or later.*write-flash 0x1000"),
         (identity("Generic ESP32S3 module with ESP32S3", 10), 'board = "esp32s3"'),
+        (identity("Generic ESP32S3 module with ESP32S3", 10, (1, 26, 0)), "hangs an ESP32-S3.*1.26.1 or later"),
         (identity("Generic ESP32S2 module with ESP32S2", 10), "Use one of these boards"),
         (identity("Generic ESP32 module with ESP32", 0), "native code for none"),
         (identity("Generic ESP32 module with ESP32", 10, (2, 0, 0), 7), r"loads \.mpy 7\.0"),
@@ -260,6 +233,12 @@ def test_each_board_gets_its_architecture(board, found, architecture):
 def test_a_board_that_cannot_run_the_plan_is_refused(found, message):
     with pytest.raises(UserError, match=message):
         architecture_for(found, load_board("esp32"), "P")
+
+
+@pytest.mark.parametrize(("version", "is_warned"), [((1, 25, 0), True), ((1, 26, 1), False)])
+def test_an_s3_that_a_sleeping_host_would_hang_gets_a_warning(capsys, version, is_warned):
+    architecture_for(identity("Generic ESP32S3 module with ESP32S3", 10, version), load_board("esp32s3"), "P")
+    assert ("1.26.1" in capsys.readouterr().err) == is_warned
 
 
 def test_every_board_has_its_own_download():

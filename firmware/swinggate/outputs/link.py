@@ -15,6 +15,7 @@ from swinggate.outputs.protocol import (
     ASK_HEALTH,
     ASK_HELLO,
     ASK_TIME,
+    CONFIRM,
     EVERY_ADAPTER,
     FAILED,
     FLUSH,
@@ -41,6 +42,8 @@ _WIDEN_STEPS = const(48)  # see `_widen`
 
 
 class Link(FrameOutput):
+    confirmed = False  # read by a trial
+
     def connect(self, port: Port, acks: bool, timers: tuple[int, int, int, int, int]) -> None:
         """The timers, in ms: between prompt frames, before a resend, and between snapshots, healths and hellos."""
         self.port = port
@@ -150,6 +153,8 @@ class Link(FrameOutput):
             self.token = argument
         elif command == ASK_HEALTH:
             self.health_due = True
+        elif command == CONFIRM:
+            self.confirmed = True
         elif START <= command <= FLUSH:
             self.health_due = True
             self.router.route()

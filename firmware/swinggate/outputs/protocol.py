@@ -26,6 +26,7 @@ ASK_HEALTH = const(4)
 START = const(5)  # these three take an adapter's number
 STOP_ADAPTER = const(6)
 FLUSH = const(7)
+CONFIRM = const(8)  # keep the release that is on trial
 EVERY_ADAPTER = const(0xFFFF)
 
 # What comes next in a data frame: a point that turns, goes on or stays level, or something about the point after.

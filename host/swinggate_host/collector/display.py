@@ -8,6 +8,8 @@ from swinggate_host.store.notes import AdapterStatus, Status
 from swinggate_host.terminal import print_table, printable
 from swinggate_host.units import describe_duration
 
+RESET_CAUSES = {1: "power-on", 2: "a restart", 3: "a watchdog reset", 4: "deep sleep", 5: "a soft reset"}
+
 
 def merged(adapters: list[AdapterStatus]) -> list[tuple[AdapterStatus, str]]:
     """Each collection as one adapter with its children's sums, and its state in words."""
@@ -76,8 +78,9 @@ def queue_fill(status: Status) -> str:
 
 
 def print_status(status: Status) -> None:
+    cause = RESET_CAUSES.get(status.reset_cause, "a reset")
     print(
-        f"up {describe_duration(status.uptime)}, reset cause {status.reset_cause}, free heap {status.free_heap:,} bytes"
+        f"up {describe_duration(status.uptime)} since {cause}, free heap {status.free_heap:,} bytes"
         f", longest pass {status.longest_pass_us / 1000:.1f} ms\n"
         f"queue of {status.queue_size:,} bytes at {queue_fill(status)}; {status.dropped_frames:,} frames dropped\n"
         f"rejected on the line: {status.rejected_frames:,} frames, {status.rejected_commands:,} commands\n"

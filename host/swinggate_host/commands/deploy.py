@@ -7,6 +7,8 @@ from swinggate_host.commands.queue_flags import add_queue_flags, queue_store
 from swinggate_host.terminal import printable
 from swinggate_sim.errors import Failure, UserError
 
+SHORTEST_TRIAL, LONGEST_TRIAL = 5, 3600  # seconds
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -16,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--link-port", action="append", metavar="PORT", help="where a link on a UART is heard; one for each board")
     add_queue_flags(parser)
     add("--replace-main", action="store_true", help="replace a main.py of your own, which is kept under another name")
-    add("--timeout", type=period, default=30, metavar="D", help="how long to wait for the hello (default 30s)")
+    add("--timeout", type=period, default=30, metavar="D", help="the longest that its trial lasts (default 30s)")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -24,6 +26,8 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.deploy.deployment import Choices, Deployment
     from swinggate_host.deploy.finding import only_port, require_free
 
+    if not SHORTEST_TRIAL <= arguments.timeout <= LONGEST_TRIAL:
+        raise UserError(f"--timeout: give {SHORTEST_TRIAL}s to 1h.")
     paths: list[Path] = arguments.gateways
     boards = len(arguments.port or paths[:1])
     if len(paths) not in (1, boards):

@@ -1,20 +1,24 @@
 """One gateway file's way onto one board."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
 from swinggate_host.adapters.link import Link
+from swinggate_host.collector.client import NoAnswer, wait_for_hello
 from swinggate_host.deploy.finding import port_after_reset, usb_device
 from swinggate_host.deploy.handover import taking_over
-from swinggate_host.deploy.identity import architecture_for, identify
-from swinggate_host.deploy.installing import install
-from swinggate_host.deploy.watching import await_start, what_runs
+from swinggate_host.deploy.identity import architecture_for, identify, unique_id_of
+from swinggate_host.deploy.installing import Installed, install
+from swinggate_host.deploy.trial import GRACE, FailedTrial, Trial
+from swinggate_host.deploy.watching import what_runs
 from swinggate_host.gateway_file import GatewayFile, Header, load_gateway, validate
 from swinggate_host.plan.budget import refuse_too_large
 from swinggate_host.plan.planner import Plan, make_plan
 from swinggate_host.release import release_files
 from swinggate_host.terminal import printable, warn
+from swinggate_host.wire.frames import Hello
 from swinggate_sim.errors import Failure, UserError
 
 
@@ -38,6 +42,11 @@ class Deployment:
             validate(Header, {"name": name}, "--name")
             gateway.header = gateway.header.model_copy(update={"name": name})
         plan = make_plan(gateway)
+        if not any(adapter.role == "input" for adapter in plan.adapters):
+            raise UserError(
+                f"{path}: it has only `external` inputs, so a board would read nothing. Change them to your sensors'"
+                " types; `swinggate init --sensor` writes an example of each."
+            )
         try:
             refuse_too_large(plan)
         except UserError as error:
@@ -64,31 +73,42 @@ class Deployment:
                 " port that this link is wired to as `--link-port`, or add `--discard-queue`."
             )
 
+        trial = self._trial(link_port, float(choices.timeout))
         device = usb_device(port)
         with taking_over(port, link, running, choices.store, plan.builder.board) as repl:
-            identity = identify(repl)
+            identity, unique_id = identify(repl), unique_id_of(repl)
             files = release_files(plan, architecture_for(identity, plan.builder.board, port))
-            installed = install(repl, files, choices.replace_main)
+            installed = install(repl, files, trial.terms, choices.replace_main)
         if is_unheard and not running.hello and installed.replaced_release and choices.store:
             warn(f"the gateway that was on {port} took no commands there, so what it had not yet sent is gone.")
-        if running.hello and (before := running.hello.description.gateway) != name:
-            warn(f"the board on {port} was named {before!r}. Its data is now filed under {name!r}.")
         if installed.old_main:
             print(printable(f"{name}: the board's own main.py is now {installed.old_main}"))
 
         port = port_after_reset(port, device)
-        is_confirmed = self._await_start(port, link_port, float(choices.timeout))
-        outcome = "running" if is_confirmed else "started with no error, and sends no hello"
+        try:
+            free_heap = trial.confirm(port, unique_id)
+        except FailedTrial as cause:
+            outcome = _fallback(installed, running.hello, port if link != link_port else link)
+            raise Failure(f"the new release failed its trial on {port}. The board {outcome}. Cause: {cause}") from None
+        if not trial.is_by_link:
+            port = port_after_reset(port, device)
+        if running.hello and (before := running.hello.description.gateway) != name:
+            warn(f"the board on {port} was named {before!r}. Its data is now filed under {name!r}.")
         details = f"MicroPython {identity.release}, plan {plan.digest}, {installed.sent} of {len(files)} files sent"
-        print(printable(f"{name}: {outcome} on {port} ({details})"))
+        print(printable(f"{name}: running on {port}, with {free_heap // 1024:,} KB of heap free ({details})"))
         return port
 
-    def _await_start(self, port: str, link_port: str | None, timeout: float) -> bool:
-        digest = self.plan.digest
-        if self.answers_on("usb") or not (link_port and self.answers_on("uart")):
-            return await_start(port, digest, self.answers_on("usb"), timeout)
-        try:
-            return await_start(link_port, digest, True, timeout)
-        except Failure:
-            await_start(port, digest, False, timeout)  # a traceback there says more
-            raise
+    def _trial(self, link_port: str | None, limit: float) -> Trial:
+        link = link_port if self.answers_on("uart") and not self.answers_on("usb") else None
+        return Trial(self.plan, link, bool(link) or self.answers_on("usb"), limit)
+
+
+def _fallback(installed: Installed, before: Hello | None, link: str) -> str:
+    """What becomes of the board. A gateway that answered before the deploy is waited for."""
+    if not installed.has_fallback:
+        return "has no other, and is left idle"
+    if before and before.description.acks:
+        with suppress(NoAnswer):
+            wait_for_hello(link, 2 * GRACE, lambda hello: hello.description.plan == before.description.plan)
+            return "runs the release before again"
+    return "goes back to the release before"

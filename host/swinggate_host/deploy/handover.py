@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from swinggate_host.boards import Board
-from swinggate_host.deploy.identity import how_to_install
+from swinggate_host.deploy.identity import how_to_install, unique_id_of
 from swinggate_host.deploy.repl import NoRepl, Repl, visiting
 from swinggate_host.deploy.watching import Heard
 from swinggate_host.terminal import printable
@@ -27,7 +27,7 @@ def taking_over(port: str, link: str, running: Heard, store: Path | None, board:
         is_drained = True
     try:
         with visiting(port) as repl:
-            if running.hello and running.hello.unique_id != repl.evaluate("machine.unique_id()", "import machine"):
+            if running.hello and running.hello.unique_id != unique_id_of(repl):
                 if is_drained:
                     _resume(link)
                 raise UserError(f"{link} and {port} lead to different boards. Check `--link-port`, and its order.")

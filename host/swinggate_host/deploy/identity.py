@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from swinggate_host.boards import Board, board_names, load_board
 from swinggate_host.deploy.repl import Repl
+from swinggate_host.terminal import warn
 from swinggate_sim.errors import UserError
 
 OLDEST = (1, 25)
+HANGS_AN_S3 = (1, 26, 0)
 MPY_VERSION = (6, 3)  # of the files that mpy-cross writes
 # In the order of their numbers in `sys.implementation._mpy`.
 ARCHITECTURES = "none x86 x64 armv6 armv6m armv7m armv7em armv7emsp armv7emdp xtensa xtensawin rv32imc".split()
@@ -49,11 +51,21 @@ def identify(repl: Repl) -> Identity:
     return Identity(*repl.evaluate(QUESTION, "from sys import implementation as about"))
 
 
+def unique_id_of(repl: Repl) -> bytes:
+    unique_id: bytes = repl.evaluate("machine.unique_id()", "import machine")
+    return unique_id
+
+
 def supported_board(identity: Identity, port: str) -> Board:
     board = identity.board
     if identity.implementation != "micropython" or identity.version < OLDEST:
         found = f"{port} has {identity.implementation} {identity.release}"
         raise UserError(f"{found}, and Swinggate needs MicroPython 1.25 or later. {how_to_install(board)}")
+    if board and board.chip == "esp32s3" and identity.version == HANGS_AN_S3:
+        raise UserError(
+            f"{port} has MicroPython {identity.release}, which hangs an ESP32-S3 whenever no computer reads its USB"
+            f" port. Install 1.26.1 or later. {how_to_install(board)}"
+        )
     if not board:
         raise UserError(f"{port} is a {identity.machine}. Use one of these boards: {', '.join(board_names())}.")
     return board
@@ -68,6 +80,8 @@ def architecture_for(identity: Identity, wanted: Board, port: str) -> str:
             f"{port} is a {identity.machine}, but the gateway file is for the {wanted.title}."
             f' Set `board = "{board.name}"` in it, or give another port.'
         )
+    if board.chip == "esp32s3" and identity.version < HANGS_AN_S3:
+        warn(f"with MicroPython {identity.release}, an S3's own USB port hangs if the host sleeps. Install 1.26.1.")
     number = identity.mpy >> 10 & 15
     native = ARCHITECTURES[number] if number < len(ARCHITECTURES) else "unknown"
     architecture = "armv7m" if native in LOADS_ARMV7M else native

@@ -6,12 +6,14 @@ from hashlib import sha256
 from itertools import count
 from pathlib import PurePosixPath
 
+from swinggate.trial import TRIED
 from swinggate_host.deploy.repl import Repl
-from swinggate_host.release import ACTIVE, RELEASES, main_source
+from swinggate_host.release import ACTIVE, RELEASES, TRIAL, main_source
 from swinggate_host.terminal import progress
 from swinggate_sim.errors import Failure, UserError
 
 MAIN = "/main.py"
+MAIN_OF_0_1 = "65e5852bf64bbbd8114dc43c9261f5c75ae844cd55719252e8f1e0be20cfbd24"  # its SHA-256
 OURS = re.compile(r"release-\d+|\w+\.staged")  # whatever else is in RELEASES is left alone
 SPARE_BLOCKS = 4
 
@@ -19,15 +21,19 @@ SPARE_BLOCKS = 4
 @dataclass(frozen=True)
 class Installed:
     sent: int  # files that crossed the wire
+    has_fallback: bool  # an earlier release, which runs again unless this one is confirmed
     replaced_release: bool
     old_main: str | None  # where the user's own main.py now is
 
 
-def install(repl: Repl, files: dict[str, bytes], replace_main: bool) -> Installed:
+def install(repl: Repl, files: dict[str, bytes], terms: str, replace_main: bool) -> Installed:
+    """The next boot is the release's trial, on these terms."""
     main = main_source().encode()
     present_main = repl.call("digests", MAIN)
     needs_main = present_main != {MAIN: _digest(main)}
-    backup = _backup_path(repl, replace_main) if needs_main and present_main not in ({}, {MAIN: _digest(b"")}) else None
+    had_our_main = not needs_main or present_main == {MAIN: MAIN_OF_0_1}
+    has_own_main = not had_our_main and present_main not in ({}, {MAIN: _digest(b"")})
+    backup = _backup_path(repl, replace_main) if has_own_main else None
 
     active = repl.call("first_line", ACTIVE).decode(errors="replace")
     folder = f"{RELEASES}/{active}"
@@ -37,15 +43,12 @@ def install(repl: Repl, files: dict[str, bytes], replace_main: bool) -> Installe
     _tidy(repl, keep=active)
 
     stage = Stage(repl)
-    if present.keys() == files.keys() and len(changed) <= 1 and OURS.fullmatch(active):
-        release = active  # most edits change only the plan, and one file can be switched by itself
-        for name in changed:
-            stage.replace(f"{folder}/{name}", files[name])
-    else:
+    release = active
+    if changed or present.keys() != files.keys():
         release = next(name for number in count(1) if (name := f"release-{number}") != active)
         for name, content in files.items():
             stage.add(f"{RELEASES}/{release}/{name}", content, None if name in changed else f"{folder}/{name}")
-        stage.replace(ACTIVE, f"{release}\n".encode())
+    stage.replace(TRIAL, f"{release}\n{terms}\n".encode())
     if backup:
         stage.copies[backup], stage.digests[backup] = MAIN, present_main[MAIN]
     if needs_main:
@@ -53,9 +56,7 @@ def install(repl: Repl, files: dict[str, bytes], replace_main: bool) -> Installe
 
     stage.write()
     stage.switch()
-    if release != active:
-        _tidy(repl, keep=release)
-    return Installed(len(changed), bool(present) and not needs_main, backup)
+    return Installed(len(changed), bool(present), bool(present) and had_our_main, backup)
 
 
 class Stage:
@@ -83,8 +84,6 @@ class Stage:
         self.renames[staged] = path
 
     def write(self) -> None:
-        if not self.digests:
-            return
         repl = self.repl
         folders = sorted({str(parent) for path in self.digests for parent in PurePosixPath(path).parents} - {"/"})
         self._require_room(len(folders))
@@ -128,7 +127,8 @@ def _backup_path(repl: Repl, replace_main: bool) -> str:
 
 
 def _tidy(repl: Repl, keep: str) -> None:
-    """Removes earlier releases, and what an interrupted deploy left."""
-    for name in repl.call("names", RELEASES):
-        if name != keep and OURS.fullmatch(name):
-            repl.call("remove", f"{RELEASES}/{name}")
+    """Removes earlier releases, and what a failed or interrupted deploy left. Nothing may name a removed release."""
+    paths = [f"{RELEASES}/{name}" for name in repl.call("names", RELEASES) if name != keep]
+    pointers = [path for path in paths if path in (TRIAL, TRIED)]
+    for path in pointers + [path for path in paths if OURS.fullmatch(PurePosixPath(path).name)]:
+        repl.call("remove", path)

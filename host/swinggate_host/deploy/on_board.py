@@ -10,12 +10,23 @@ from binascii import a2b_base64, b2a_base64
 import machine
 
 UNATTENDED_MS = 60000
-timer = machine.Timer(-1 if sys.platform == "rp2" else 0)
+attended = time.ticks_ms()
 
 
 def attend() -> None:
-    """A board whose host has gone restarts, and runs what it ran before."""
-    timer.init(mode=timer.ONE_SHOT, period=UNATTENDED_MS, callback=lambda _: machine.reset())
+    global attended
+    attended = time.ticks_ms()
+
+
+def restart_if_unattended(_: object) -> None:
+    """A board whose host has gone runs what it ran before."""
+    if time.ticks_diff(time.ticks_ms(), attended) > UNATTENDED_MS:
+        machine.reset()
+
+
+# Set once: on an ESP32 with MicroPython 1.26 to 1.28, the 255th `init` stops the clock (micropython#19162).
+timer = machine.Timer(-1 if sys.platform == "rp2" else 0)
+timer.init(mode=timer.PERIODIC, period=1000, callback=restart_if_unattended)
 
 
 def names(folder: str) -> list[str]:
@@ -114,6 +125,6 @@ def overhear(port: tuple[int, int, int, int], most: int, limit_ms: int, burst_ms
             pieces.append((now, b2a_base64(uart.read(waiting), newline=False)))
             most -= waiting
         attend()
-        time.sleep_ms(5)
+        time.sleep_us(1000)  # a longer wait sleeps, and an RP2350 may not wake
     uart.deinit()
     return pieces

@@ -31,7 +31,8 @@ elif sys.platform == "esp32":
     machine.WDT(timeout=3600000)
 """
 # The pause lets the host close the port first. One that is held open comes back under another name.
-RESTART = "import machine, time; time.sleep_ms(100); machine.reset()"
+# Waits this short do not sleep, from which an RP2350 may not wake.
+RESTART = "import machine, time\nfor _ in range(100): time.sleep_us(1000)\nmachine.reset()"
 
 
 class NoRepl(Failure):

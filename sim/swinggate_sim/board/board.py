@@ -10,7 +10,7 @@ from swinggate_sim.board.analog import AdcFeed, generated
 from swinggate_sim.board.console import Console
 from swinggate_sim.board.interpreter import Interpreter
 from swinggate_sim.board.layout import ACTIVE
-from swinggate_sim.board.machine import POWER_ON, SOFT_RESET, WATCHDOG, Machine, Reset
+from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG, Machine, Reset
 from swinggate_sim.board.profiles import RP2, Profile
 from swinggate_sim.board.uart import UartFeed
 from swinggate_sim.loading import load_plan
@@ -27,6 +27,7 @@ class SimulatedBoard:
     place of the console. `drift_ppm` makes the board's crystal fast, or slow. `first_ticks_us` is the microsecond
     counter at each boot; it wraps at TICKS_PERIOD. `seed` sets the unique id, and `urandom` by default.
     `direction_pins` gives, by UART, the GPIO that turns an RS-485 transceiver: nothing is received while it is high.
+    `chip` is the name that MicroPython gives it, for the quirks of one in a family: `RP2350`.
     With a `clock`, such as `time.monotonic`, `step` keeps the board's time up with it.
     """
 
@@ -39,6 +40,7 @@ class SimulatedBoard:
         plugins: Mapping[str, Path] | None = None,
         *,
         profile: Profile = RP2,
+        chip: str = "",
         adc: AdcFeed = generated,
         uart: UartFeed | dict[int, UartFeed] = b"",
         host_uart: int | None = None,
@@ -52,6 +54,7 @@ class SimulatedBoard:
     ) -> None:
         self.plan, self.plugins = load_plan(source, {}), plugins or {}
         self.profile, self.adc, self.uart = profile, adc, uart
+        self.chip = chip
         self.host_uart, self.direction_pins = host_uart, direction_pins or {}
         self.first_ticks_us, self.pass_seconds = first_ticks_us, pass_seconds
         random = Random(seed)
@@ -90,7 +93,7 @@ class SimulatedBoard:
         try:
             self._pass()
         except Reset:
-            self._cause_of_reset = WATCHDOG if self.profile.platform == "rp2" else SOFT_RESET
+            self._cause_of_reset = HARD_RESET
 
     def run(self, seconds: float) -> None:
         """Runs passes, `pass_seconds` apart, for this long."""

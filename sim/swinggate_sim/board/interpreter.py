@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from swinggate_sim.board.board import SimulatedBoard
 
 # The rest of the firmware is handed all that it needs, so every board shares one copy of it.
-OWN_MODULES = ("swinggate.boot", "swinggate.console", "swinggate.selftest")
+OWN_MODULES = ("swinggate.boot", "swinggate.console", "swinggate.selftest", "swinggate.trial")
 FREE_HEAP = 128 * 1024  # CPython's heap says nothing of a board's
 
 
@@ -51,7 +51,7 @@ class Interpreter:
             "gc": SimpleNamespace(collect=lambda: None, mem_free=lambda: FREE_HEAP),
             "machine": board.machine,
             "micropython": SimpleNamespace(kbd_intr=console.kbd_intr, const=int),
-            "os": SimpleNamespace(urandom=board.urandom),
+            "os": SimpleNamespace(urandom=board.urandom, rename=self._rename),
             "plan": SimpleNamespace(**board.plan),
             "rp2": board.machine.rp2,
             "select": SimpleNamespace(poll=lambda: Poller(console), POLLIN=Poller.IN, POLLOUT=Poller.OUT),
@@ -62,7 +62,7 @@ class Interpreter:
             path=[""],
             modules=ChainMap(self.modules, sys.modules),
             platform=board.profile.platform,
-            implementation=SimpleNamespace(name="cpython", _machine="a simulated board"),
+            implementation=SimpleNamespace(name="cpython", _machine=f"Simulated board with {board.chip}"),
             stdin=stream,
             stdout=stream,
             print_exception=lambda error: console.print("".join(traceback.format_exception(error)).rstrip()),
@@ -72,7 +72,7 @@ class Interpreter:
         """Returns the firmware's Supervisor, in place of the endless loop in which `main.py` would leave it."""
         boot = self._import("swinggate.boot")
         supervisors = []
-        boot.run = lambda: supervisors.append(boot.Supervisor())
+        boot.run = lambda *on_trial: supervisors.append(boot.Supervisor(*on_trial))
         self._execute(_code("swinggate_boot.main"), self.modules["__main__"])
         return supervisors[0]
 
@@ -94,6 +94,11 @@ class Interpreter:
         vars(module)["__builtins__"] = self.builtins
         exec(code, vars(module))
         return module
+
+    def _rename(self, old: str, new: str) -> None:
+        if old not in self.board.files:
+            raise FileNotFoundError(old)
+        self.board.files[new] = self.board.files.pop(old)
 
     def _open(self, path: str, mode: str = "r") -> io.StringIO:
         if mode == "w":

@@ -3,8 +3,12 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from swinggate.trial import ACTIVE
+
+__all__ = ["ACTIVE", "RELEASES", "TRIAL", "main_source", "source_of"]
+
 RELEASES = "/swinggate_releases"
-ACTIVE = f"{RELEASES}/active"
+TRIAL = f"{RELEASES}/trial"  # as ACTIVE, for the next boot only
 
 
 def source_of(module: str) -> str:

@@ -12,8 +12,11 @@ from swinggate_sim.board.uart import Uart
 if TYPE_CHECKING:
     from swinggate_sim.board.board import SimulatedBoard
 
-POWER_ON, WATCHDOG, SOFT_RESET = 1, 3, 5
-_WATCHDOG_OFF = 0x4005B000  # the RP2040's register that clears bits of the watchdog's CTRL
+POWER_ON, HARD_RESET, WATCHDOG = 1, 2, 3
+# Registers of an RP2's watchdog: why it last reset the chip, and the one that clears bits of its CTRL.
+_REASON, _WATCHDOG_OFF = 8, 0x3000
+_REASONS = {WATCHDOG: 1, HARD_RESET: 2}
+_MOST_TIMER_INITS = 254  # on an ESP32 with MicroPython 1.26 to 1.28
 
 
 class Reset(BaseException):
@@ -46,21 +49,27 @@ class Pin:
 
 
 class Timer:
-    ONE_SHOT = 0
+    ONE_SHOT, PERIODIC = 0, 1
 
-    def __init__(self, now_us: Callable[[], int]) -> None:
-        self.now_us = now_us
+    def __init__(self, board: SimulatedBoard) -> None:
+        self.now_us = board.microseconds
+        self.is_leaky = board.profile.platform == "esp32"
+        self.inits = 0
         self.due_us: int | None = None
 
     def init(self, mode: int, period: int, callback: Callable[[Timer], None]) -> None:
-        self.due_us, self.callback = self.now_us() + 1000 * period, callback
+        self.inits += 1
+        if self.is_leaky and self.inits > _MOST_TIMER_INITS:
+            raise RuntimeError("so many calls of Timer.init would stop the clock")
+        self.mode, self.period_us, self.callback = mode, 1000 * period, callback
+        self.due_us = self.now_us() + self.period_us
 
     def deinit(self) -> None:
         self.due_us = None
 
     def run_if_due(self) -> None:
         if self.due_us is not None and self.now_us() >= self.due_us:
-            self.deinit()
+            self.due_us = self.now_us() + self.period_us if self.mode == self.PERIODIC else None
             self.callback(self)
 
 
@@ -69,9 +78,11 @@ class Machine:
         self.board = board
         self.cause = cause
         self.uarts: dict[int, Uart] = {}
-        self.timer = Timer(board.microseconds)
+        self.timer = Timer(board)
         self.watchdog_us = self.fed_us = 0
         self.mem32 = Registers(board.microseconds)
+        self._watchdog_at = 0x400D8000 if board.chip == "RP2350" else 0x40058000
+        self.mem32[self._watchdog_at + _REASON] = _REASONS.get(cause, 0)
         wiring = {"converter": Converter(board.adc, board.seconds_at, board.microseconds), "registers": self.mem32}
         self.Pin = type("Pin", (Pin,), {"machine": self})
         self.ADC = type("ADC", (Adc,), wiring)
@@ -104,19 +115,22 @@ class Machine:
         self.fed_us = self.board.microseconds()
 
     def watchdog_has_fired(self) -> bool:
-        return 0 < self.watchdog_us < self.board.microseconds() - self.fed_us and not self.mem32[_WATCHDOG_OFF]
+        is_off = self.mem32[self._watchdog_at + _WATCHDOG_OFF]
+        return 0 < self.watchdog_us < self.board.microseconds() - self.fed_us and not is_off
 
     def unique_id(self) -> bytes:
         return self.board.unique_id
 
     def reset_cause(self) -> int:
-        return self.cause
+        return WATCHDOG if self.cause == HARD_RESET and self.board.profile.platform == "rp2" else self.cause
 
     def reset(self) -> None:
         raise Reset
 
     def idle(self) -> None:
         """The time between passes is the board's to choose. This is where the firmware notices a Ctrl-C."""
+        if self.board.chip == "RP2350":
+            self.board.stall(60)  # at worst, the alarm that should end it is lost
         console = self.board.console
         if console.interrupted:
             console.interrupted = False

@@ -29,6 +29,10 @@ export class Board {
     return this.#nanosOfEarlierBoots + this.#chip.clock.nanos;
   }
 
+  receiveOnUart(bytes) {
+    for (const byte of bytes) this.#chip.uart[0].feedByte(byte);
+  }
+
   // Takes effect before the next instruction.
   cutPower() {
     this.powerCuts++;

@@ -22,16 +22,20 @@ class Emulator {
   #commandBuffer = Buffer.alloc(256);
   #commandText = '';
   #cutAtOperation = null;
+  #liveUart = null; // A named pipe, whose bytes reach UART0 as they come.
+  #uartBuffer = Buffer.alloc(4);
 
   constructor(settings) {
     const uartOutput = settings.uartOutput && fs.openSync(settings.uartOutput, 'w');
+    const isLive = settings.uart && fs.statSync(settings.uart).isFIFO();
+    if (isLive) this.#liveUart = fs.openSync(settings.uart, fs.constants.O_RDWR | fs.constants.O_NONBLOCK);
     this.flash = new Flash(settings.flash, Buffer.from(settings.uniqueId, 'hex'), settings.flashJournal);
     this.usbHost = new UsbHost(settings.serialFd);
     this.board = new Board({
       flash: this.flash,
       usbHost: this.usbHost,
       adcValues: settings.adc ? readAdcFile(settings.adc) : [0],
-      uartInput: settings.uart ? fs.readFileSync(settings.uart) : [],
+      uartInput: settings.uart && !isLive ? fs.readFileSync(settings.uart) : [],
       uartBaud: settings.uartBaud,
       slave: settings.slave,
       fastPath: settings.fastPath,
@@ -71,6 +75,10 @@ class Emulator {
     const lines = (this.#commandText + this.#commandBuffer.toString('utf8', 0, count)).split('\n');
     this.#commandText = lines.pop();
     for (const line of lines) this.#obey(JSON.parse(line));
+    if (this.#liveUart !== null) {
+      const arrived = tryRead(this.#liveUart, this.#uartBuffer, this.#uartBuffer.length);
+      this.board.receiveOnUart(this.#uartBuffer.subarray(0, arrived));
+    }
     this.usbHost.exchange();
     return true;
   }
