@@ -13,8 +13,8 @@ from swinggate.points import CATEGORY, LEVEL_SHIFT, TOTAL
 from swinggate_host.categories import RESERVED, category_name
 from swinggate_host.description import Channel, Description
 from swinggate_host.units import format_number
-from swinggate_host.wire.payload import CHANNEL, FLAGS, KEY, KIND, LOST, NOT_AN_ENTRY, RESTART, SERIAL, TICKS, VALUE
-from swinggate_host.wire.stream import Rows
+from swinggate_host.wire.payload import CHANNEL, FLAGS, KEY, KIND, LOST, NOT_AN_ENTRY, RESTART, TICKS, VALUE
+from swinggate_host.wire.stream import Labels, Rows, unnamed
 
 # A gap marker has neither value nor text. Rows that share `reading` are the points of one reading.
 SCHEMA = pl.Schema(
@@ -33,7 +33,6 @@ FLAG_NAMES = {
     flag: name.lower() for name, flag in vars(quality).items() if name.isupper() and flag.bit_count() == 1
 } | {LOST: "lost", RESTART: "restart"}
 QUALITY_MASK = sum(FLAG_NAMES)
-Labels = Mapping[tuple[int, int], str]
 
 
 def quality_name(flags: int) -> str:
@@ -84,11 +83,12 @@ def points_table(
         channel = channels[number]
         own = np.flatnonzero((numbers == number) & (flags & quality.BAD == 0))
         if channel.kind == "report":
-            unnamed = np.isin(rows[own, SERIAL], _unnamed_reports(channel, labels, rows[own]))
             is_head = rows[own, KIND] == NOT_AN_ENTRY
-            flags[own[unnamed]] |= quality.BAD | LOST
-            shown[own[unnamed != is_head]] = False
-            own = own[~unnamed & ~is_head]
+            reports = np.cumsum(is_head)
+            is_gap = np.isin(reports, reports[unnamed(description, labels, rows[own])])
+            flags[own[is_gap]] |= quality.BAD | LOST
+            shown[own[is_gap != is_head]] = False
+            own = own[~is_gap & ~is_head]
             entries, which = np.unique(rows[own][:, [KIND, KEY]], axis=0, return_inverse=True)
             name_at[own] = len(names) + which.ravel()
             for kind, key in entries.tolist():
@@ -136,13 +136,6 @@ def points_table(
         total.alias("value"), pl.exclude("value").first()
     )
     return merged.select(table.columns)
-
-
-def _unnamed_reports(channel: Channel, labels: Labels, rows: Rows) -> NDArray[np.int64]:
-    """The serials of reports with a category whose label never arrived."""
-    named = [index for table, index in labels if table == channel.table]
-    unnamed = (rows[:, KIND] == CATEGORY) & ~np.isin(rows[:, KEY], named) & (channel.category_kind == "text")
-    return rows[:, SERIAL].compress(unnamed)
 
 
 def entry_name(channel: Channel, labels: Labels, kind: int, key: int) -> str:

@@ -111,6 +111,7 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int) -> in
     length = state[LENGTH]
     signal = state[_CURRENT]
     stop = records[USED]
+    begun = 0  # the record whose time or flags have been set: it must follow, or they would pass for the anchor's
     while stop ^ at:
         odds = state[_EVENT_ODDS]  # 0 for no event
         event = -1  # until it is known not to be a plain point
@@ -149,7 +150,9 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int) -> in
                         at += value * RECORD
                     at += RECORD
                     continue
-                elif full or (flags & REPORT and state[RECORD_COUNT] and value * _ENTRY_BYTES + length > state[SIZE]):
+                elif full and at != begun:
+                    break
+                elif flags & REPORT and state[RECORD_COUNT] and value * _ENTRY_BYTES + length > state[SIZE]:
                     break
                 elif state[records[at] + _CHANNELS] != signal:
                     event = SWITCH
@@ -222,11 +225,13 @@ def _encode(state: ptr32, span: int, records: ptr32, frame: ptr8, at: int) -> in
                     elif step <= 0:
                         # Set the signal's time back to one period before this point.
                         event = BACK
+                        begun = at
                         state[_FIELDS + 1] = 0 - step
                         state[_ERA] = ((tick - period) >> TICK_BITS) + era
                         state[_TICK] = (tick - period) & TICK_MASK
                     elif flags != state[_FLAGS]:
                         event = NEW_FLAGS
+                        begun = at
                         state[_FIELDS + 1] = flags
                         state[_FLAGS] = flags
                 if event > 0:

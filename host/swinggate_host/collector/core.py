@@ -203,7 +203,7 @@ class Collector:
                 ledger.greet(event)
             case Label():
                 ledger.label(event)
-            case Health():  # a hello of version 1 does not say why frames have left the queue
+            case Health():
                 may_drop = event.dropped_frames or 4 * event.queue_used > 3 * event.queue_size
                 ledger.undropped_to = -1 if may_drop else event.next_sequence
             case Status():

@@ -110,7 +110,8 @@ def _read_line(column: Column, times: Integers) -> Iterator[dict[str, pl.Series]
     """The values at these times of each part of its line."""
     line = Line()
     parts = [segments for points, shape in column.stretches if shape for segments in line.add(points, shape)]
-    for segments in filter(lambda each: len(each.start), parts):
+    # Gaps are left out: where time stepped back, one would hide a line that covers the same time.
+    for segments in filter(lambda each: len(each.start), (each.take(~np.isnan(each.value)) for each in parts)):
         order = np.argsort(segments.start, kind="stable")
         # The times are in order, so each segment takes those up to the next one's start.
         counts = np.diff(np.searchsorted(times, segments.start[order][1:]), prepend=0, append=len(times))

@@ -11,8 +11,8 @@ from swinggate_host.description import Description
 from swinggate_host.store.clock import read_pieces
 from swinggate_host.store.ledger import read_labels
 from swinggate_host.table import SCHEMA, decades_of, levels_of, points_table
-from swinggate_host.wire.payload import CHANNEL, FLAGS, TICKS
-from swinggate_host.wire.stream import Rows
+from swinggate_host.wire.payload import CHANNEL, FLAGS, KIND, NOT_AN_ENTRY, SERIAL, TICKS
+from swinggate_host.wire.stream import Rows, unnamed
 
 # `deviation` is the one that held for the line that ends at the point: null for a gap, or with no door.
 STORE_SCHEMA = pl.Schema({**SCHEMA, "gateway": pl.String(), "deviation": pl.Float64()})
@@ -41,6 +41,15 @@ class BootReader:
         board_us = int(self.board_us[at]) + int((time_us - int(self.utc_us[at])) / self.rates[at])
         near = board_us // self.tick_us + np.arange(-256, 257)
         return int(near[min(len(near) - 1, int(np.searchsorted(self.times(near), time_us)))])
+
+    def first_unnamed(self, rows: Rows) -> int | None:
+        """The id of the first point or report with a label whose name has not come."""
+        rows = rows.copy()
+        rows[:, CHANNEL] -= self.first_channel
+        if not (found := unnamed(self.description, self.labels, rows)).any():
+            return None
+        before = rows[: found.argmax() + 1]
+        return int(before[before[:, KIND] == NOT_AN_ENTRY][-1, SERIAL])
 
     def table(self, rows: Rows, first_form: int) -> pl.DataFrame:
         """The columns of STORE_SCHEMA, and `form`, which numbers the boot's channels from `first_form`."""

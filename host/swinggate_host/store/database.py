@@ -81,9 +81,10 @@ def migrate(connection: sqlite3.Connection, version: int) -> None:
 
 
 def lend_views(connection: sqlite3.Connection) -> None:
-    """Lets this connection read an older store as it is. The views use only what every format has."""
+    """Lets this connection read an older store as it is, with the views and the tables that it lacks."""
     views = _script(VIEWS).replace("CREATE VIEW", "CREATE TEMP VIEW")
-    connection.executescript(f"PRAGMA query_only = 0; {views}; PRAGMA query_only = 1")
+    tables = "CREATE TEMP TABLE time_steps (channel, id, from_ticks, to_ticks)"
+    connection.executescript(f"PRAGMA query_only = 0; {tables}; {views}; PRAGMA query_only = 1")
 
 
 def _script(name: str) -> str:

@@ -68,10 +68,14 @@ class Extract:
         self._first_channels, self._boot_ids = np.array(firsts, np.int64).reshape(-1, 2).T
 
     def after(self, cursor: int, limit: int) -> tuple[pl.DataFrame, int]:
-        """The final rows of every signal, past a cursor."""
+        """The final rows of every signal, past a cursor. They stop short of a label whose name may yet come."""
         last = self._end_of_batch(cursor, limit)
+        rows = self._fetch("id > ? AND id <= ?", cursor, last)
+        for boot, own in self._by_boot(rows):
+            if (awaited := self._boot(boot).first_unnamed(own)) and self._is_heard(boot):
+                last = min(last, awaited - 1)
         self._readings = cursor
-        tables = [table.drop("form") for table in self._tables(self._fetch("id > ? AND id <= ?", cursor, last))]
+        tables = [table.drop("form") for table in self._tables(rows[rows[:, SERIAL] <= last])]
         return pl.concat([STORE_SCHEMA.to_frame(), *tables]), last
 
     def tables(self, start: int, end: int, neighbours: bool = False, live: bool = True) -> Iterator[pl.DataFrame]:
@@ -158,8 +162,22 @@ class Extract:
                 ticks = self._tick_at(boot, start), self._tick_at(boot, end)
                 yield from (_Range(channel.id, *ticks) for channel in self._channels[boot])
 
+    def _past_time_steps(self, wanted: _Range) -> _Range:
+        """Near a step back in time, the nearest row by time is not the next one produced. This takes in both."""
+        execute = self._connection.execute
+        if not execute("SELECT 1 FROM time_steps WHERE channel = ?", wanted[:1]).fetchone():
+            return wanted
+        nearest = """SELECT coalesce((SELECT max(ticks) FROM kept WHERE channel = ?1 AND ticks < ?2), ?2),
+            coalesce((SELECT min(ticks) + 1 FROM kept WHERE channel = ?1 AND ticks >= ?3), ?3)"""
+        steps = """SELECT min(?2, coalesce(min(to_ticks), ?2)), max(?3, coalesce(max(from_ticks) + 1, ?3))
+            FROM time_steps WHERE channel = ?1 AND from_ticks >= ?2 AND to_ticks < ?3"""
+        wanted = _Range(wanted.channel, *execute(nearest, wanted).fetchone())
+        while (wider := _Range(wanted.channel, *execute(steps, wanted).fetchone())) != wanted:
+            wanted = wider
+        return wanted
+
     def _between(self, start: int, end: int, neighbours: bool, live: bool) -> Iterator[pl.DataFrame]:
-        ranges = list(self._ranges(start, end))
+        ranges = [self._past_time_steps(each) if neighbours else each for each in self._ranges(start, end)]
         beside = self._neighbours(start, False, live) | self._neighbours(end, True, live) if neighbours else {}
         channels = sorted({each.channel for each in ranges} | set(beside.values()))
         low, high = np.zeros((2, max(channels, default=0) + 1), np.int64)
@@ -251,12 +269,21 @@ class Extract:
         rows[at, KIND], rows[at, KEY] = kinds, keys
         return rows
 
-    def _tables(self, rows: Rows) -> Iterator[pl.DataFrame]:
+    def _is_heard(self, boot: int) -> bool:
+        """It is running, and has not been left behind by others whose rows it would hold up."""
+        latest = "SELECT max(heard_us) FROM heard_boots"
+        sql = f"SELECT 1 FROM heard_boots WHERE id = ? AND heard_us + patience_us > ({latest})"
+        return bool(self._connection.execute(sql, (boot,)).fetchone())
+
+    def _by_boot(self, rows: Rows) -> Iterator[tuple[int, Rows]]:
         boots = self._boot_ids[np.searchsorted(self._first_channels, rows[:, CHANNEL], "right") - 1]
         numbers, firsts = np.unique(boots, return_index=True)
-        for boot in numbers[np.argsort(firsts)].tolist():
+        return ((boot, rows[boots == boot]) for boot in numbers[np.argsort(firsts)].tolist())
+
+    def _tables(self, rows: Rows) -> Iterator[pl.DataFrame]:
+        for boot, own in self._by_boot(rows):
             description, first_form = self._described(boot)
-            table = self._boot(boot).table(rows[boots == boot], first_form)
+            table = self._boot(boot).table(own, first_form)
             table = table.with_columns(pl.col("reading") + self._readings)
             if len(table):
                 self._readings = table["reading"][-1]

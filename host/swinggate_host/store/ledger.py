@@ -11,7 +11,6 @@ import numpy as np
 
 from swinggate.outputs.protocol import SEQUENCE_MASK
 from swinggate.points import CATEGORY
-from swinggate.quality import BAD
 from swinggate_host.description import Channel, Description
 from swinggate_host.store.clock import BootClock
 from swinggate_host.wire.frames import Data, Hello, Label, Snapshot
@@ -20,13 +19,15 @@ from swinggate_host.wire.payload import (
     FLAGS,
     KEY,
     KIND,
+    KNOWN,
+    LAST_TICKS,
     LOST,
     NOT_AN_ENTRY,
     SERIAL,
     TICKS,
     VALUE,
 )
-from swinggate_host.wire.stream import NO_ROWS, Rows, Stream, frames_ahead
+from swinggate_host.wire.stream import NO_ROWS, Rows, Stream, frames_ahead, unnamed
 
 # Why a LOST marker's points are missing. With none of these, the queue dropped them.
 WAS_QUEUED = 1 << 22  # they were still waiting when the board restarted
@@ -56,7 +57,7 @@ class Ledger:
         self.stream.labels = read_labels(connection, boot)
         self.first_channel = connection.execute("SELECT min(id) FROM channels WHERE boot = ?", (boot,)).fetchone()[0]
         channels = self.description.channels
-        self._tables = np.array([-1 if each.table is None else each.table for each in channels])
+        self._last_ticks = np.array(self.stream.known[LAST_TICKS::KNOWN])  # of the rows stored
         # Frames just before this one were lost. An earlier run may have stopped before it could ask what they held.
         self._skipped_to: int | None = self.next_sequence
         self._hello: Hello | None = None
@@ -102,7 +103,9 @@ class Ledger:
         if ahead < 0 or (ahead and not frame.is_oldest):
             return NO_ROWS
         if ahead:
-            self._skip_to(frame.sequence, WAS_ACKED if frame.sequence <= self.undropped_to else WAS_DROPPED)
+            # Only a hello of version 1 leaves it to be guessed which frames another store has acked.
+            was_acked = self._hello and not self._hello.departed and frame.sequence <= self.undropped_to
+            self._skip_to(frame.sequence, WAS_ACKED if was_acked else WAS_DROPPED)
         self._catch_up()
         before = self.next_sequence, self.stream.known
         self.next_sequence = (frame.sequence + 1) & SEQUENCE_MASK
@@ -202,10 +205,11 @@ class Ledger:
         """Undoes `end`, for a boot that is running after all. It will send those points itself."""
         if self.ended:
             last_channel = self.first_channel + len(self.description.channels) - 1
-            self.connection.execute(
-                "DELETE FROM kept WHERE id >= ? AND +channel BETWEEN ? AND ?",
-                (self.ended, self.first_channel, last_channel),
-            )
+            for table in ("kept", "time_steps"):
+                self.connection.execute(
+                    f"DELETE FROM {table} WHERE id >= ? AND +channel BETWEEN ? AND ?",
+                    (self.ended, self.first_channel, last_channel),
+                )
             self.ended = 0
 
     def save(self) -> None:
@@ -240,6 +244,20 @@ class Ledger:
             many = columns[:whole].reshape(-1, width * ROWS_A_STATEMENT).tolist()
             self.connection.executemany(insert + ", ".join([one] * ROWS_A_STATEMENT), many)
         self.connection.executemany(insert + one, columns[whole:].tolist())
+        self._note_time_steps(rows)
+
+    def _note_time_steps(self, rows: Rows) -> None:
+        """Of the rows just inserted."""
+        order = np.argsort(rows[:, CHANNEL], kind="stable")
+        numbers, ticks = rows[order, CHANNEL], rows[order, TICKS]
+        is_first = np.diff(numbers, prepend=-1) > 0
+        before = np.where(is_first, self._last_ticks[numbers], np.roll(ticks, 1))
+        is_last = np.roll(is_first, -1)
+        self._last_ticks[numbers[is_last]] = ticks[is_last]
+        if (is_step := ticks < before).any():
+            (last_id,) = self.connection.execute("SELECT max(id) FROM kept").fetchone()
+            steps = np.column_stack([numbers + self.first_channel, order + last_id + 1 - len(rows), before, ticks])
+            self.connection.executemany("INSERT INTO time_steps VALUES (?, ?, ?, ?)", steps[is_step].tolist())
 
     def _save_tail(self, number: int) -> None:
         tail, channel = self.stream.tail(number), self.first_channel + number
@@ -274,16 +292,9 @@ class Ledger:
         self._named.update(entries)
 
     def _misses_labels(self, rows: Rows) -> bool:
-        if self._tables.max() < 0:
-            return False
-        channels = self.description.channels
-        for number, _, _, value, flags, kind, key in rows[self._tables[rows[:, CHANNEL]] >= 0].tolist():
-            channel = channels[number]
-            is_text = kind == CATEGORY and channel.category_kind == "text" if kind >= 0 else channel.kind == "text"
-            if is_text and not flags & BAD and (channel.table, key if kind >= 0 else value) not in self.stream.labels:
-                self.lacks_labels = True
-                return True
-        return False
+        misses = bool(unnamed(self.description, self.stream.labels, rows).any())
+        self.lacks_labels |= misses
+        return misses
 
 
 def read_labels(connection: Connection, boot: int) -> dict[tuple[int, int], str]:

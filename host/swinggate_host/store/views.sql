@@ -92,13 +92,14 @@ SELECT id, gateway, heard_us, iif(acks, 30, 180) * 1000000 AS patience_us FROM b
 CREATE VIEW running_boots AS
 SELECT id, gateway, abs(unixepoch() * 1000000 - heard_us) > patience_us AS is_quiet FROM heard_boots;
 
--- The last row of each signal of a running boot, from its tail if it has one. A sensor's clock can step back, so that
--- is looked for among the latest thousand by time. A report's entries follow its head.
+-- The last row of each signal of a running boot, from its tail if it has one. A report's entries follow its head.
 CREATE VIEW live AS
 WITH last AS MATERIALIZED (
     SELECT is_quiet, coalesce(
         (SELECT max(id) FROM kept WHERE id >= -((c.id + 1) << 24) AND id < -(c.id << 24)),
-        (SELECT max(id) FROM (SELECT id FROM kept WHERE channel = c.id ORDER BY ticks DESC LIMIT 1000))
+        (SELECT id FROM kept
+            WHERE channel = c.id AND +id >= (SELECT coalesce(max(id), 1) FROM time_steps WHERE channel = c.id)
+            ORDER BY ticks DESC, id DESC LIMIT 1)
     ) AS id
     FROM running_boots b CROSS JOIN channels c ON c.boot = b.id
 )
@@ -130,8 +131,11 @@ FROM (
         END AS reason,
         iif(m.flags & 16777216, nullif(m.value, 0), NULL) AS points,
         min(nullif(coalesce(
-            (SELECT iif(flags & 1, 0, id) FROM kept WHERE channel = m.channel AND ticks >= m.ticks AND +id > m.id
+            (SELECT iif(flags & 1, 0, id) FROM kept
+                WHERE channel = m.channel AND ticks BETWEEN m.ticks AND coalesce(step.from_ticks, 1 << 62)
+                    AND +id > m.id AND +id < coalesce(step.id, 1 << 62)
                 ORDER BY ticks LIMIT 1),
+            (SELECT iif(flags & 1, 0, id) FROM kept WHERE id = step.id),
             (SELECT (SELECT iif(flags & 1, 0, id) FROM kept WHERE channel = later.id AND +id > 0 ORDER BY ticks LIMIT 1)
                 FROM channels later CROSS JOIN boots its ON its.id = later.boot
                 WHERE later.name = c.name AND later.id > c.id AND its.gateway = b.gateway ORDER BY later.id LIMIT 1)
@@ -140,6 +144,8 @@ FROM (
     FROM boots b CROSS JOIN channels c ON c.boot = b.id
     CROSS JOIN kept m INDEXED BY kept_gaps ON m.channel = c.id AND m.flags & 1 AND m.id > 0
     CROSS JOIN timed_rows t ON t.id = m.id
+    LEFT JOIN time_steps step ON step.channel = c.id
+        AND step.id = (SELECT min(id) FROM time_steps WHERE channel = c.id AND id > m.id)
 );
 
 CREATE VIEW health AS

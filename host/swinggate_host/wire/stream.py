@@ -1,12 +1,14 @@
 """The points of one boot of one output, frame after frame."""
 
 from array import array
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swinggate.integers import SMALL
 from swinggate.outputs.protocol import SEQUENCE_MASK
+from swinggate.points import CATEGORY
 from swinggate.quality import BAD
 from swinggate_host.description import Description
 from swinggate_host.wire.frames import Data, Hello, Snapshot
@@ -14,6 +16,8 @@ from swinggate_host.wire.payload import (
     CHANNEL,
     EXPECTED,
     FLAGS,
+    KEY,
+    KIND,
     KNOWN,
     LAST_TICKS,
     LOST,
@@ -23,10 +27,12 @@ from swinggate_host.wire.payload import (
     ROW,
     SERIAL,
     TICKS,
+    VALUE,
     decode_payload,
 )
 
 Rows = NDArray[np.int64]  # one row per point or entry; see `payload` for the columns
+Labels = Mapping[tuple[int, int], str]  # by table and index
 NO_ROWS: Rows = np.empty((0, ROW), np.int64)
 
 
@@ -34,6 +40,17 @@ def frames_ahead(sequence: int, of: int) -> int:
     """How far a wrapped sequence number is past another. Negative if it is behind."""
     half = (SEQUENCE_MASK + 1) // 2
     return ((sequence - of + half) & SEQUENCE_MASK) - half
+
+
+def unnamed(description: Description, labels: Labels, rows: Rows) -> NDArray[np.bool_]:
+    """Which rows have a label, as their value or their category, whose name has not come."""
+    found = np.zeros(len(rows), bool)
+    for number, channel in enumerate(description.channels):
+        if "text" in (channel.kind, channel.category_kind):
+            kind, index = (NOT_AN_ENTRY, VALUE) if channel.kind == "text" else (CATEGORY, KEY)
+            own = (rows[:, CHANNEL] == number) & (rows[:, KIND] == kind) & (rows[:, FLAGS] & BAD == 0)
+            found[own] = ~np.isin(rows[own, index], [each for table, each in labels if table == channel.table])
+    return found
 
 
 class Stream:
