@@ -6,9 +6,11 @@ import select
 import sys
 from typing import TYPE_CHECKING, Any
 
+import machine
 from micropython import kbd_intr  # type: ignore[import-not-found]
 
 from swinggate.gateway import LONG_POLL_US
+from swinggate.integers import SMALL
 from swinggate.ports import Pace, Port
 from swinggate.shim import const, micropython, ptr8
 
@@ -21,6 +23,12 @@ _PACKETS_A_CALL = const(8)
 _BAUD = const(115200)
 _BURST = const(112)  # the UART's FIFO holds 128
 _CTRL_C = const(3)
+_SUSPEND_US = const(2500)  # a device is suspended after 3 ms without a frame
+_FRAME_MASK = const(2047)
+_COUNTABLE_US = const(2_040_000)  # the frame number takes just longer to wrap
+_STALL_US = const(50_000)  # longer than any wait for the UART
+_FIRST_REST_MS = const(1000)
+_LONGEST_REST_MS = const(32_000)
 
 
 def _poller(stream: Any, event: int) -> Any:
@@ -31,20 +39,38 @@ def _poller(stream: Any, event: int) -> Any:
 
 
 class Console(Port):
-    def __init__(self, hardware: Hardware) -> None:
-        self.hardware = hardware
+    def __init__(self, hardware: Hardware | None = None) -> None:
+        """Given the hardware, it makes stdin the gateway's. A hosting program gives none, and keeps stdin."""
+        if hardware:
+            self.use_hardware(hardware)
+            hardware.stdin = self
+        self.was_read = False
         self.stdin: Any = sys.stdin.buffer
         self.stdout: Any = sys.stdout.buffer
         self.readable = _poller(sys.stdin, select.POLLIN)
         self.byte = bytearray(1)
 
+    def use_hardware(self, hardware: Hardware) -> None:
+        self.hardware = hardware
+
     def read(self) -> int:
+        self.was_read = True
         for _ in self.readable.ipoll(0):
             self.stdin.readinto(self.byte)
             return self.byte[0]
         return -1
 
+    def drain(self) -> None:
+        """Stands in for a link that has not read since the last call. Ctrl-C cannot enter a full stdin."""
+        if not self.was_read:
+            self.release()
+            for _ in range(_BYTES_A_CALL):
+                if self.read() < 0:
+                    break
+        self.was_read = False
+
     def listen(self) -> None:
+        self.was_read = True
         kbd_intr(-1)
 
     def release(self) -> None:
@@ -71,14 +97,21 @@ class UsbConsole(Console):
 
     USB empties the buffer by whole packets, so while only whole packets go in, room for a byte is room for a packet.
     A frame ends in a zero, and is padded with more. Text is padded as `pad_with` says, or else goes byte by byte.
+
+    While the host sleeps or the cable is out, a poll promises room that is not there, and the write may never end.
+    So a poll counts only while the host is starting frames, which it does every millisecond.
     """
 
-    def __init__(self, hardware: Hardware) -> None:
+    def __init__(self, hardware: Hardware | None = None) -> None:
         super().__init__(hardware)
         self.writable = _poller(sys.stdout, select.POLLOUT)
         self.packet = bytearray(PACKET)
         self.filler = -1
         self.yielded = False
+        self.registers = machine.mem32
+        self.frame_register = 0x50110048  # SOF_RD, on both chips
+        self.frame = self.looked_at = 0
+        self.quiet_us = _SUSPEND_US  # the most that can have passed between the last frame and the last look
 
     def pad_with(self, filler: int) -> None:
         self.filler = filler
@@ -103,19 +136,57 @@ class UsbConsole(Console):
 
     def _has_room(self) -> bool:
         for _ in self.writable.ipoll(0):
-            return True
+            if self._count_frames() > _COUNTABLE_US:
+                self.quiet_us = _SUSPEND_US
+                self.hardware.sleep_us(1100)  # for the next frame
+                self._count_frames()
+            return self.quiet_us < _SUSPEND_US
         return False
+
+    def _count_frames(self) -> int:
+        """Returns the microseconds since it last did."""
+        now = self.hardware.ticks_us()
+        frame = self.registers[self.frame_register]
+        passed = (now - self.looked_at) & SMALL
+        frames = (frame - self.frame) & _FRAME_MASK
+        self.frame, self.looked_at = frame, now
+        if frames:
+            self.quiet_us = passed - 1000 * (frames - 1)
+        elif self.quiet_us < _SUSPEND_US:
+            self.quiet_us += passed
+        return passed
 
 
 class PacedConsole(Console):
-    """An ESP32's. It always polls as writable, and a write waits for the UART, even on a chip with its own USB."""
+    """An ESP32's. It always polls as writable, and a write waits for the UART, even on a chip with its own USB.
 
-    def __init__(self, hardware: Hardware) -> None:
-        super().__init__(hardware)
+    There, it also waits up to half a second for a host that sleeps or does not read, and only the delay shows that.
+    So after each such write the port rests, twice as long as the last time, or until the host sends something.
+    """
+
+    def use_hardware(self, hardware: Hardware) -> None:
+        self.hardware = hardware
         self.pace = Pace(hardware, _BAUD, _BURST)
+        self.rest_ms = 0
+
+    def read(self) -> int:
+        byte = super().read()
+        if byte >= 0 and self.rest_ms:
+            self.rest_ms = 0
+            self.pace.rest(0)
+        return byte
 
     def write(self, buffer: bytearray, at: int, count: int) -> int:
         count = self.pace.allow(count)
+        if count == PACKET:
+            count -= 1  # before MicroPython 1.27, a C3's host waits for more after a full packet
         if count:
+            ticks_us = self.hardware.ticks_us
+            began = ticks_us()
             self.stdout.write(buffer, at, count)
+            if (ticks_us() - began) & SMALL < _STALL_US:
+                self.rest_ms = 0
+            else:
+                self.rest_ms = min(2 * self.rest_ms or _FIRST_REST_MS, _LONGEST_REST_MS)
+                self.pace.rest(self.rest_ms)
         return count

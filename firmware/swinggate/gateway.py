@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from swinggate.adapter import Adapter
     from swinggate.block import Block
+    from swinggate.console import Console
     from swinggate.labels import Labels
     from swinggate.ports import Port
     from swinggate.router import Router
@@ -27,6 +28,7 @@ class Hardware:
     machine: Any = None  # the module
     rp2: Any = None  # the module, on those chips
     console: Port
+    stdin: Console | None = None  # the console, where no other program could be reading it
     clock: Clock  # made by the plan, which knows the tick
     sleep_us: Callable[[int], None]  # only for starting and stopping
     unique_id = b""
@@ -86,6 +88,8 @@ class Gateway:
             self.routed_ms = clock.ms
             router.route()
             router.tick(era, tick)
+            if stdin := self.hardware.stdin:
+                stdin.drain()
         elif filled:
             router.route()
         took = (clock.ticks_us() - began) & SMALL

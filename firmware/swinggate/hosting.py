@@ -66,6 +66,8 @@ class Host:
             hardware.rp2 = __import__("rp2")
         if console:
             hardware.console = console
+            if use_hardware := getattr(console, "use_hardware", None):  # those of swinggate.console need the clock
+                use_hardware(hardware)
         self.gateway = build(hardware)
         self.output: Any = self.gateway.router.outputs[-1]
         self.gateway.router.start()

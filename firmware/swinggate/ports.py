@@ -40,13 +40,18 @@ class Pace:
         self.at = 0
 
     def allow(self, count: int) -> int:
-        now = self.hardware.clock.ms
+        clock = self.hardware.clock
+        now = clock.ms + (clock.spare_ms_us + clock.since_read()) // 1000  # the pass may have begun long ago
         passed = min((now - self.at) & TICK_MASK, 1000)
         self.at = now
         credit = min(self.credit + passed * self.rate, self.burst)
-        count = min(count, credit // 1000)
+        count = min(count, max(credit, 0) // 1000)
         self.credit = credit - count * 1000
         return count
+
+    def rest(self, ms: int) -> None:
+        """Allows nothing for this long after the last `allow`."""
+        self.credit = -ms * self.rate
 
 
 class UartPort(Port):

@@ -86,6 +86,10 @@ class Emulator:
         else:
             self._ask(cutPowerAfter=n_flash_operations)
 
+    def suspend_usb(self, seconds: float) -> None:
+        """The host sleeps for this long, from now. To a powered board, a pulled cable looks the same."""
+        self._ask(hostSleeps=seconds)
+
     @property
     def flash_operations(self) -> int:
         """Erases and programs so far, over all boots. Formatting a blank flash takes a few."""

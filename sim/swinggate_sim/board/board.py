@@ -61,7 +61,7 @@ class SimulatedBoard:
         self.unique_id = random.randbytes(profile.id_size)
         self.urandom = urandom or random.randbytes
         self.files = {ACTIVE: "simulated"}
-        self.console = Console(profile, self.stall)
+        self.console = Console(profile, self.stall, lambda: self.seconds)
         self.boots = 0
         self.booted_at = 0.0  # in `seconds`
         self._nanoseconds = self._boot_nanoseconds = 0

@@ -17,6 +17,7 @@ POWER_ON, HARD_RESET, WATCHDOG = 1, 2, 3
 _REASON, _WATCHDOG_OFF = 8, 0x3000
 _REASONS = {WATCHDOG: 1, HARD_RESET: 2}
 _MOST_TIMER_INITS = 254  # on an ESP32 with MicroPython 1.26 to 1.28
+_USB_FRAME = 0x50110048  # an RP2's SOF_RD
 
 
 class Reset(BaseException):
@@ -73,6 +74,15 @@ class Timer:
             self.callback(self)
 
 
+class Memory(Registers):
+    def __init__(self, board: SimulatedBoard) -> None:
+        super().__init__(board.microseconds)
+        self.console = board.console
+
+    def __missing__(self, address: int) -> int:
+        return self.console.frame_number() if address == _USB_FRAME else 0
+
+
 class Machine:
     def __init__(self, board: SimulatedBoard, cause: int) -> None:
         self.board = board
@@ -80,7 +90,7 @@ class Machine:
         self.uarts: dict[int, Uart] = {}
         self.timer = Timer(board)
         self.watchdog_us = self.fed_us = 0
-        self.mem32 = Registers(board.microseconds)
+        self.mem32 = Memory(board)
         self._watchdog_at = 0x400D8000 if board.chip == "RP2350" else 0x40058000
         self.mem32[self._watchdog_at + _REASON] = _REASONS.get(cause, 0)
         wiring = {"converter": Converter(board.adc, board.seconds_at, board.microseconds), "registers": self.mem32}

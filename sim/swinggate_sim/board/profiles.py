@@ -1,6 +1,6 @@
-"""The ways in which the two families of chip differ."""
+"""The ways in which chips differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 TICKS_PERIOD = 1 << 30
 
@@ -15,6 +15,8 @@ class Profile:
     has_usb: bool  # USB holds a sender back, either way. A UART drops what there is no room for.
     longest_watchdog_ms: int
     boot_noise: bytes
+    uart_fifo: int = 0  # bytes, where stdout goes to a UART as well as to any USB. Then a poll always says writable.
+    holds_full_packets: bool = False  # the host sees a whole USB packet only once a shorter one follows
 
 
 RP2 = Profile("rp2", 0, 1_609_459_200, 8, 511, True, 8388, b"")
@@ -28,8 +30,11 @@ ESP32 = Profile(
     2**30,
     b"\xf8\x00\xfe\x1c\x00ets Jul 29 2019 12:21:46\r\n\r\nrst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)\r\n"
     b"mode:DIO, clock div:2\r\nload:0x3fff0030,len:4892\r\nentry 0x400805b0\r\n",
+    uart_fifo=128,
 )
+ESP32_S3 = replace(ESP32, has_usb=True)
+ESP32_C3 = replace(ESP32, has_usb=True, holds_full_packets=True)
 
 
 def profile_of(chip: str) -> Profile:
-    return ESP32 if chip.startswith("esp32") else RP2
+    return {"esp32": ESP32, "esp32s3": ESP32_S3, "esp32c3": ESP32_C3}.get(chip, RP2)

@@ -83,12 +83,13 @@ class Emulator {
     return true;
   }
 
-  #obey({ cutPower, cutPowerAfter }) {
+  #obey({ cutPower, cutPowerAfter, hostSleeps }) {
     const { board, flash } = this;
     if (cutPower) {
       board.cutPower();
       board.run(0, 0);
     }
+    if (hostSleeps) this.usbHost.sleep(hostSleeps);
     if (cutPowerAfter !== undefined) this.#cutAtOperation = cutPowerAfter && flash.operations + cutPowerAfter;
     const counters = { flashOperations: flash.operations, boots: board.boots, powerCuts: board.powerCuts };
     fs.writeSync(1, `${JSON.stringify({ ...counters, seconds: board.nanos / 1e9 })}\n`);
