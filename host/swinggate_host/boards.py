@@ -7,6 +7,8 @@ from importlib.resources import files
 
 from swinggate_sim.errors import UserError, suggest
 
+FIRST_PLAIN_PIN = 4  # an ESP32 reads some of the lower ones at reset
+
 
 @dataclass(frozen=True)
 class Board:
@@ -20,6 +22,7 @@ class Board:
     input_only: list[int]
     adc: list[int]
     uarts: list[int]
+    boot_select: int | None = None  # low at reset, it starts the ROM's loader in place of the firmware
     uart_tx: dict[str, list[int]] = field(default_factory=dict)  # by UART; empty where any pin will do
     uart_rx: dict[str, list[int]] = field(default_factory=dict)
     adc_volts: dict[str, list[float]] = field(default_factory=dict)  # the linear range, by attenuation, if it has any
@@ -50,15 +53,18 @@ class Pins:
     def claim_console(self, key: str) -> None:
         self._take("the USB port", key)
 
-    def claim_pin(self, key: str, pin: int, output: bool = False) -> None:
+    def claim_pin(self, key: str, pin: int, output: bool = False, may_be_held_low: bool = True) -> None:
+        """At reset, a sensor can hold its line low, and so can the resistor on a transceiver's direction pin."""
         board = self.board
-        for reason, pins in board.refused.items():
-            if pin in pins:
-                raise UserError(f"{key}: pin {pin} of the {board.title} {reason}. Use another.")
+        reasons = [reason for reason, pins in board.refused.items() if pin in pins]
+        if may_be_held_low and pin == board.boot_select:
+            reasons.append("selects the boot mode, so wiring that holds it low at reset stops it booting")
+        if output and pin in board.input_only:
+            reasons.append("is input only")
+        if reasons:
+            raise UserError(f"{key}: pin {pin} of the {board.title} {reasons[0]}. {self._suggest_pin()}")
         if pin not in board.gpio:
             raise UserError(f"{key}: the {board.title} has no GPIO {pin}. Use one of {_listed(board.gpio)}.")
-        if output and pin in board.input_only:
-            raise UserError(f"{key}: pin {pin} of the {board.title} is input only. Use another.")
         self._take(f"pin {pin}", key)
 
     def claim_adc(self, key: str, pin: int) -> None:
@@ -94,7 +100,7 @@ class Pins:
                     pins = _listed([each for number in choices for each in wiring[str(number)]])
                     raise UserError(f"{table}.{key}: pin {pin} cannot be this UART's {key}. Use one of {pins}.")
                 choices = able
-            self.claim_pin(f"{table}.{key}", pin, output=key == "tx")
+            self.claim_pin(f"{table}.{key}", pin, output=key == "tx", may_be_held_low=key == "rx")
         uart = next((number for number in choices if f"UART {number}" not in self.users), choices[0])
         self._take(f"UART {uart}", f"{table}.uart")
         return uart
@@ -102,6 +108,13 @@ class Pins:
     def uart_of(self, table: str) -> int | None:
         """The UART that this table has claimed."""
         return next((uart for uart in self.board.uarts if self.users.get(f"UART {uart}") == f"{table}.uart"), None)
+
+    def _suggest_pin(self) -> str:
+        board = self.board
+        unfit = {*board.input_only, board.boot_select}
+        free = [pin for pin in board.gpio if pin not in unfit and f"pin {pin}" not in self.users]
+        plain = [pin for pin in free if pin >= FIRST_PLAIN_PIN] or free
+        return f"Use another, such as {plain[0]}." if plain else "Use another."
 
     def _take(self, thing: str, key: str) -> None:
         if thing in self.users:

@@ -18,6 +18,11 @@ def link(tx, rx):
     return f'[[output]]\ntype = "link"\nport = "uart"\ntx = {tx}\nrx = {rx}\n'
 
 
+def modbus(direction):
+    slave = "slaves.a = {id = 1, points.a.address = 0}"
+    return f'[[input]]\ntype = "modbus"\ntx = 4\nrx = 5\ndirection = {direction}\n{slave}\n'
+
+
 def test_there_are_six_boards():
     assert board_names() == ["esp32", "esp32c3", "esp32s3", "pico", "pico2", "pico_w"]
 
@@ -61,9 +66,23 @@ def test_every_build_compiles(name, architecture):
         ("esp32s3", adc(1) + link(19, 20), "USB"),
         ("esp32c3", adc(5), "ADC2"),
         ("esp32c3", adc(0) + link(6, 30), "has no GPIO 30"),
+        ("esp32", adc(32) + link(4, 0), r"rx: pin 0 .* holds it low at reset .* such as 5\."),
+        ("esp32", modbus(0), r"direction: pin 0 .* selects the boot mode.* such as 13\."),
+        ("esp32s3", adc(1) + link(4, 0), "selects the boot mode"),
+        ("esp32s3", adc(1) + link(45, 5), r"flash's voltage.* such as 4\."),
+        ("esp32c3", adc(0) + link(4, 9), "selects the boot mode"),
+        ("esp32c3", modbus(9), "selects the boot mode"),
         ("pico3", adc(26), "Did you mean 'pico"),
     ],
 )
 def test_a_pin_that_cannot_do_the_job_is_refused(name, tables, message):
     with pytest.raises(UserError, match=message):
         plan_of(f'board = "{name}"\n{tables}')
+
+
+@pytest.mark.parametrize(
+    ("name", "tx", "rx"), [("esp32", 0, 2), ("esp32", 15, 5), ("esp32s3", 0, 46), ("esp32c3", 9, 8), ("esp32c3", 8, 2)]
+)
+def test_a_strapping_pin_is_accepted_where_it_cannot_stop_a_boot(name, tx, rx):
+    plan = plan_of(f'board = "{name}"\n{adc(load_board(name).adc[0])}{link(tx, rx)}')
+    assert {f"pin {tx}", f"pin {rx}"} <= plan.builder.pins.users.keys()
