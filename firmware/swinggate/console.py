@@ -113,6 +113,10 @@ class UsbConsole(Console):
         self.frame = self.looked_at = 0
         self.quiet_us = _SUSPEND_US  # the most that can have passed between the last frame and the last look
 
+    def drain(self) -> None:
+        self._count_frames()  # so that only a very slow loop loses count
+        super().drain()
+
     def pad_with(self, filler: int) -> None:
         self.filler = filler
 
