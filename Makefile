@@ -18,7 +18,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-soak: $(READY) emulators  ## 10,000 fault schedules, and 100 simulated days on 32-bit MicroPython
+soak: $(READY) emulators  ## 2,000 generated gateways and 1,000 tanks under faults, and 100 simulated days on 32-bit MicroPython
 	$(BIN)/python -m tests.faults.soak
 
 bench: $(READY) emulators  ## Measure beside the peers, and write build/bench.json. ONLY="points bytes" picks rows

@@ -78,7 +78,9 @@ def endure(days, period=60):
         own = rows[rows[:, CHANNEL] == number]
         if channel.kind == "report":
             totals, lost = own[own[:, KIND] >= 0, VALUE].sum(), own[own[:, FLAGS] & LOST != 0, VALUE].sum()
-            assert totals + FLUSH_SIZE * lost == readings, "the inventory does not add up"
+            # A snapshot's part-filled report can stand before each gap.
+            drafts = own[(own[:, KIND] >= 0) & np.roll(own[:, FLAGS] & LOST != 0, -1), VALUE] % FLUSH_SIZE
+            assert totals - drafts.sum() + FLUSH_SIZE * lost == readings, "the inventory does not add up"
         else:
             gaps, lost = _check_signal(own, int(channel.point[1:]), readings, period)
             figures["gaps"] += gaps

@@ -2,83 +2,38 @@
 
 import sqlite3
 from functools import cache
-from pathlib import Path
 from random import Random
+from unittest.mock import patch
 
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Clocks
-from swinggate_host.plan.planner import make_plan
-from swinggate_host.serving import simulated_board
 from swinggate_host.store.database import connect_to_collect
 from swinggate_sim.faults.noise import DOWN, UP, Noise
 from swinggate_sim.faults.schedule import Kind
-from swinggate_sim.faults.sensor import Sensor
-from tests.faults import truth
-from tests.support.replays import gateway_of
+from swinggate_sim.loading import load_plan
+from tests.faults.readout import Reader
+from tests.faults.taps import Taps
+from tests.faults.truth import START_US, Broken, Link, Truth, require
 
 PORT = "port"
 BUSY_PASS = 0.009  # seconds between passes while bytes are moving
 IDLE_PASS = 1000  # and through the days of an outage. The board's counter wraps in 1,074 s.
-CALM = 2  # seconds of readings after the last fault
+WAITING_PASS = 0.6  # and while a one-way board's hello is awaited
+CALM = 3  # seconds of readings after the last fault
 ONE_WAY_CALM = 73  # such a board's hello and labels come once a minute, and a sync within 10 s of them
 PATIENCE = 120  # for the queue to drain at the end
+RETRY = 2  # until an adapter that raised runs again
+MOST_EARLY_READOUTS = 2
 UNPLUGGED = {Kind.CABLE_PULLED, Kind.CABLE_PULLED_FOR_DAYS}
 KILLS = {Kind.KILLED_BEFORE_COMMIT, Kind.KILLED_AFTER_COMMIT}
+SENSOR_FAULTS = {Kind.SENSOR_DIES, Kind.SENSOR_BABBLES}
+RESETS = {Kind.POWER_CUT, Kind.REDEPLOYED}
 HARMLESS_TO_THE_LINK = {Kind.HOST_CLOCK_STEPPED, Kind.SENSOR_DIES, Kind.LABEL_FLOOD, Kind.ADAPTER_RAISES}
-RESETS = {Kind.POWER_CUT, Kind.WATCHDOG_RESET}
-RAISING_METHODS = {"plugin": "poll", "link": "poll"}  # and `process` for the rest
-LINES = {"uart": 'port = "uart"\ntx = 0\nrx = 1\nbaud = 57600', "one way": "acks = false"}
-
-
-@cache
-def plan_of(setup):
-    toml = f"""
-        name = "site"
-        board = "{"esp32" if setup.line == "esp32" else "pico"}"
-        tick = "{setup.tick_us}us"
-        [[input]]
-        type = "plugin"
-        name = "tank"
-        file = "probe.py"
-        timeout = "{truth.TIMEOUT}s"
-        points.level = {{ resolution = 0.01 }}
-        points.setpoint = {{ resolution = 0.01, interpolation = "step", min = -{truth.LIMIT}, max = {truth.LIMIT} }}
-        points.state = {{ kind = "text", max_labels = {truth.MAX_LABELS} }}
-        points.count = {{ resolution = 1 }}
-        [[filter]]
-        type = "range"
-        signals = "tank.level"
-        min = -{truth.LIMIT}
-        max = {truth.LIMIT}
-        [[action]]
-        type = "door"
-        signals = ["tank.level", "tank.setpoint", "tank.state"]
-        door = "{setup.door}"
-        deviation = {truth.DEVIATION}
-        {f'max_interval = "{setup.max_interval}s"' if setup.max_interval else ""}
-        [[action]]
-        type = "inventory"
-        asset = "tank"
-        data_set = "state"
-        flush_size = {truth.FLUSH_SIZE}
-        max_categories = {truth.MAX_CATEGORIES}
-        [[output]]
-        type = "link"
-        queue = {setup.queue}
-        overflow = "{"widen" if setup.widen else "drop"}"
-        latency = "{truth.LATENCY}s"
-        snapshot_interval = "{truth.SNAPSHOT_INTERVAL}s"
-        {LINES.get(setup.line, "")}
-    """
-    return make_plan(gateway_of(toml, Path(__file__)))
+STALLS = {Kind.CABLE_PULLED_FOR_DAYS, Kind.WATCHDOG_RESET, Kind.HOST_STOPS_READING}
 
 
 class Killed(BaseException):
     """Unwinds the collector, as far as a signal would."""
-
-
-class Stuck(AssertionError):
-    pass
 
 
 class Disk:
@@ -119,22 +74,25 @@ def _empty_store(folder):
     return path.read_bytes()
 
 
+def _link_of(gateway):
+    link, *others = [entry.settings for entry in gateway.entries if entry.settings.type == "link"]
+    widener = next((each for each in (link, *others) if each.overflow == "widen"), None)
+    widening = widener.max_widen if widener else 1
+    return Link(link.acks, float(link.latency), float(link.snapshot_interval), widening, widener in others)
+
+
 class Run:
-    def __init__(self, schedule, setup, path):
-        self.schedule, self.path = schedule, path
-        self.truth = truth.Truth(setup)
+    """`path` is the store that the collector ends with, which is the one that is read."""
+
+    def __init__(self, schedule, rig, path):
+        self.schedule, self.rig, self.path = schedule, rig, path
         self.random = random = Random(f"run {schedule.seed}")
-        self.plan = plan_of(setup)
-        self.board = simulated_board(
-            self.plan,
-            seed=schedule.seed,
-            drift_ppm=schedule.drift_ppm,
-            first_ticks_us=schedule.first_ticks_us,
-        )
-        self.sensor = self.board.sensor = Sensor(self.board, random)
-        self.truth.samples = self.sensor.samples
+        self.truth = Truth(_link_of(rig.gateway))
+        clock = {"drift_ppm": schedule.drift_ppm, "first_ticks_us": schedule.first_ticks_us}
+        self.board = rig.make_board(random, seed=schedule.seed, **clock)
         self.board.console.unread = random.choice((256, 4096))
         self.up, self.down = Noise(UP, random), Noise(DOWN, random)
+        self.reader = Reader(path, Random(f"reader {schedule.seed}"))
         self.waiting = list(schedule.faults)
         self.active = {}  # each fault in force, and when it began
         self.kinds, self.lasting = set(), set()
@@ -142,7 +100,13 @@ class Run:
         self.collector = self.rival = None
         self.is_busy = True
         self.wire = bytearray()  # all that the host received
-        path.write_bytes(_empty_store(path.parent))
+        self.other_store = path.with_suffix(".other")
+        for store in (path, self.other_store):
+            store.write_bytes(_empty_store(path.parent))
+        path.with_name(f"{path.name}-forward").unlink(missing_ok=True)
+        moves_for_good = any(fault.kind == Kind.STORE_CHANGED and fault.amount < 0.5 for fault in schedule.faults)
+        self.store, self.moved_at = self.other_store if moves_for_good else path, 0.0
+        self._tap()
 
     def play(self):
         """Leaves the store closed, and returns what happened."""
@@ -156,40 +120,66 @@ class Run:
             for each in (self.collector, self.rival):
                 if each:
                     each.close()
+        self.truth.said = self.rig.said()
+        self.truth.readouts.append(self.reader.readout(self.board.seconds, True))
         return self.truth
 
+    def _tap(self):
+        self.taps, self.planted = Taps(self.board, self.rig.plan), set()
+        self.truth.boots.append(self.taps.boot)
+
     def _settle(self):
-        board, is_one_way = self.board, self.truth.setup.line == "one way"
-        if is_one_way:
-            self.sensor.period = 2
-        calm_until = board.seconds + (ONE_WAY_CALM if is_one_way else CALM)
-        while board.seconds < calm_until or board.at_repl or not self._is_running():
+        """Ends with all that the board has made in the store."""
+        board = self.board
+        while board.at_repl:
             self._advance()
-        self.sensor.faults = {Kind.SENSOR_DIES}
-        board.gateway.router.flush()
-        link = board.gateway.router.outputs[0]
+        if not self.truth.link.acks and self.truth.spells:
+            self._run_for(CALM)
+            self.truth.upsets.append((board.seconds, board.seconds + ONE_WAY_CALM))
+            while board.seconds < self.truth.upsets[-1][1]:
+                self._advance(WAITING_PASS)
+                self._run_for(0.12)  # so that the link sees its queue empty
+        calm_until = board.seconds + CALM
+        while board.seconds < calm_until or not all(self._running()):
+            self._advance()
+            require(board.seconds < calm_until + PATIENCE, "an adapter stays stopped, long after the last fault")
+        self.truth.upsets.append((board.seconds, board.seconds + PATIENCE))
+        router, link = board.gateway.router, self.taps.link
+        router.flush()
+        for planned, adapter in self.taps.adapters.items():
+            adapter.running &= planned.role == "output"
+        for block in router.inputs:
+            block.timeout = 0
         while link.queue.frames or self.is_busy or any(self._visits_with_events()):
             self._advance()
-            if board.seconds > calm_until + PATIENCE:
-                raise Stuck(f"the queue still has {link.queue.frames} frames, long after the last fault")
+            require(board.seconds < calm_until + PATIENCE, "the queue still has frames, long after the last fault")
         self.collector.step(last=True)
 
-    def _is_running(self):
-        return all(adapter.running for adapter in self.board.gateway.router.adapters)
+    def _run_for(self, seconds):
+        until = self.board.seconds + seconds
+        while self.board.seconds < until:
+            self._advance()
+
+    def _running(self):
+        return (adapter.running for adapter in self.taps.adapters.values())
 
     def _visits_with_events(self):
         return (visit.events for session in self.collector.sessions.values() for visit in session.visits)
 
     def _advance(self, seconds=None):
         """One pass of the board, then one of the host."""
-        board, boot, before = self.board, self.board.boots, self.board.seconds
+        board, boots, before, was_at_repl = self.board, self.board.boots, self.board.seconds, self.board.at_repl
         if seconds is None:
-            seconds = BUSY_PASS if self.is_busy else max(0.002, self.sensor.due - before + 1e-6)
-            seconds = 0.2 if self.sensor.due < before and not self.is_busy else seconds  # its input has stopped
-        was_at_repl = board.at_repl
+            seconds = BUSY_PASS if self.is_busy else self.rig.idle_pass()
         board.step(seconds)
-        if (board.boots != boot and not was_at_repl) or (board.at_repl and not was_at_repl):
-            self.truth.ends[boot] = before
+        if board.boots != boots or board.at_repl:
+            self.taps.boot.ended = min(self.taps.boot.ended, before)
+        if board.boots != boots:
+            require(was_at_repl or Kind.WATCHDOG_RESET in self.kinds, "the board restarted by itself", board.receive())
+            self._tap()
+        for planned, adapter in self.taps.adapters.items():
+            if adapter.errors and (adapter not in self.planted or b"planted" not in adapter.error):
+                raise Broken(f"the {planned.type} {planned.role} raised {adapter.error.decode()}")
         self.is_busy = False
         if Kind.HOST_STOPS_READING not in self.kinds:
             self._serve(board.receive())
@@ -200,7 +190,7 @@ class Run:
             return
         is_plugged = not self.kinds & UNPLUGGED
         if is_plugged != (PORT in collector.sessions):
-            collector.connect(PORT) if is_plugged else collector.disconnect(PORT)
+            self._connect() if is_plugged else collector.disconnect(PORT)
         if sent and is_plugged:
             received = self.up.carry(sent, self.active)
             self.wire += received
@@ -213,36 +203,50 @@ class Run:
             return
         if outgoing:
             board.send(self.down.carry(outgoing, self.active))
-        link = board.gateway.router.outputs[0]
-        is_moving = outgoing or link.written < link.length or (link.acks and board.has_unread_input())
+        link = self.taps.link
+        is_moving = (
+            outgoing or link.written < link.length or (board.has_unread_input() if link.acks else link.queue.frames)
+        )
         self.is_busy = bool(is_plugged and is_moving and link.running and not board.at_repl)
 
     def _start_collector(self):
         board, offsets = self.board, self.truth.host_offsets_us
-        clocks = Clocks(
-            lambda: round(board.seconds * 1e6), lambda: truth.START_US + round(board.seconds * 1e6) + offsets[-1]
-        )
-        self.collector = collector = Collector(self.path, clocks)
+        clocks = Clocks(lambda: round(board.seconds * 1e6), lambda: START_US + round(board.seconds * 1e6) + offsets[-1])
+        self.collector = collector = Collector(self.store, clocks)
         collector.connection.execute("PRAGMA synchronous = OFF")
         collector.connection = Disk(collector.connection, self)
-        collector.connect(PORT)
+        self._connect()
+
+    def _connect(self):
+        self.collector.connect(PORT)
+        self.truth.connections.append(self.board.seconds)
 
     def _begin_and_end_faults(self):
         now = self.board.seconds - self.skipped
         while self.waiting and self.waiting[0].start <= now:
             fault = self.waiting.pop(0)
+            self._read_early(fault)
             self.active[fault] = self.board.seconds
             self._note_faults()
             self._begin(fault)
         for fault in [fault for fault in self.active if fault.end <= now]:
-            began = self.active.pop(fault)
+            span = self.active.pop(fault), self.board.seconds
             if fault.kind not in HARMLESS_TO_THE_LINK | RESETS:
-                self.truth.spells.append((began, self.board.seconds))
+                self.truth.spells.append(span)
+            if fault.kind in SENSOR_FAULTS | STALLS:
+                self.truth.upsets.append(span)
+            if fault.kind == Kind.STORE_CHANGED and self.store != self.path:
+                self._change_store()
             self._note_faults()
+
+    def _read_early(self, fault):
+        is_wanted = self.reader.random.random() < (0.8 if fault.kind in RESETS | UNPLUGGED else 0.2)
+        if is_wanted and fault.start > 2 and len(self.truth.readouts) < MOST_EARLY_READOUTS:
+            self.truth.readouts.append(self.reader.readout(self.board.seconds, False))
 
     def _note_faults(self):
         self.kinds = kinds = {fault.kind for fault in self.active}
-        self.sensor.faults = kinds | self.lasting
+        self.rig.suffer(kinds | self.lasting)
         if self.rival and Kind.DATABASE_LOCKED not in kinds:
             self.rival.close()
             self.rival = None
@@ -252,39 +256,64 @@ class Run:
     def _begin(self, fault):
         board = self.board
         match fault.kind:
-            case Kind.CABLE_PULLED_FOR_DAYS:
+            case Kind.CABLE_PULLED_FOR_DAYS if not board.machine.mem32.written_us:  # days of DMA would take too long
                 for _ in range(round(fault.amount / IDLE_PASS)):
-                    board.doze(IDLE_PASS)
+                    with patch.dict(board.machine.uarts, clear=True):  # and so would days of talk
+                        board.doze(IDLE_PASS)
                     self._advance(0)
                     self.skipped += IDLE_PASS
             case Kind.POWER_CUT:
-                self.truth.ends.setdefault(board.boots, board.seconds)
-                board.cut_power(fault.amount)
-                self.skipped += fault.amount
-                self.is_busy = True
+                self._cut_power(fault.amount)
+            case Kind.REDEPLOYED:
+                self.rig.revise()
+                board.plan, board.plugins = load_plan(self.rig.plan.source, {}), self.rig.plan.builder.plugins
+                self._cut_power(fault.amount)
+            case Kind.STORE_CHANGED:
+                self._change_store()
             case Kind.WATCHDOG_RESET:
                 self._advance(fault.amount)
                 self.skipped += fault.amount
             case Kind.HOST_CLOCK_STEPPED:
                 self.truth.host_offsets_us.append(self.truth.host_offsets_us[-1] + round(fault.amount * 1e6))
             case Kind.DATABASE_LOCKED if not self.rival:
-                self.rival = sqlite3.connect(self.path, isolation_level=None)
+                self.rival = sqlite3.connect(self.store, isolation_level=None)
                 self.rival.execute("BEGIN IMMEDIATE")
             case Kind.LABEL_FLOOD if fault.amount < 0.4:  # for good, so that its signal sends nothing more
                 self.lasting.add(fault.kind)
             case Kind.ADAPTER_RAISES:
-                self._make_raise(int(fault.amount * len(self.plan.adapters)))
+                self._make_raise(self.rig.plan.adapters[int(fault.amount * len(self.rig.plan.adapters))])
 
-    def _make_raise(self, number):
-        adapter, kind = self.board.gateway.router.adapters[number], self.plan.adapters[number].type
-        method = RAISING_METHODS.get(kind, "process")
+    def _cut_power(self, seconds):
+        self.taps.boot.ended = min(self.taps.boot.ended, self.board.seconds)
+        self.board.cut_power(seconds)
+        self.skipped += seconds
+        self.is_busy = True
+        self._tap()
+
+    def _change_store(self):
+        if self.store != self.path:
+            self.truth.absences.append((self.moved_at, self.board.seconds))
+        self.store, self.moved_at = self.other_store if self.store == self.path else self.path, self.board.seconds
+        if self.rival:
+            self.rival.close()
+            self.rival = None
+        if self.collector:
+            self.collector.close()
+            self._start_collector()
+
+    def _make_raise(self, planned):
+        adapter = self.taps.adapters[planned]
+        method = "poll" if planned.role in ("input", "output") else "process"
+        working = getattr(adapter, method)
 
         def fail(*_):
-            delattr(adapter, method)
-            now = self.board.seconds
-            self.truth.raises.append((now, kind))
-            if kind == "link":
-                self.truth.spells.append((now, now + 2))
+            setattr(adapter, method, working)
+            span = self.board.seconds, self.board.seconds + RETRY
+            if adapter is self.taps.link:
+                self.truth.spells.append(span)
+            elif planned.role == "input":
+                self.truth.upsets.append(span)
             raise OSError("a planted failure")
 
+        self.planted.add(adapter)
         setattr(adapter, method, fail)

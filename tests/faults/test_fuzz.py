@@ -21,7 +21,7 @@ from swinggate_sim.faults.schedule import Fault, Kind, Schedule
 from swinggate_sim.loading import load_plan
 from tests.collector.rig import DOOR, INVENTORY, plan_of
 from tests.faults.harness import Run
-from tests.faults.truth import Setup
+from tests.faults.rigs import Setup, Tank
 
 SEED = 0x3FFFFFF0
 INTERRUPT = -1
@@ -150,10 +150,10 @@ def test_micropython_reads_the_corpus_in_the_same_way(fuzzed, mpy32, tmp_path):
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
     """What a board sent over a sound link, with every kind of frame."""
-    setup = Setup("pico", "fitted", 16384, False, 1000, None)
+    tank = Tank(Setup("pico", "fitted", 16384, False, 1000, None))
     run = Run(
         Schedule(1, (Fault(Kind.HOST_CLOCK_STEPPED, 2, 0, 0),), 0, 0),
-        setup,
+        tank,
         tmp_path_factory.mktemp("clean") / "store.sqlite",
     )
     run.play()

@@ -5,6 +5,7 @@ import re
 import sqlite3
 import zlib
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -13,21 +14,24 @@ from unittest.mock import ANY
 import pytest
 
 from swinggate.actions.door import Door
+from swinggate.actions.forward import Forward
 from swinggate.outputs.protocol import ACK, DATA, OLDEST_DATA
 from swinggate.outputs.queue import Queue
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Session
 from swinggate_host.store import ledger
+from swinggate_host.store.line import Shape
+from swinggate_host.store.signals import Quantity
 from swinggate_host.wire import frames
 from swinggate_host.wire.payload import FLAGS, LOST
 from swinggate_sim.faults.schedule import Kind, schedule_of
-from tests.faults.checker import Broken
 from tests.faults.endurance import endure
-from tests.faults.soak import IN_MEMORY, play
-from tests.faults.truth import Setup
+from tests.faults.soak import IN_MEMORY, RIGS, play
+from tests.faults.truth import Broken
 
-SEEDS = range(200)
-ONCE_BROKEN = (580, 1495, 3620, 5873)
+SEEDS = range(48)
+ONCE_BROKEN = {"generated": (87, 149, 156, 200, 208), "tank": (98,)}
+JUDGES = ("allowances", "checker", "exports", "history", "inputs", "lines", "printed", "stored", "truth")
 
 
 @pytest.fixture
@@ -36,36 +40,38 @@ def folder():
         yield Path(name)
 
 
-@pytest.mark.parametrize("seed", [*SEEDS, *ONCE_BROKEN])
-def test_no_schedule_breaks_a_promise(seed, folder):
-    """Replay a failure with `python -m tests.faults.soak --seed N`."""
-    counts, _ = play(seed, folder)
-    assert counts["readings"]
+@pytest.mark.parametrize(("rig", "seed"), [(rig, seed) for rig in RIGS for seed in (*SEEDS, *ONCE_BROKEN[rig])])
+def test_no_run_breaks_a_promise(rig, seed, folder):
+    """Replay a failure with `python -m tests.faults.soak --rig RIG --seed N`."""
+    counts, _ = play(rig, seed, folder)
+    assert counts["samples"]
 
 
-def test_the_schedules_have_every_fault_and_every_kind_of_gateway():
+def test_the_schedules_have_every_fault():
     schedules = [schedule_of(seed) for seed in SEEDS]
     assert {fault.kind for schedule in schedules for fault in schedule.faults} == set(Kind)
     assert any(not schedule.faults for schedule in schedules)
     assert {-200, 200} < {schedule.drift_ppm for schedule in schedules}
-    assert len({(setup.line, setup.door, setup.widen) for setup in map(Setup.of, SEEDS)}) == 16
 
 
-def test_a_seed_replays_exactly(folder):
+@pytest.mark.parametrize("rig", RIGS)
+def test_a_seed_replays_exactly(rig, folder):
     seed = next(seed for seed in SEEDS if len(schedule_of(seed).faults) == 4)
     dumps = []
     for _ in range(2):
-        play(seed, folder)
+        play(rig, seed, folder)
         with closing(sqlite3.connect(folder / f"{seed}.sqlite")) as connection:
             dumps.append(list(connection.iterdump()))
     assert dumps[0] == dumps[1]
 
 
-@pytest.mark.parametrize("module", ["checker", "excuses", "truth"])
+@pytest.mark.parametrize("module", JUDGES)
 def test_the_checker_uses_none_of_the_product(module):
     tree = ast.parse(Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8"))
     imports = [ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
-    assert imports and not any("swinggate" in line or "harness" in line for line in imports)
+    own = {name for line in imports if "tests" in line for name in re.findall(r"\w+", line)}
+    assert not any("swinggate" in line for line in imports)
+    assert own.isdisjoint({path.stem for path in Path(__file__).parent.glob("*.py")} - set(JUDGES))
 
 
 def ack_before_the_commit(patch):
@@ -118,25 +124,54 @@ def widen_in_mid_line(patch):
     patch.setattr(Door, "widen", Door._set_level)
 
 
+def ignore_snapshots(patch):
+    """A loss then blanks a steady signal back to its last kept point, however long before."""
+    patch.setattr(ledger.Ledger, "preview", lambda *_: ledger.NO_ROWS)
+
+
+def read_steps_as_lines(patch):
+    shape_of = Shape.of
+    patch.setattr(Shape, "of", lambda channel: shape_of(replace(channel, step=channel.kind != "number")))
+
+
+def mix_units(patch):
+    quantity_of = Quantity.of
+    patch.setattr(Quantity, "of", lambda channel: quantity_of(replace(channel, unit="")))
+
+
+def blame_the_queue(patch):
+    skip_to = ledger.Ledger._skip_to
+    patch.setattr(ledger.Ledger, "_skip_to", lambda self, sequence, _: skip_to(self, sequence, ledger.WAS_DROPPED))
+
+
+def index_past_a_table(patch):
+    patch.setattr(Forward, "process", lambda self, _: self.columns[len(self.columns)])
+
+
 @pytest.mark.parametrize(
     ("plant", "kind", "verdict"),
     [
         (ack_before_the_commit, Kind.KILLED_BEFORE_COMMIT, "wider than its cause|no cause"),
-        (keep_repeats, Kind.KILLED_AFTER_COMMIT, "stored twice"),
+        (keep_repeats, Kind.KILLED_AFTER_COMMIT, "stored twice|not whole"),
         (skip_the_crc, Kind.FLIPPED_UP, "is wrong|nothing was read"),
         (lose_gap_markers, Kind.CABLE_PULLED_FOR_DAYS, "vanished|from its line"),
-        (drop_frames_needlessly, Kind.CABLE_PULLED, "wider than its cause"),
+        (drop_frames_needlessly, Kind.CABLE_PULLED, "needlessly"),
         (widen_in_mid_line, Kind.CABLE_PULLED, "from its line|value is wrong"),
+        (ignore_snapshots, Kind.CABLE_PULLED_FOR_DAYS, "wider than its cause"),
+        (read_steps_as_lines, Kind.REDEPLOYED, "export is wrong"),
+        (mix_units, Kind.REDEPLOYED, "lacks a column|lacks a plot"),
+        (blame_the_queue, Kind.STORE_CHANGED, "no cause"),
+        (index_past_a_table, Kind.POWER_CUT, "raised IndexError"),
     ],
 )
 def test_the_checker_catches_a_planted_fault(plant, kind, verdict, monkeypatch, folder):
     """Among the schedules that pass without it."""
     plant(monkeypatch)
-    seeds = [seed for seed in SEEDS if kind in {fault.kind for fault in schedule_of(seed).faults}]
+    seeds = [seed for seed in range(200) if kind in {fault.kind for fault in schedule_of(seed).faults}]
     verdicts = []
     for seed in seeds:
         try:
-            play(seed, folder)
+            play("tank", seed, folder)
         except Broken as broken:
             verdicts.append(str(broken).splitlines()[0])
             if re.search(verdict, verdicts[-1]):

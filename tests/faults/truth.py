@@ -1,51 +1,130 @@
-"""What really happened in a run: all that the checker may know besides the store."""
+"""What really happened in a run, and what users read of it: all that the checker may know.
+
+Times in `seconds` are true ones, since the run began.
+"""
 
 from dataclasses import dataclass, field
-from random import Random
+from math import inf
+from typing import NamedTuple
 
 START_US = 1_800_000_000 * 10**6  # true UTC when a run begins
-DEVIATION = 1
-MAX_WIDEN = 16
-LIMIT = 100_000  # a number further from 0 is bad
-MAX_LABELS = 8
-MAX_CATEGORIES = 5
-FLUSH_SIZE = 15
-TIMEOUT = 2.5
-LATENCY = 1
-SNAPSHOT_INTERVAL = 2
+FLAGS = (  # by bit, as docs/protocol.md has them
+    "bad suspect over_range under_range suspect_time bad_time flatline calculation_error"
+    " silent missed stopped alarm_high alarm_low user"
+).split()
+NO_READING = {"silent", "missed", "stopped"}
+EPSILON = 1e-6
 
 
-@dataclass(frozen=True)
-class Setup:
-    """The ways in which the gateways under test differ."""
+class Broken(AssertionError):
+    """A promise."""
 
-    line: str  # "pico" or "esp32" for that board's console; "uart"; or "one way"
-    door: str
-    queue: int
-    widen: bool
+
+def require(holds, promise, *evidence):
+    if not holds:
+        raise Broken("\n    ".join([promise, *map(str, evidence)]))
+
+
+class Sample(NamedTuple):
+    """As it reached a door or an output. A report's value is its amounts by category."""
+
+    seconds: float
+    ticks: int
+    value: float | str | dict | None  # None is bad
+    flags: frozenset
+    step: float = 0  # of its value
+    is_draft: bool = False  # a report as a snapshot showed it, part filled
+
+
+@dataclass(eq=False)
+class Track:
+    """One signal in one boot: how the gateway file describes it, and its samples."""
+
+    name: str
+    kind: str  # or "report"
+    unit: str
+    step: bool
+    wrap: float | None
+    door: str | None
+    deviation: float
+    min_interval: int  # ticks
+    rounded: bool  # the sensor's own number may be half a step from each sample
+    samples: list[Sample] = field(default_factory=list, repr=False)
+    counted: list | None = field(default=None, repr=False)  # the category of each reading, if a report counts those
+    most_categories: int = 0
+    in_percent: bool = False
+
+    @property
+    def shape(self):
+        """No line, window or column may mix two of these."""
+        return self.kind, self.unit if self.kind == "number" else "", self.wrap
+
+
+class Drop(NamedTuple):
+    seconds: float
+    sealed: float  # when the newest frame that it dropped was closed
+    spare: int  # bytes that the queue had free afterwards, less the size of that frame
+
+
+@dataclass(eq=False)
+class Boot:
+    id: int  # as the board names it
+    began: float
     tick_us: int
-    max_interval: int | None
+    rate: float  # of its crystal
+    tracks: dict[str, Track] = field(default_factory=dict, repr=False)
+    read: dict[str, list[Sample]] = field(default_factory=dict, repr=False)  # what the inputs made, before any filter
+    drops: list[Drop] = field(default_factory=list, repr=False)
+    printed: list[str] = field(default_factory=list, repr=False)  # the lines of its text outputs
+    fitted: dict[str, float] = field(default_factory=dict, repr=False)  # the deviations of such doors, by signal
+    ended: float = inf  # when its loop last ran
 
-    @classmethod
-    def of(cls, seed):
-        choice = Random(f"setup {seed}").choice
-        return cls(
-            choice(("pico",) * 5 + ("esp32",) * 3 + ("uart", "one way")),
-            choice(("strict", "fitted")),
-            choice((512, 512, 16384)),
-            choice((False, True)),
-            choice((1, 1000)),  # at 1 us, the board's tick wraps every 9 minutes
-            choice((None, 3)),
-        )
+    def seconds_at(self, ticks):
+        return self.began + ticks * self.tick_us / 1e6 / self.rate
+
+
+class Link(NamedTuple):
+    acks: bool
+    latency: float
+    snapshot_interval: float
+    most_widening: int
+    is_widened_by_another: bool  # output, which no host hears
+
+
+class Said(NamedTuple):
+    """By a sensor."""
+
+    seconds: float
+    value: float | str | None
+    must_be_good: bool  # nothing in the gateway file rules it out
+
+
+@dataclass
+class Export:
+    options: dict  # of `read`
+    rows: list[dict]
+
+
+@dataclass
+class Readout:
+    """The store at one moment, by each way out. Those that were not taken are None."""
+
+    seconds: float
+    views: dict[str, list[dict]]
+    plain: list[dict]
+    exports: list[Export]
+    report: dict | None = None
+    forwarded: list[dict] | None = None  # in all, up to then
 
 
 @dataclass
 class Truth:
-    """Times are true seconds since the run began."""
-
-    setup: Setup
-    samples: list = field(default_factory=list)  # (seconds, boot, board_us, values or None)
-    ends: dict = field(default_factory=dict)  # by boot, unless it still runs: when its loop last ran
+    link: Link
+    boots: list[Boot] = field(default_factory=list)
+    said: dict[str, list[Said]] = field(default_factory=dict)
     spells: list = field(default_factory=list)  # (start, end) of each time that data could not flow freely
-    raises: list = field(default_factory=list)  # (seconds, the adapter's type)
+    absences: list = field(default_factory=list)  # and of each that the collector had another store
+    upsets: list = field(default_factory=list)  # and of each that the inputs could not be read in time
+    connections: list = field(default_factory=list)  # when the collector opened the port, and so needed a hello
     host_offsets_us: list = field(default_factory=lambda: [0])  # each error that the host's clock has had
+    readouts: list[Readout] = field(default_factory=list)  # the last is of the finished store

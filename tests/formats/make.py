@@ -14,7 +14,7 @@ from swinggate_host.store.database import FORMAT
 from swinggate_sim.faults.schedule import Fault, Kind, Schedule
 from tests.faults.checker import check
 from tests.faults.harness import Run
-from tests.faults.truth import Setup
+from tests.faults.rigs import Setup, Tank
 
 VIEWS = ("points", "inventory", "losses", "live", "health", "log")
 FAULTS = (
@@ -40,8 +40,8 @@ def make(folder):
     folder.mkdir()
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "store.sqlite")
-        run = Run(Schedule(3, FAULTS, 120, 2**30 - 10**7), Setup("esp32", "fitted", 512, True, 1000, None), path)
-        check(path, run.play())
+        run = Run(Schedule(3, FAULTS, 120, 2**30 - 10**7), Tank(Setup("esp32", "fitted", 512, True, 1000, None)), path)
+        check(run.play())
         with closing(sqlite3.connect(path)) as connection:
             for view in VIEWS:
                 with (folder / f"{view}.csv").open("w", newline="", encoding="utf-8") as file:

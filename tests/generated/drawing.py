@@ -102,8 +102,13 @@ class Drawing:
         visible = [signal for signal in self.builder.signals if not signal.hidden]
         return [signal for signal in visible if signal.asset.is_input or self.role != "filter"]
 
-    def labels(self):
-        return [signal for signal in self.asset.signals if signal.kind != "number" and not signal.hidden]
+    def labels(self, signals):
+        return [signal for signal in signals if signal.kind == "text" and not signal.hidden]
+
+    def prefer_labels(self):
+        """Moves to an asset that has some, if any has."""
+        self.asset = self.random.choice(self.labels(self.signals()) or self.asset.signals).asset
+        return self.asset
 
     def free_pin(self, pins):
         free = [pin for pin in pins if f"pin {pin}" not in self.builder.pins.users and pin not in self.pins]

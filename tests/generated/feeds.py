@@ -7,6 +7,7 @@ from swinggate_host.generated_sensors import Talker, generated_sensors
 from swinggate_host.serving import simulated_board
 
 LABELS = ("idle", "running", "stopped", "1.50", "1.5", "Total")
+METER_TOTAL = 50_000_000
 
 
 class Process:
@@ -42,7 +43,13 @@ class Process:
         level += turn / 50 * bool(roughness) if turn else (25 - level) / 50 * bool(roughness)
         motion[0] = level + random.gauss(0, roughness) + (random.uniform(-20, 20) if random.random() < leaps else 0)
         value = motion[0] + random.gauss(0, roughness / 2)
-        return value % turn if turn else value
+        return value % turn if turn else value + METER_TOTAL * is_meter(point)
+
+
+def is_meter(point):
+    """An energy whose range is not stated, by the file or by an integer's size."""
+    is_free = point.model_fields_set.isdisjoint({"min", "max", "resolution", "add", "wrap"})
+    return point.unit == "kWh" and is_free and getattr(point, "type", "f32") == "f32"
 
 
 def fed_board(gateway, plan, seed=0, **options):

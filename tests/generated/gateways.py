@@ -24,7 +24,7 @@ from tests.generated.drawing import Drawing
 from tests.generated.keys import VALUES
 
 REPAIRS = 8
-RARE = {"external": 0.15}  # a deployed one stays silent
+WEIGHTS = {"external": 0.15, "inventory": 2}  # a deployed `external` stays silent
 PLACES = {"field", "offset", "address"}  # a sensor cannot put two points in one
 SIGNAL_CHANGES = ("unit", "kind", "interpolation", "wrap", "resolution")
 
@@ -56,8 +56,10 @@ def drawn(seed, board=None):
         draft.add("action", "door")
     while not draft.add("output", "link"):
         pass
-    if random.random() < 0.3:
+    for _ in range(random.choice((0, 1, 2))):
         draft.add("output")
+    if any(table["type"] == "inventory" for table in draft.content["action"]):
+        draft.add("output", "text")  # which names the categories on the board
     return draft
 
 
@@ -87,7 +89,7 @@ class Draft:
     def add(self, role, type_name=None):
         """Says whether the table that it drew could join."""
         types = list(TYPES[role])
-        type_name = type_name or self.random.choices(types, [RARE.get(each, 1) for each in types])[0]
+        type_name = type_name or self.random.choices(types, [WEIGHTS.get(each, 1) for each in types])[0]
         table = Drawing(self.random, self.builder, role, type_name, self.names).draw()
         content = self.content | {role: [*self.content.get(role, ()), table]}
         for _ in range(REPAIRS):

@@ -181,7 +181,10 @@ VALUES = {
     "min_interval": ("300ms",),
     "max_interval": ("3s", "10s"),
     "carry": carried,
-    "data_set": lambda drawing, _: drawing.random.choice(drawing.labels() or drawing.asset.signals).point,
+    "inventory.asset": lambda drawing, _: drawing.prefer_labels().name,
+    "data_set": lambda drawing, _: (
+        drawing.random.choice(drawing.labels(drawing.asset.signals) or drawing.asset.signals).point
+    ),
     "inventory.expression": unless("data_set", expressions.anything),
     "flush_size": (5, 15),
     "flush_interval": unless("flush_size", ("2s", "5s")),

@@ -10,6 +10,7 @@ from swinggate_host.boards import board_names
 from swinggate_host.plan.planner import make_plan
 from tests.generated.drawing import schema_of
 from tests.generated.gateways import Draft, drawn, gateway_of, gateway_text, growing
+from tests.generated.parity import assert_same_on_micropython
 
 MOST_DRAWS = 1500
 
@@ -51,3 +52,8 @@ def test_the_text_is_the_gateway_that_was_drawn(board):
 def test_a_gateway_grows_a_table_at_a_time():
     sizes = [text.count("\n[[") for text in islice(growing(1, "pico"), 12) if make_plan(gateway_of(text))]
     assert sizes == list(range(sizes[0], sizes[0] + 12))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_micropython_writes_the_same_bytes(mpy32, seed):
+    assert assert_same_on_micropython(mpy32, seed) > 1000

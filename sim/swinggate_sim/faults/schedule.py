@@ -32,6 +32,13 @@ class Kind(StrEnum):
     SENSOR_BABBLES = "sensor babbles"
     LABEL_FLOOD = "sensor floods labels"
     ADAPTER_RAISES = "adapter raises"
+    REDEPLOYED = "redeployed with other signals"
+    STORE_CHANGED = "collector moved to another store"
+
+
+# These come on top of the others, with these odds, since most of what can alter history needs one of them.
+BESIDES = {Kind.REDEPLOYED: 0.35, Kind.STORE_CHANGED: 0.15, Kind.CABLE_PULLED: 0.25}
+IN_TURN = [kind for kind in Kind if kind not in (Kind.REDEPLOYED, Kind.STORE_CHANGED)]
 
 
 @dataclass(frozen=True)
@@ -61,15 +68,18 @@ class Schedule:
 
 
 def schedule_of(seed: int) -> Schedule:
-    """Up to four faults. Each follows close on the one before, so that they overlap or spoil its recovery."""
+    """Up to four faults in turn, and some besides. Each follows close on the last, to overlap or spoil its recovery."""
     random = Random(f"schedule {seed}")
     faults, start = [], random.uniform(0, 5)
     for _ in range(random.choice((0, 1, 1, *[2, 3, 4] * 6))):
-        faults.append(fault := _fault(random.choice(list(Kind)), start, random))
+        faults.append(fault := _fault(random.choice(IN_TURN), start, random))
         start += random.choice((random.uniform(0, fault.seconds), fault.seconds + random.expovariate(1)))
     wraps_at_us = random.randrange(1, round((start + 1) * 1e6))
     drift_ppm = random.choice((-200, 200, random.uniform(-200, 200)))
-    return Schedule(seed, tuple(faults), drift_ppm, TICKS_PERIOD - wraps_at_us)
+    for kind, odds in BESIDES.items():
+        if faults and random.random() < odds:
+            faults.append(_fault(kind, random.uniform(2, start + 8), random))
+    return Schedule(seed, tuple(sorted(faults, key=lambda fault: fault.start)), drift_ppm, TICKS_PERIOD - wraps_at_us)
 
 
 def _fault(kind: Kind, start: float, random: Random) -> Fault:
@@ -81,6 +91,10 @@ def _fault(kind: Kind, start: float, random: Random) -> Fault:
             amount = DAY * (random.uniform(6.3, 7) if amount < 0.05 else random.uniform(0.02, 1.1))
         case Kind.POWER_CUT:  # seconds off
             seconds, amount = 0, random.choice((0.01, 2, 600))
+        case Kind.REDEPLOYED:
+            seconds = 0
+        case Kind.STORE_CHANGED:  # with an amount under a half, for good
+            seconds = random.uniform(1, 12)
         case Kind.WATCHDOG_RESET:  # seconds stalled
             seconds, amount = 0, 8.1
         case Kind.HOST_CLOCK_STEPPED:  # seconds forward

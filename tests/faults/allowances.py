@@ -1,0 +1,77 @@
+"""What each fault may cost, and no more: a gap is no excuse for a loss that nothing caused."""
+
+from math import inf
+
+RECOVERY = 3  # seconds after a fault until data flows again
+RECOVERY_WITHOUT_HELLO = 12  # when the collector must first ask for the boot's hello
+ONE_WAY_RECOVERY = 62  # such a board cannot be asked
+NARROWING = 1  # from then until the deviation is back to its own size
+SLACK = 0.6  # a pass of the simulated loop can be this late
+FRAME_PREFIX = 4  # bytes in the queue
+
+
+class Allowances:
+    """Of one boot."""
+
+    def __init__(self, truth, boot):
+        self.truth, self.boot, self.link = truth, boot, truth.link
+        self.spells = self._spells()
+
+    def _spells(self):
+        """With their recoveries, and joined where those meet."""
+        joined = []
+        for start, end in sorted([*self.truth.spells, *self.truth.absences]):
+            if end < self.boot.began:
+                continue
+            lacks_hello = start < self.boot.began + RECOVERY or any(end == until for _, until in self.truth.absences)
+            if self.link.acks:
+                lacks_hello |= any(start < seconds < end for seconds in self.truth.connections)
+                end += RECOVERY_WITHOUT_HELLO if lacks_hello else RECOVERY
+            else:
+                end += ONE_WAY_RECOVERY if lacks_hello else SLACK
+            if joined and start <= joined[-1][1]:
+                start, end = joined[-1][0], max(end, joined.pop()[1])
+            joined.append((start, end))
+        return joined
+
+    def _unsent(self, track):
+        """On a sound link, the age by which the store has heard of a sample."""
+        is_held = track is None or track.door or track.kind == "report"
+        return self.link.latency + SLACK + (self.link.snapshot_interval if is_held else 0)
+
+    def _sound_until(self, seconds, track):
+        """The store has heard of all samples up to this time, if the link then stayed as it was at `seconds`."""
+        unsent = self._unsent(track)
+        for start, end in reversed(self.spells):
+            if start <= seconds <= end + unsent:
+                seconds = start
+        return seconds - unsent
+
+    def losses(self, track):
+        """(reason, start, end) for each time whose samples may be missing."""
+        link, boot = self.link, self.boot
+        windows = [("queue overflow", drop.seconds, drop.sealed) for drop in boot.drops if link.acks]
+        windows += [("collected elsewhere", start, end + SLACK) for start, end in self.truth.absences if link.acks]
+        for start, end in self.spells if not link.acks else ():
+            # Where a steady signal's line starts is restated only in the next hello.
+            is_unanchored = track.door and boot.ended < end + ONE_WAY_RECOVERY
+            windows.append(("lost on the line", start, inf if is_unanchored else end))
+        if boot.ended < inf:
+            windows += [("restart", boot.ended, inf), ("queued at restart", boot.ended, inf)]
+        return [(reason, self._sound_until(start, track), end) for reason, start, end in windows]
+
+    def may_drop(self, drop):
+        """Only a full queue drops, and only a fault fills it."""
+        return drop.spare < FRAME_PREFIX and any(start <= drop.seconds <= end for start, end in self.spells)
+
+    def may_widen(self, seconds):
+        return self.link.is_widened_by_another or any(start <= seconds <= end + NARROWING for start, end in self.spells)
+
+    def may_be_unheard(self):
+        """It never had a sound link."""
+        return self.boot.ended < inf and self._sound_until(self.boot.ended, None) <= self.boot.began
+
+    def may_lack_names(self):
+        """A label's name is sent apart from its points, and a restart can come before it is sent again."""
+        wait = 0 if self.link.acks else ONE_WAY_RECOVERY
+        return any(start <= self.boot.ended <= end + wait for start, end in self.spells)

@@ -1,0 +1,128 @@
+"""A signal's line as docs/export.md describes it, worked out plainly from its rows in `points`."""
+
+from cmath import phase, rect
+from collections import Counter
+from itertools import groupby, zip_longest
+from math import inf, isclose, pi, sin, tau
+from typing import NamedTuple
+
+from tests.faults.stored import UNNAMED, flags_of, rise_between, value_of
+from tests.faults.truth import NO_READING, Track
+
+BREAKS = {*NO_READING, "lost", "restart", "suspect_time"}
+ANY = object()  # where two answers are as good, such as either way round for half a turn
+
+
+class Segment(NamedTuple):
+    """From a point up to the next. One that does not reach the next lasts a microsecond, and a gap has no value."""
+
+    start: int
+    end: int
+    value: float | str | None
+    rise: float  # to the next point
+    is_joined: bool
+    track: Track
+
+    def at(self, time):
+        if self.track.step or not self.is_joined or time == self.start:
+            return self.value
+        return ANY if self.is_half_turn else self.value + self.rise * (time - self.start) / (self.end - self.start)
+
+    @property
+    def is_half_turn(self):
+        return bool(self.track.wrap) and isclose(abs(self.rise), self.track.wrap / 2)
+
+
+class Cell(NamedTuple):
+    """A row of a resampled export."""
+
+    time: int
+    value: object
+    track: Track
+    is_partial: bool = False
+
+
+def exported(row):
+    """A label whose name never came is a gap."""
+    is_unnamed = (row["text"] or "").startswith(UNNAMED)
+    return row | {"text": None, "quality": "bad|lost"} if is_unnamed else row
+
+
+def segments_of(rows, tracks):
+    """Each row has the track of its own boot. A restart's gap stands between boots."""
+    for row, following, track in zip_longest(rows, rows[1:], tracks):
+        start, value = row["time_us"], value_of(row)
+        end, ahead = (following["time_us"], value_of(following)) if following else (inf, None)
+        is_joined = bool(following) and value is not None and end > start and not flags_of(following) & BREAKS
+        is_joined &= track.step or ahead is not None
+        rise = rise_between(value, ahead, track.wrap) if is_joined and track.kind != "text" and ahead is not None else 0
+        yield Segment(start, end if is_joined or value is None else start + 1, value, rise, is_joined, track)
+
+
+def agree(read, expected, track):
+    if expected is ANY:
+        return read is not None
+    if isinstance(read, str | None) or isinstance(expected, str | None):
+        return read == expected
+    return abs(rise_between(expected, read, track.wrap)) <= 1e-5 + 1e-9 * abs(expected)
+
+
+def resampled(segments, every, method, start=-inf, end=inf):
+    """A gap is one empty cell, at its first grid time."""
+    pieces = []
+    for segment in segments:
+        first, stop = max(segment.start, start), min(segment.end, end)
+        if segment.value is None:
+            times = [time for time in [-(-first // every) * every] if time < stop]
+        else:
+            times = range((-(-first // every) if method == "interpolate" else first // every) * every, stop, every)
+        pieces += [(time, segment, max(first, time), min(stop, time + every)) for time in times if first < stop]
+    if method == "interpolate":
+        return [Cell(time, segment.at(time), segment.track) for time, segment, _, _ in pieces]
+    windows = groupby(pieces, lambda piece: (piece[0], piece[1].track.shape))
+    cells = [_window(time, [piece[1:] for piece in own], every, method) for (time, _), own in windows]
+    passes = [list(own) for _, own in groupby(cells, lambda cell: cell.time)]
+    return [cell for own in passes for cell in [each for each in own if each.value is not None] or own[:1]]
+
+
+def _window(time, pieces, every, method):
+    track = pieces[0][0].track
+    if not (pieces := [piece for piece in pieces if piece[0].value is not None]):
+        return Cell(time, None, track)
+    lengths = [(end - start) * segment.is_joined for segment, start, end in pieces]
+    ends = [(segment.at(start), segment.at(end)) for segment, start, end in pieces]
+    weights = lengths if any(lengths) else [1] * len(pieces)  # a lone point counts where there is nothing else
+    if any(segment.is_half_turn for segment, _, _ in pieces):
+        value = ANY
+    elif track.kind == "text":
+        value = _held_longest([first for first, _ in ends], weights)
+    elif method == "mean":
+        value = _mean(ends, weights, track.wrap)
+    elif track.wrap and not all(segment.is_joined for segment, _, _ in pieces[:-1]):
+        value = ANY  # nothing says how it turned in a gap
+    else:
+        swept = [value for pair in ends for value in pair]
+        for place in range(1, len(swept)):
+            swept[place] = swept[place - 1] + rise_between(swept[place - 1], swept[place], track.wrap)
+        value = min(swept) if method == "min" else max(swept)
+    return Cell(time, value, track, sum(lengths) < every)
+
+
+def _held_longest(labels, weights):
+    held = Counter()
+    for label, weight in zip(labels, weights, strict=True):
+        held[label] += weight
+    (label, longest), *others = held.most_common(2)
+    return ANY if others and others[0][1] == longest else label
+
+
+def _mean(ends, weights, wrap):
+    if not wrap:
+        return sum(weight * (first + last) / 2 for (first, last), weight in zip(ends, weights, strict=True)) / sum(
+            weights
+        )
+    total = 0
+    for (first, last), weight in zip(ends, weights, strict=True):
+        half = pi * (last - first) / wrap
+        total += rect(weight * (sin(half) / half if half else 1), pi * (first + last) / wrap)
+    return phase(total) * wrap / tau if abs(total) > 1e-6 * sum(weights) else ANY

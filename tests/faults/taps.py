@@ -1,0 +1,165 @@
+"""Notes what passes through a simulated board in one boot, without changing it."""
+
+import re
+from collections import deque
+from decimal import Decimal
+from functools import cache
+from itertools import takewhile
+
+from swinggate import points
+from swinggate.adapter import Adapter
+from swinggate.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH
+from swinggate.clock import TICK_BITS
+from swinggate.decades import DECADE_SHIFT, DECADES
+from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE, STOPPED
+from tests.faults.truth import FLAGS, Boot, Drop, Sample, Track
+
+RESERVED = {points.TOTAL: "Total", points.MISSING: "(missing)", points.OTHER: "(other)"}
+
+
+@cache
+def names_of(flags):
+    return frozenset(name for bit, name in enumerate(FLAGS) if flags >> bit & 1)
+
+
+def after(owner, method, listener):
+    """Has `listener` called with the same arguments, each time that the method returns."""
+    inner = getattr(owner, method)
+
+    def both(*arguments):
+        result = inner(*arguments)
+        listener(*arguments)
+        return result
+
+    setattr(owner, method, both)
+
+
+def rows_of(block):
+    rows = block.rows if block else None
+    return [rows[at : at + rows[WIDTH]] for at in range(rows[FIRST], rows[STOP], rows[WIDTH])] if rows else []
+
+
+class Taps:
+    def __init__(self, board, plan):
+        self.board, self.gateway = board, board.gateway
+        self.adapters = dict(zip(plan.adapters, self.gateway.router.adapters, strict=True))
+        clock = self.gateway.clock  # which a full console can hold up at boot
+        began = board.seconds_at(
+            board.microseconds() - clock.since_read() - clock.tick * clock.tick_us - clock.spare_us
+        )
+        self.boot = Boot(self.gateway.hardware.boot, began, clock.tick_us, board.rate)
+        stream = plan.builder.streams[0]
+        self.link = self.adapters[stream.output]
+        for offer in stream.offers:
+            self._tap_channel(offer)
+        for asset, block in zip(plan.builder.assets, self.gateway.blocks, strict=True):
+            if asset.is_input:
+                self._tap_input(asset, block)
+        self._tap_queue(self.link.queue)
+        channels = [offer.channel for offer in plan.builder.offers]
+        self.boot.fitted = {each.name: float(each.deviation) for each in channels if each.door == "fitted"}
+        for planned, adapter in self.adapters.items():
+            if (planned.role, planned.type) == ("output", "text"):
+                after(adapter.queue, "push", lambda line, length, _: self.boot.printed.append(line[:length].decode()))
+
+    def _tap_input(self, asset, block):
+        tap = Adapter()
+        tap.running = True
+        block.readers.insert(0, tap)
+        for signal in asset.recorded:
+            after(tap, "process", self._sampler(signal, self.boot.read.setdefault(signal.name, [])))
+
+    def _tap_channel(self, offer):
+        channel, signal, maker = offer.channel, offer.signals[0], self.adapters[offer.maker]
+        wrap = float(channel.wrap) if channel.wrap and channel.kind == "number" else None
+        deviation = float(channel.deviation or 0)
+        facts = channel.kind, channel.unit, channel.step, wrap, channel.door, deviation, channel.min_interval
+        track = self.boot.tracks[channel.name] = Track(channel.name, *facts, signal.rounded)
+
+        def stopped(era, tick):
+            track.samples.append(Sample(self.board.seconds, (era << TICK_BITS) + tick, None, names_of(BAD | STOPPED)))
+
+        after(maker, "stop", stopped)
+        if channel.kind == "report":
+            self._tap_reports(offer, maker, track)
+        else:
+            after(maker, "process", self._sampler(signal, track.samples))
+
+    def _sampler(self, signal, samples):
+        resolution = float(signal.resolution)
+
+        def take(block):
+            for row in rows_of(block):
+                stored, flags = row[signal.at : signal.at + 2]
+                if flags & ABSENT:
+                    continue
+                step = resolution * 10 ** ((flags & DECADES) >> DECADE_SHIFT)
+                value = self._label(signal.table.index, stored) if signal.table else (stored + signal.bias) * step
+                ticks = (row[ERA] << TICK_BITS) + row[TICK]
+                samples.append(Sample(self.board.seconds, ticks, None if flags & BAD else value, names_of(flags), step))
+
+        return take
+
+    def _label(self, table, index):
+        labels = self.gateway.labels[table]
+        is_known = 0 <= index < labels.count()
+        return labels.text[labels.start(index) : labels.start(index + 1)].decode() if is_known else None
+
+    def _category(self, channel, key):
+        """As docs/inventory.md names it."""
+        if channel.category_kind == "text":
+            label = self._label(channel.table, key)
+            is_decimal = re.fullmatch(r"-?\d+\.\d*", label)
+            return label.rstrip("0").rstrip(".") if is_decimal else "\\" * (label in RESERVED.values()) + label
+        if channel.category_kind == "boolean":
+            return "true" if key else "false"
+        return f"{((key + channel.bias) * Decimal(channel.resolution)).normalize():f}"
+
+    def _tap_reports(self, offer, inventory, track):
+        channel, records, samples = offer.channel, self.gateway.router.points.records, track.samples
+        track.in_percent, track.most_categories = channel.percentage, channel.entries - len(RESERVED)
+
+        def take(is_draft):
+            waiting = range(points.RECORDS, records[points.USED], points.RECORD)
+            (number, era, tick, _, flags), *rest = [records[at : at + points.RECORD] for at in waiting] or [[-1] * 5]
+            if number != offer.number or flags & BAD:
+                return
+            amounts = {}
+            for _, kind, key, amount, _ in takewhile(lambda record: record[0] == points.ENTRY, rest):
+                unit = 0.01 if channel.percentage and kind != points.TOTAL else float(channel.total_resolution)
+                name = RESERVED.get(kind) or self._category(channel, key)
+                amounts[name] = amounts.get(name, 0) + amount * unit
+            sample = Sample(self.board.seconds, (era << TICK_BITS) + tick, amounts, frozenset(), 0, is_draft)
+            if samples and samples[-1].is_draft and samples[-1][1:3] == sample[1:3]:
+                samples[-1] = samples[-1] if is_draft else sample
+            else:
+                samples.append(sample)
+
+        def count(block):
+            for row in rows_of(block):
+                key, flags = row[place : place + 2] if place else (0, BAD)
+                if row[POINTS + 1] & NO_READING:
+                    continue
+                if flags & OVER_RANGE and channel.category_kind == "text":
+                    track.counted.append("(other)")
+                elif not flags & ABSENT or not skips_absent:
+                    track.counted.append("(missing)" if flags & (BAD | ABSENT) else self._category(channel, key))
+
+        after(self.link, "write", lambda _: take(False))
+        after(inventory, "preview", lambda _: take(True))
+        if not channel.by_time:
+            place, _, skips_absent, *_ = offer.maker.call.arguments[0]
+            track.counted = []
+            after(inventory, "process", count)
+
+    def _tap_queue(self, queue):
+        pushed, dropped = deque(), [0]  # when each frame was, and its length
+
+        def note(frame, length, *_):
+            pushed.append((self.board.seconds, length))
+            gone = [pushed.popleft() for _ in range(len(pushed) - queue.frames)]
+            if queue.dropped != dropped[0]:
+                dropped[0], (sealed, size) = queue.dropped, gone[-1]
+                self.boot.drops.append(Drop(self.board.seconds, sealed, len(queue.ring) - queue.used - size))
+
+        after(queue, "push", note)
