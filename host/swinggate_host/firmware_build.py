@@ -10,12 +10,14 @@ from tempfile import TemporaryDirectory
 import mpy_cross
 
 from swinggate_host.board_source import PACKAGE, for_board, path_of, without_unused
+from swinggate_host.compiler_faults import refuse_miscompiled
 from swinggate_host.inlined_modules import inlined
 from swinggate_host.linker import linked
 from swinggate_host.plan.planner import Plan
 from swinggate_sim.errors import UserError
 
 WITHOUT_LINE_NUMBERS = "-O3"
+COLLECT = "__import__('gc').collect()"
 
 
 def compile_plan(
@@ -28,10 +30,13 @@ def compile_plan(
     """
     plugins = {name: path.read_text(encoding="utf-8-sig") for name, path in plan.builder.plugins.items()}
     prepared = _with_firmware({"plan": plan.source} | plugins, also, frozenset(plan.builder.features))
-    if entry_points and not plugins:  # a plug-in might reach anything, by any means
-        prepared = linked(without_unused(prepared, entry_points), apart={"plan", PACKAGE.name, *also})
-        return _compile_all(prepared, architecture, WITHOUT_LINE_NUMBERS)
-    return _compile_all(prepared, architecture)
+    if not entry_points:
+        return _compile_all(prepared, architecture)
+    if plugins:  # a plug-in might reach anything, by any means
+        return _compile_all(_collecting(prepared), architecture)
+    prepared = without_unused(prepared, entry_points)
+    prepared = linked(prepared, apart={"plan", PACKAGE.name, *also})
+    return _compile_all(_collecting(prepared), architecture, WITHOUT_LINE_NUMBERS)
 
 
 def compile_modules(sources: dict[str, str], architecture: str, also: tuple[str, ...] = ()) -> dict[str, bytes]:
@@ -50,12 +55,20 @@ def _with_firmware(sources: dict[str, str], also: tuple[str, ...], features: fro
     return inlined(prepared)
 
 
+def _collecting(prepared: dict[str, str]) -> dict[str, str]:
+    """Collects garbage once each module is loaded and each adapter made, before it can become holes between them."""
+    plan = re.sub(r"^    adapter_\d+ = .*", rf"\g<0>; {COLLECT}", prepared["plan"], flags=re.MULTILINE)
+    return {module: f"{source}\n{COLLECT}\n" for module, source in (prepared | {"plan": plan}).items()}
+
+
 def _compile_all(prepared: dict[str, str], architecture: str, *options: str) -> dict[str, bytes]:
     def compiled(module: str) -> tuple[str, bytes]:
         stem = module.replace(".", "/")
         stem += "/__init__" if (PACKAGE.parent / stem).is_dir() else ""
         return f"{stem}.mpy", _cross_compile(f"{stem}.py", prepared[module], architecture, *options)
 
+    for module, source in prepared.items():  # not in the pool: CPython 3.11's `ast.parse` is not thread-safe
+        refuse_miscompiled(module, source, architecture)
     with ThreadPoolExecutor() as pool:
         return dict(pool.map(compiled, prepared))
 

@@ -60,4 +60,4 @@ class Commands:
 
     def _is_intact(self) -> int:
         # A host that asks for the hello does not know the seed yet.
-        return crc_matches(self.wire.state, self.message, _SIZE, 0 if self.message[0] == ASK_HELLO else self.seed)
+        return crc_matches(self.wire.table, self.message, _SIZE, 0 if self.message[0] == ASK_HELLO else self.seed)

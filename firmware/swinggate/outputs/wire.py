@@ -9,14 +9,14 @@ from __future__ import annotations
 from swinggate.integers import words
 from swinggate.shim import const, micropython, ptr8, ptr32
 
-# The state, after the CRC's table.
-_CRC = const(256)
-_CODE_AT = const(257)  # where the distance to the next zero goes
-_END = const(258)
+# The state.
+_CRC = const(0)
+_CODE_AT = const(1)  # where the distance to the next zero goes
+_END = const(2)
 
 
 @micropython.viper
-def _fill_table(state: ptr32) -> None:
+def _fill_table(table: ptr32) -> None:
     byte = 0
     while byte < 256:
         word = byte
@@ -27,12 +27,12 @@ def _fill_table(state: ptr32) -> None:
             if odd:
                 word ^= -0x12477CE0  # the reflected polynomial, as a signed word
             turn += 1
-        state[byte] = word
+        table[byte] = word
         byte += 1
 
 
 @micropython.viper
-def _append(state: ptr32, wire: ptr8, source: ptr8, at: int, stop: int) -> None:
+def _append(table: ptr32, wire: ptr8, source: ptr8, at: int, stop: int, state: ptr32) -> None:
     crc = state[_CRC]
     code_at = state[_CODE_AT]
     end = state[_END]
@@ -45,7 +45,7 @@ def _append(state: ptr32, wire: ptr8, source: ptr8, at: int, stop: int) -> None:
         byte = 1
         while byte and last ^ at:
             byte = source[at] & 255
-            crc = state[(crc ^ byte) & 255] ^ (crc >> 8 & 0xFFFFFF)
+            crc = table[(crc ^ byte) & 255] ^ (crc >> 8 & 0xFFFFFF)
             wire[at + shift] = byte
             at += 1
         end = at + shift
@@ -70,12 +70,12 @@ def _split(source: ptr32, at: int, inverted: int, target: ptr8) -> None:
 
 
 @micropython.viper
-def crc_matches(state: ptr32, message: ptr8, length: int, seed: int) -> int:
-    """Whether a message ends in its own CRC. `state` is a Wire's, for the table."""
+def crc_matches(table: ptr32, message: ptr8, length: int, seed: int) -> int:
+    """Whether a message ends in its own CRC. `table` is a Wire's."""
     crc = -1 - seed
     at = 0
     while at < length:
-        crc = state[(crc ^ message[at]) & 255] ^ ((crc >> 8) & 0xFFFFFF)
+        crc = table[(crc ^ message[at]) & 255] ^ ((crc >> 8) & 0xFFFFFF)
         at += 1
     if crc == -0x2144DF1D:  # what CRC-32 leaves after any intact message
         return 1
@@ -91,7 +91,8 @@ class Wire:
         self.buffer = bytearray(wire_size(largest_payload))
         self.state = words(_END + 1)
         self.scratch = bytearray(5)
-        _fill_table(self.state)
+        self.table = words(256)  # the CRC's
+        _fill_table(self.table)
 
     def begin(self, kind: int, seed: int) -> None:
         """The seed starts the CRC, so that a frame checks only against the hello of its own boot and output."""
@@ -110,15 +111,15 @@ class Wire:
             number >>= 7
             length += 1
         scratch[length] = number
-        _append(self.state, self.buffer, scratch, 0, length + 1)
+        _append(self.table, self.buffer, scratch, 0, length + 1, self.state)
 
     def word(self, source: ptr32, at: int, inverted: int = 0) -> None:
         """Four bytes, lowest first. A whole word is too large to pass as a small int."""
         _split(source, at, inverted, self.scratch)
-        _append(self.state, self.buffer, self.scratch, 0, 4)
+        _append(self.table, self.buffer, self.scratch, 0, 4, self.state)
 
     def add(self, source: bytes | bytearray, at: int, stop: int) -> None:
-        _append(self.state, self.buffer, source, at, stop)  # type: ignore[arg-type]
+        _append(self.table, self.buffer, source, at, stop, self.state)  # type: ignore[arg-type]
 
     def text(self, source: bytes | bytearray, at: int, stop: int) -> None:
         self.number(stop - at)
