@@ -18,8 +18,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-soak: $(READY) emulators  ## 2,000 generated gateways and 1,000 tanks under faults, and 100 simulated days on 32-bit MicroPython
+soak: $(READY) emulators  ## 2,000 generated gateways and 1,000 tanks under faults, 100 simulated days on 32-bit MicroPython, and 20 gateways that fill a Pico
 	$(BIN)/python -m tests.faults.soak
+	$(BIN)/python -m tests.generated.limits
 
 bench: $(READY) emulators  ## Measure beside the peers, and write build/bench.json. ONLY="points bytes" picks rows
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[bench]"

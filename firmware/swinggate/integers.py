@@ -10,8 +10,10 @@ SMALL = const(0x3FFFFFFF)  # the largest small int; counters wrap by masking wit
 
 
 def words(count: int) -> ptr32:
-    """A zeroed `array("i")`."""
-    return array("i", bytes(4 * count))
+    """A zeroed `array("i")`. Made from `bytes`, it would need its size twice over."""
+    zeros = array("i", range(count))
+    copy_words(zeros, 1, zeros, 0, count - 1)  # each word gets the zero before it
+    return zeros
 
 
 @micropython.viper

@@ -23,6 +23,7 @@ class Board:
     adc: list[int]
     uarts: list[int]
     boot_select: int | None = None  # low at reset, it starts the ROM's loader in place of the firmware
+    largest_block: int = 0  # bytes, where the heap lies in several pieces
     uart_tx: dict[str, list[int]] = field(default_factory=dict)  # by UART; empty where any pin will do
     uart_rx: dict[str, list[int]] = field(default_factory=dict)
     adc_volts: dict[str, list[float]] = field(default_factory=dict)  # the linear range, by attenuation, if it has any

@@ -1,12 +1,24 @@
 import random
+import re
+from itertools import count, islice
 
 import pytest
 
-from swinggate_host.firmware_build import write_files
+from swinggate_host.firmware_build import compile_modules, write_files
 from swinggate_host.gateway_file import load_gateway
-from swinggate_host.plan.budget import heap_of, load_of
+from swinggate_host.plan.budget import heap_of, load_of, refuse_too_large
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.release import release_files
+from swinggate_host.wire.frames import Snapshot
+from tests.generated.limits import (
+    assert_runs,
+    largest_accepted,
+    longest_queue,
+    most_tables,
+    refusal,
+    seeds,
+    with_advised_queue,
+)
 from tests.routing.gateways import EXAMPLES, plan_of
 from tests.support.replays import batch_of, run
 
@@ -43,7 +55,41 @@ def test_the_heap_estimate_is_a_little_above_what_the_pico_uses(pico, tmp_path, 
     write_files(release_files(plan, "armv6m"), tmp_path)
     used = int(pico.run(MEASURE, tmp_path))
     print(name, used, heap_of(plan))
-    assert used < heap_of(plan).needed < 1.25 * used
+    assert used < heap_of(plan).needed < 1.4 * used
+
+
+def wide(signals, board="pico", rest=""):
+    points = "".join(f"points.p{number} = {{}}\n" for number in range(signals))
+    door = '[[action]]\ntype = "door"\ndeviation = 1'
+    head = f'name = "wide"\nboard = "{board}"\n[[input]]\ntype = "text"\nrx = 1\nlongest = 1024\nbaud = 38400\n'
+    return f'{head}{points}{door}\n[[output]]\ntype = "link"\n{rest}'
+
+
+def test_the_most_signals_that_check_accepts_run_and_are_over_a_hundred(pico):
+    text = largest_accepted(wide(signals) for signals in count(100, 8))
+    assert any(isinstance(frame, Snapshot) for frame in assert_runs(pico, with_advised_queue(text)))
+
+
+@pytest.mark.parametrize(("grown", "place"), [(most_tables, 0), (longest_queue, 3)])
+def test_a_generated_gateway_runs_at_the_most_that_check_accepts(pico, grown, place):
+    assert_runs(pico, grown(next(islice(seeds(), place, None))))
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
+def test_each_example_fits_its_board(example):
+    heap = refuse_too_large(make_plan(load_gateway(example)))
+    assert heap.largest.size < heap.needed <= heap.available
+
+
+def test_a_queue_must_fit_one_piece_of_a_c3s_heap():
+    assert re.search("queue: it needs 56 KB in one piece.* 48KB or less", refusal(wide(1, "esp32c3", 'queue = "56KB"')))
+    assert not refusal(wide(1, "esp32c3", 'queue = "48KB"'))
+
+
+def test_words_are_zero_and_need_only_their_own_size(any_mpy32, tmp_path):
+    write_files(compile_modules({}, any_mpy32.architecture, ("swinggate.integers",)), tmp_path)
+    script = "from swinggate.integers import words\nprint([(len(w), any(w)) for w in map(words, (0, 1, 20000))])"
+    assert any_mpy32.run(script, tmp_path, heap="120k").strip() == "[(0, False), (1, False), (20000, False)]"
 
 
 @pytest.mark.parametrize(("signals", "most"), [(1, 1), (1, 4095), (16, 4095), (3, 2**27), (3, 2**31 - 1)])

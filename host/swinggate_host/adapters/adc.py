@@ -69,10 +69,9 @@ class Adc(Input):
         target = "swinggate.inputs.adc_dma.DmaAdc" if stream else "swinggate.inputs.adc.Adc"
         words = [word for scale in scales for word in scale]
         call = Call(target, HARDWARE, asset, period, self.oversample, pins, Words(words))
-        planned = builder.add_adapter(call, produces=[asset], counters=["missed"], heap=4 * len(words))
+        planned = builder.add_adapter(call, produces=[asset], counters=["missed"])
         if stream:
             planned.setup.append(("stream", (stream.divider, stream.rounds, stream.ring_bits)))
-            planned.heap += 2 << stream.ring_bits
         if not builder.target.replay:
             check_rate(builder, asset, self.period, self.oversample, by_dma, sum(map(bool, scales)))
 

@@ -46,7 +46,6 @@ class Range(Selecting):
                 reads=signals,
                 rewrites=signals,
                 counters=["out of range"],
-                heap=4 * len(checks.values),
                 knows_decades=True,
             )
 
@@ -92,7 +91,6 @@ class Flatline(Selecting):
                 reads=signals,
                 rewrites=signals,
                 counters=["flat"],
-                heap=4 * len(checks.values),
                 knows_decades=True,
             )
 

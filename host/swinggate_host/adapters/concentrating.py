@@ -110,13 +110,11 @@ class Concentrating(Grouping):
             for asset, own in by_asset(signals).items()
         }
         points, batch = len(signals) + spare + 1, self._batch(builder, signals)
-        words = concentrator.STATE_WORDS + capacity * (concentrator.SLOT_WORDS + cell * len(signals))
         return builder.add_adapter(
             Call(target, settings, inputs, Call("swinggate.block.Block", points, batch), results, *more),
             reads=signals,
             produces=[results] if results else [],
             counters=COUNTERS,
-            heap=4 * (words + batch * (POINTS + 2 * points) + 4 * len(signals)) + 300,
             knows_decades=self.knows_decades,
         )
 

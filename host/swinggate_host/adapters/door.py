@@ -68,7 +68,6 @@ class Door(Selecting):
             Call("swinggate.actions.door.Door", asset, asset.rows, columns, carry),
             reads=[*signals, *carried],
             counters=["inside min_interval", "times not rising"],
-            heap=4 * door.column_words(len(carried)) * (len(signals) + 1),
             knows_decades=True,
         )
         builder.features |= {f"WITH_{self.door.upper()}", *(["WITH_CARRY"] if carried else [])}

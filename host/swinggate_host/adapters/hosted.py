@@ -2,7 +2,7 @@ from swinggate_host.adapters.output import Output
 from swinggate_host.plan.builder import Builder
 from swinggate_host.plan.code import Call
 from swinggate_host.plan.model import Offer
-from swinggate_host.plan.views import HEAP_PER_POINT, by_point, channels_of, reading_of, tick_us
+from swinggate_host.plan.views import by_point, channels_of, reading_of, tick_us
 
 
 class Hosted(Output):
@@ -12,4 +12,4 @@ class Hosted(Output):
         assets = [asset for each in builder.adapters if each.type == "external" for asset in each.produces]
         inputs = {asset.name: reading_of(builder, asset, by_point(asset.recorded), True) for asset in assets}
         call = Call("swinggate.hosting.HostOutput", channels_of(builder, offers), tick_us(builder), inputs)
-        builder.add_adapter(call, heap=HEAP_PER_POINT * (len(offers) + sum(len(each.recorded) for each in assets)))
+        builder.add_adapter(call)

@@ -97,7 +97,6 @@ class Inventory(AdapterSettings):
             reads=reads,
             consumes=[asset],
             produces=[results],
-            heap=8 * entries + 4 * (table.capacity if table else 0) + 200,
             knows_decades=True,
         )
         builder.reserve_points(entries + 1)

@@ -7,12 +7,11 @@ from swinggate.adapter import LONGEST_NOTE
 from swinggate.labels import LONGEST_LABEL
 from swinggate.outputs.encoder import ANCHOR_WORDS, SIGNAL_WORDS, largest_payload
 from swinggate.outputs.queue import PREFIX
-from swinggate.outputs.wire import wire_size
 from swinggate_host.adapters.base import Duration, Period, Size
 from swinggate_host.adapters.output import SerialOutput
 from swinggate_host.description import AdapterInfo, Description
 from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import HARDWARE, Call
+from swinggate_host.plan.code import HARDWARE, Call, Early
 from swinggate_host.plan.model import Offer, Stream
 
 USUAL_QUEUE = 16 * 1024
@@ -113,15 +112,15 @@ def _plan_frames(
         hello = 80 + sum(5 + 4 * ANCHOR_WORDS * has_door for *_, has_door in taken) + len(packed)
         health = 64 + sum(18 + 5 * len(adapter.counters) + 2 * LONGEST_NOTE for adapter in adapters)
         payload = max(largest, hello, health, LONGEST_LABEL)
+        encoder = Call("swinggate.outputs.encoder.Encoder", len(builder.offers), taken, size, entries)
         call.arguments = (
             HARDWARE,
             number,
             packed,
-            Call("swinggate.outputs.encoder.Encoder", len(builder.offers), taken, size, entries),
-            Call("swinggate.outputs.queue.Queue", queue),
+            Early(encoder, 4 * SIGNAL_WORDS * len(taken)),
+            Early(Call("swinggate.outputs.queue.Queue", queue), queue),
             Call("swinggate.outputs.wire.Wire", payload),
         )
-        output.heap = queue + largest + wire_size(payload) + len(packed) + 4 * SIGNAL_WORDS * len(offers) + 2400
 
     builder.finishers.append(finish)
     return stream

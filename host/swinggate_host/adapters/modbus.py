@@ -9,7 +9,7 @@ from pydantic import Field
 from swinggate.inputs.modbus import OVERHEAD, REQUEST
 from swinggate_host.adapters.base import Duration, Period, Settings
 from swinggate_host.adapters.packed import Order, PackedPoint, packed_formats
-from swinggate_host.adapters.uart_input import Pin, UartInput
+from swinggate_host.adapters.uart_input import Pin, UartInput, uart_heap
 from swinggate_host.plan.builder import Builder
 from swinggate_host.plan.code import HARDWARE, Call
 from swinggate_host.plan.model import Asset
@@ -140,7 +140,7 @@ class Modbus(UartInput):
             Call("swinggate.inputs.modbus.Modbus", HARDWARE, slaves, pause, timeout, longest, room),
             produces=assets,
             counters=["rejected", "timeouts", "exceptions", "missed polls"],
-            heap=RING + 2 * room + 900 + 150 * len(lengths) + sum(280 + 72 * len(asset.signals) for asset in assets),
+            heap=uart_heap(RING),
         )
         port = self.claim_port(builder)
         if self.direction is not None:

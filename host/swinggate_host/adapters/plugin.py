@@ -8,7 +8,6 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from swinggate.point import POINT_WORDS
 from swinggate_host.adapters.base import AdapterSettings, Input, Period, Selecting, Text, WrittenPoint, by_asset
 from swinggate_host.adapters.concentrating import Concentrating, child_name, in_frame
 from swinggate_host.adapters.link import plan_capture
@@ -16,7 +15,7 @@ from swinggate_host.adapters.output import Output
 from swinggate_host.plan.builder import Builder
 from swinggate_host.plan.code import Call
 from swinggate_host.plan.model import Asset, Offer, Signal
-from swinggate_host.plan.views import HEAP_PER_POINT, by_point, channels_of, reading_of, tick_us
+from swinggate_host.plan.views import by_point, channels_of, reading_of, tick_us
 from swinggate_sim.errors import suggest
 
 LARGEST_PLUGIN = 1 << 18
@@ -109,7 +108,7 @@ class PluginInput(_Plugin, Input):
         period = builder.ticks(self.period, "period") if self.period else 0
         reading = reading_of(builder, asset, by_point(signals), True)
         call = Call("swinggate.inputs.plugin.PluginInput", loader, reading, period)
-        builder.add_adapter(call, produces=[asset], counters=["missed"], heap=_heap(signals))
+        builder.add_adapter(call, produces=[asset], counters=["missed"], heap=OWN_HEAP)
 
 
 class PluginFilter(_Plugin, Selecting):
@@ -134,7 +133,7 @@ class PluginFilter(_Plugin, Selecting):
         whole = [asset for asset, own in assets.items() if len(own) == len(by_point(asset.signals))]
         call = Call("swinggate.filters.plugin.PluginFilter", loader, readings, whole, added)
         builder.add_adapter(
-            call, reads=signals, rewrites=signals, counters=["dropped"], heap=_heap(signals), knows_decades=True
+            call, reads=signals, rewrites=signals, counters=["dropped"], heap=OWN_HEAP, knows_decades=True
         )
 
 
@@ -161,7 +160,7 @@ class PluginAction(_Plugin, Concentrating):
         readings = {asset: reading_of(builder, asset, by_point(own), False) for asset, own in by_asset(signals).items()}
         call = Call("swinggate.actions.plugin.PluginAction", loader, readings, self._result(builder, results))
         builder.add_adapter(
-            call, reads=signals, produces=[results] if results else [], heap=_heap(signals, results), knows_decades=True
+            call, reads=signals, produces=[results] if results else [], heap=OWN_HEAP, knows_decades=True
         )
 
     def _plan_frames(self, builder: Builder, name: str, signals: list[Signal], loader: Call) -> None:
@@ -170,7 +169,7 @@ class PluginAction(_Plugin, Concentrating):
         result = self._result(builder, results)
         planned = self.add_concentrator(builder, "swinggate.actions.frame_plugin.FramePlugin", signals, results)
         planned.setup.append(("run", (loader, frame, result)))
-        planned.heap += _heap(signals, results)
+        planned.heap += OWN_HEAP
 
     def _result(self, builder: Builder, results: Asset | None) -> Call:
         signals = [point.add_to(builder, results, name) for name, point in self.points.items() if results]
@@ -187,12 +186,7 @@ class PluginOutput(_Plugin, Output):
     def plan_child(self, builder: Builder, group: str, offers: list[Offer]) -> None:
         loader, _ = self.loader(builder, "write")
         arguments = (loader, channels_of(builder, offers), tick_us(builder), self.queue_points)
-        heap = 4 * POINT_WORDS * self.queue_points + HEAP_PER_POINT * len(offers) + OWN_HEAP
         call = Call("swinggate.outputs.plugin.PluginOutput", *arguments)
-        builder.add_adapter(call, counters=["dropped points"], heap=heap).sends = offers
+        builder.add_adapter(call, counters=["dropped points"], heap=OWN_HEAP).sends = offers
         if builder.target.replay:
             plan_capture(builder, offers)
-
-
-def _heap(signals: list[Signal], results: Asset | None = None) -> int:
-    return OWN_HEAP + HEAP_PER_POINT * (len(signals) + len(results.signals if results else ()))

@@ -111,8 +111,7 @@ class Sequence(Concentrating):
         for made in results.signals:
             made.rounded = True
         cells += [0] * WORKING_WORDS
-        planned = self.add_concentrator(builder, "swinggate.actions.sequence.Sequence", signals, results, Words(cells))
-        planned.heap += 4 * len(cells)
+        self.add_concentrator(builder, "swinggate.actions.sequence.Sequence", signals, results, Words(cells))
 
 
 def _phase_words(magnitude: Signal, angle: Signal, common_step: Fraction) -> list[int]:

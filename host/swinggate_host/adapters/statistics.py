@@ -4,8 +4,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from swinggate.accumulator import CONSTANT_WORDS
-from swinggate.actions.summaries import COLUMN_WORDS
 from swinggate.clock import TICK_MASK
 from swinggate.decades import WIDEST
 from swinggate.integers import SMALL
@@ -76,13 +74,11 @@ class Statistics(Grouping):
         ranging = [number for number, signal in enumerate(signals) if signal.auto_range]
         summaries = Call("swinggate.actions.summaries.Summaries", columns, moments, ranging)
         places = [signal.at for signal in (*signals, *carried)]
-        distinct = {constant for moment in moments for constant in moment[3:7]}
         builder.add_adapter(
             Call("swinggate.actions.statistics.Statistics", settings, places, summaries, results),
             reads=[*signals, *carried],
             produces=[results],
             counters=["windows", "readings out of order"],
-            heap=4 * (COLUMN_WORDS * len(columns) + CONSTANT_WORDS * len(distinct)) + 64 * len(moments) + 400,
             knows_decades=True,
         )
 

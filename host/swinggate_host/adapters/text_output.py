@@ -54,8 +54,7 @@ class TextOutput(SerialOutput):
             raise builder.error("queue", f"it must hold a line, which can be {longest + PREFIX} bytes. Enlarge it.")
         clock = Name(f"{HARDWARE.text}.clock")
         call = Call("swinggate.outputs.text.Text", port, clock, self.format == "jsonl", self.queue, longest)
-        heap = self.queue + 2 * longest + MOST_DIGITS + 100 * len(offers) + 500
-        output = builder.add_adapter(call, counters=["dropped lines"], heap=heap)
+        output = builder.add_adapter(call, counters=["dropped lines"])
         output.setup.append(("describe", (channels, time, count, FLAG_NAMES)))
         line = PUNCTUATION[self.format] + USUAL_FIELDS
         sizes = {offer: (line + len(offer.channel.name)) * max(1, offer.channel.entries) for offer in offers}

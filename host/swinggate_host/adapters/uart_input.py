@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from swinggate.adapter import LONGEST_NOTE
 from swinggate_host.adapters.base import Input, Period
 from swinggate_host.plan.builder import BATCH, LARGEST_BLOCK, Builder
 from swinggate_host.plan.code import HARDWARE, Call
@@ -27,6 +26,11 @@ STATUS_REGISTERS = {"rp2040": (0x40034004, 0x40038004), "rp2350": (0x40070004, 0
 
 def clamp(amount: Fraction | int, limits: tuple[int, int]) -> int:
     return min(max(int(amount), limits[0]), limits[1])
+
+
+def uart_heap(ring: int) -> int:
+    """An input that starts again gets new rings before it lets go of the old."""
+    return 2 * (ring + 400)
 
 
 class UartInput(Input):
@@ -103,7 +107,7 @@ class RecordInput(UartInput):
             Call(f"swinggate.inputs.{reader}", HARDWARE, asset, state, *arguments),
             produces=[asset],
             counters=["rejected", "overruns"],
-            heap=ring + longest + intake + LONGEST_NOTE + 4 * len(state) + 40 * len(asset.signals) + 900,
+            heap=uart_heap(ring),
         )
         registers = STATUS_REGISTERS.get(builder.board.chip)
         planned.setup.append(
@@ -115,8 +119,6 @@ class RecordInput(UartInput):
         if asset.timeout and len(asset.signals) > 1:
             # By default, allow for records that are rarer than the `period`.
             timeout = asset.timeout if self.timeout else max(asset.timeout, int(USUAL_TIMEOUT / builder.tick))
-            watch = builder.add_adapter(
-                None, consumes=[asset], counters=["points overdue"], heap=12 * len(asset.signals)
-            )
+            watch = builder.add_adapter(None, consumes=[asset], counters=["points overdue"])
             watch.role, watch.type, watch.name = "filter", "overdue", f"{builder.name}.overdue"
             watch.call = Call("swinggate.filters.overdue.Overdue", len(asset.signals), timeout)

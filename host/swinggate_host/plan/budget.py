@@ -5,20 +5,18 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 
-from swinggate.block import HEADER, POINTS
 from swinggate.outputs.queue import PREFIX
-from swinggate.points import RECORD
+from swinggate_host.firmware_build import compile_plan
+from swinggate_host.plan.allocations import Allocation, allocations_of
 from swinggate_host.plan.model import Offer, Stream
 from swinggate_host.plan.planner import Plan
 from swinggate_host.release import release_files
 from swinggate_sim.errors import UserError
 
-# Fitted to the emulated Pico; tests/routing/test_budget.py holds them above what it uses.
-HEAP_PER_COMPILED_BYTE = Fraction(103, 100)
-HEAP_PER_BYTE_ON_ESP32 = Fraction(60, 100)  # it keeps machine code, over half of a build, off the heap
-HEAP_PER_MODULE = 250
-HEAP_PER_OBJECT = 250  # an adapter, a block or a table, beside its buffers
-MAIN_LOOP = 3000  # call frames, and an error's traceback
+# Fitted to the emulated Pico, where tests/generated/limits.py holds them to be enough.
+HEAP_PER_COMPILED_BYTE = Fraction(122, 100)  # with its names and tables
+RESERVE = 8000  # the self-test and call frames; later an error's traceback, or the REPL
+SLACK = 64  # in an advised queue: the plan's digest changes with it, and so does the length of its description
 
 # The encoder restates a point whole when it first occurs in a frame, and after a step that is wider than this.
 WIDEST_STEP_BITS = 28
@@ -27,16 +25,22 @@ TIME_BYTES = 2
 ENTRY_BYTES = 11
 FRAMING_BYTES = 16
 
+FEWER = "fewer signals, labels or categories"
+
 
 @dataclass(frozen=True)
 class Heap:
+    """The peak. What only start-up needs is counted too, since the holes that it leaves are too small for a buffer."""
+
     code: int
+    start_up: int  # the plan's literals, and the reserve
     buffers: dict[str, int]  # by the key of the table that causes them
+    largest: Allocation
     available: int
 
     @property
     def needed(self) -> int:
-        return self.code + sum(self.buffers.values())
+        return self.code + self.start_up + sum(self.buffers.values())
 
 
 @dataclass(frozen=True)
@@ -51,34 +55,40 @@ class Load:
 
 
 def heap_of(plan: Plan) -> Heap:
-    builder = plan.builder
-    sizes = [len(content) for content in release_files(plan, "armv6m").values()]
-    share = HEAP_PER_COMPILED_BYTE if builder.board.chip.startswith("rp") else HEAP_PER_BYTE_ON_ESP32
-    code = MAIN_LOOP + int(sum(sizes) * share) + HEAP_PER_MODULE * len(sizes)
+    """Machine code counts in full. An ESP32 moves it out of MicroPython's heap, but into RAM that the heap grows in."""
+    board = plan.builder.board
+    build = compile_plan if plan.builder.target.hosted else release_files
+    compiled = max(sum(map(len, build(plan, architecture).values())) for architecture in board.architectures)
+    code = int(compiled * HEAP_PER_COMPILED_BYTE)
+    allocations = allocations_of(plan) + [Allocation(adapter.key, adapter.heap) for adapter in plan.adapters]
     buffers: Counter[str] = Counter()
-    for adapter in builder.running_adapters():
-        buffers[adapter.key] += adapter.heap + HEAP_PER_OBJECT
-    for asset in builder.assets:
-        buffers[asset.key] += 4 * (HEADER + asset.rows * (POINTS + 2 * len(asset.signals))) + HEAP_PER_OBJECT
-    for table in builder.tables:
-        buffers[table.key] += 4 * table.capacity + table.text_size + HEAP_PER_OBJECT
-    return Heap(code + 4 * RECORD * builder.points_capacity, dict(buffers), builder.board.heap)
+    for allocation in allocations:
+        buffers[allocation.key] += allocation.size
+    largest = max((each for each in allocations if each.key), key=lambda each: each.size)
+    return Heap(code, RESERVE + buffers.pop("", 0), dict(buffers), largest, board.heap)
 
 
 def refuse_too_large(plan: Plan) -> Heap:
-    """Raises UserError, naming the costliest table, unless the plan fits its board."""
-    heap = heap_of(plan)
+    """Raises UserError unless the plan fits its board. It names a queue to shorten, or else the costliest table."""
+    heap, board = heap_of(plan), plan.builder.board
     excess = heap.needed - heap.available
-    if excess <= 0:
+    title, block = board.title, board.largest_block or board.heap
+    if excess > 0:
+        key = max(heap.buffers, key=heap.buffers.__getitem__)
+        problem = f"the gateway needs {_kilobytes(heap.needed)} of heap, and the {title} has {board.heap // 1024} KB"
+        remedy = f"This table takes the most, {_kilobytes(heap.buffers[key])}. Give it {FEWER}"
+    elif heap.largest.size > block:
+        key = heap.largest.key
+        problem = f"it needs {_kilobytes(heap.largest.size)} in one piece, and the {title} can spare {block // 1024} KB"
+        remedy = f"Give it {FEWER}"
+    else:
         return heap
-    key = max(heap.buffers, key=heap.buffers.__getitem__)
-    remedy = f"This table takes the most, {_kilobytes(heap.buffers[key])}. Give it fewer signals, labels or categories"
-    for stream in plan.builder.streams:
-        if stream.output.key == key and stream.queue - excess >= 1024:
-            key, remedy = f"{key}.queue", f"Shorten it to {(stream.queue - excess) // 1024}KB or less"
+    for stream in (stream for stream in plan.builder.streams if stream.output.key == key):
+        longest = min(stream.queue - excess - SLACK, block) // 1024
+        if 0 < longest * 1024 < stream.queue:
+            key, remedy = f"{key}.queue", f"Shorten it to {longest}KB or less"
             break
-    sizes = f"{_kilobytes(heap.needed)} of heap, and the {plan.builder.board.title} has {_kilobytes(heap.available)}"
-    raise UserError(f"{key}: the gateway needs {sizes}. {remedy}, or use a larger board.")
+    raise UserError(f"{key}: {problem}. {remedy}, or use a larger board.")
 
 
 def load_of(plan: Plan, stream: Stream) -> Load:

@@ -193,7 +193,7 @@ class Builder:
         heap: int = 0,
         knows_decades: bool = False,
     ) -> Planned:
-        """It gets the blocks of all that it reads, rewrites or consumes. `heap` is the bytes of its own buffers.
+        """It gets the blocks of all that it reads, rewrites or consumes. `heap` is what it allocates in `start`.
 
         Unless it `knows_decades`, as `swinggate.decades` explains them, nothing that it reads will auto-range.
         """

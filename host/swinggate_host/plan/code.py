@@ -26,12 +26,21 @@ class Call:
         self.arguments = arguments
 
 
+@dataclass(frozen=True)
+class Early:
+    """A large buffer, which is made before all else, while the heap is in one piece. The largest comes first."""
+
+    call: Call
+    size: int
+
+
 HARDWARE = Name("hardware")
 
 
 class Writer:
     def __init__(self) -> None:
         self.imports: dict[tuple[str, str], str] = {}
+        self.early: list[tuple[int, str]] = []
 
     def render(self, value: object) -> str:
         """A value is a literal, a list or tuple of values, one of the classes above, or has a `variable`."""
@@ -45,6 +54,10 @@ class Writer:
                 alias = f"{value.name}_{len(self.imports)}" if is_taken else value.name  # a board keeps every name
                 alias = self.imports.setdefault((value.module, value.name), alias)
                 return f"{alias}({', '.join(map(self.render, value.arguments))})"
+            case Early():
+                variable = f"early_{len(self.early)}"
+                self.early.append((value.size, f"    {variable} = {self.render(value.call)}"))
+                return variable
             case list():
                 return f"[{', '.join(map(self.render, value))}]"
             case tuple():
@@ -54,6 +67,9 @@ class Writer:
             case None | bool() | int() | float() | str() | bytes():
                 return repr(value)
         return self.render(value.variable)  # type: ignore[attr-defined]
+
+    def early_lines(self) -> list[str]:
+        return [line for _, line in sorted(self.early, reverse=True)]
 
     def import_lines(self) -> list[str]:
         return [f"from {module} import {name} as {alias}" for (module, name), alias in self.imports.items()]

@@ -221,6 +221,7 @@ def _write(header: Header, builder: Builder) -> str:
             f"WATCHDOG = {header.watchdog}",
             *builder.definitions,
             "def build(hardware):",
+            *writer.early_lines(),
             *lines,
             f"    return {gateway}",
             "",

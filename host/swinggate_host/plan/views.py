@@ -7,8 +7,6 @@ from swinggate_host.plan.builder import Builder
 from swinggate_host.plan.code import Call
 from swinggate_host.plan.model import Asset, Offer, Signal, Table
 
-HEAP_PER_POINT = 200
-
 
 def tick_us(builder: Builder) -> int:
     return int(builder.tick * 10**6)
