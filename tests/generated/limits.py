@@ -12,6 +12,7 @@ from swinggate.outputs.protocol import ASK_HELLO, EVERY_ADAPTER, START
 from swinggate_host.deploy.repl import STOP_WATCHDOG
 from swinggate_host.plan.budget import refuse_too_large
 from swinggate_host.plan.planner import make_plan
+from swinggate_host.release import TRIAL
 from swinggate_host.wire.frames import Snapshot
 from swinggate_sim.errors import UserError
 from tests.board.hosts import board_files, emulated
@@ -98,6 +99,7 @@ def assert_runs(pico, text):
     files = board_files(plan)
     inputs = sum(adapter.role == "input" for adapter in plan.adapters)
     files["boot.py"] = f"HEAP, INPUTS = {heap.available}, {inputs}{BOOT}".encode()
+    files[TRIAL[1:]] = b"first\n60 link\n"  # a trial boot needs the most
     files["main.py"] = files["main.py"].replace(b"import run\n", b"import run; plant_failures()\n")
     uart = uart_recordings(gateway, plan, 3 * SECONDS).get(0)
     with emulated(pico, files, counts=range(1, 4096, 7), uart=uart) as host:
