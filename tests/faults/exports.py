@@ -152,7 +152,9 @@ def _values_by_time(pairs):
 
 
 def _values_at(segments, time):
-    return [each.at(time) for each in segments if each.start <= time < each.end or each.start == time]
+    """A gap hides no line that covers the same time, except in its marker's own row."""
+    own = [each for each in segments if each.start == time or (each.start < time < each.end and each.value is not None)]
+    return [each.at(time) for each in own]
 
 
 def _wrong_cell(rows, heading, expected, track):

@@ -115,7 +115,10 @@ def _read_line(column: Column, times: Integers) -> Iterator[dict[str, pl.Series]
         order = np.argsort(segments.start, kind="stable")
         # The times are in order, so each segment takes those up to the next one's start.
         counts = np.diff(np.searchsorted(times, segments.start[order][1:]), prepend=0, append=len(times))
-        found = np.repeat(order, counts)
+        # Of those that have started, the one that ends last covers a time if any does.
+        ends = segments.end[order]
+        longest = np.maximum.accumulate(np.where(ends == np.maximum.accumulate(ends), np.arange(len(ends)), 0))
+        found = np.repeat(order[longest], counts)
         since = times - segments.start[found]
         values = segments.value[found] + segments.slope[found] * since
         values[(since < 0) | (times >= segments.end[found])] = np.nan
