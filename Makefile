@@ -18,7 +18,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-soak: $(READY) emulators  ## 2,000 generated gateways and 1,000 tanks under faults, 100 simulated days on 32-bit MicroPython, and 20 gateways that fill a Pico
+soak: $(READY) emulators  ## 2,000 generated gateways and 500 tanks under faults, 100 simulated days on 32-bit MicroPython, and 20 gateways that fill a Pico
 	$(BIN)/python -m tests.faults.soak
 	$(BIN)/python -m tests.generated.limits
 

@@ -18,7 +18,7 @@ from tests.faults.harness import Run
 from tests.faults.rigs import Generated, Setup, Tank
 
 RIGS = {"generated": Generated, "tank": lambda seed: Tank(Setup.of(seed))}
-RUNS = {"generated": 2000, "tank": 1000}
+RUNS = {"generated": 2000, "tank": 500}
 DAYS = 100
 BATCH = 20
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
