@@ -4,6 +4,7 @@ import pytest
 
 from swinggate_host.boards import board_names, load_board
 from swinggate_host.release import release_files
+from swinggate_host.serving import simulated_board
 from swinggate_sim.errors import UserError
 from tests.board.hosts import plan_of
 
@@ -31,7 +32,7 @@ def test_there_are_six_boards():
 def test_a_board_offers_no_pin_that_it_refuses(name):
     board = load_board(name)
     wired = [pin for wiring in (board.uart_tx, board.uart_rx) for pins in wiring.values() for pin in pins]
-    assert {*board.adc, *board.input_only, *wired} <= set(board.gpio)
+    assert {*board.adc, *board.input_only, *wired, *board.spare_tx.values()} <= set(board.gpio)
     assert not set(board.gpio) & {pin for pins in board.refused.values() for pin in pins}
     assert not set(board.adc) & {pin for pins in board.refused_adc.values() for pin in pins}
 
@@ -86,3 +87,9 @@ def test_a_pin_that_cannot_do_the_job_is_refused(name, tables, message):
 def test_a_strapping_pin_is_accepted_where_it_cannot_stop_a_boot(name, tx, rx):
     plan = plan_of(f'board = "{name}"\n{adc(load_board(name).adc[0])}{link(tx, rx)}')
     assert {f"pin {tx}", f"pin {rx}"} <= plan.builder.pins.users.keys()
+
+
+def test_an_esp32_that_only_listens_drives_pins_that_a_spiram_build_has():
+    inputs = "".join(f'[[input]]\ntype = "text"\nname = "in{rx}"\nrx = {rx}\npoints.a = {{}}\n' for rx in (4, 5))
+    uarts = simulated_board(plan_of(f'board = "esp32"\n{inputs}')).machine.uarts
+    assert [uart.tx.number for uart in uarts.values()] == [26, 27]

@@ -173,16 +173,16 @@ def test_times_are_even_across_the_wraps_of_the_counter_and_the_era():
     assert rig.times() == list(range(start + 10, start + 301, 10))
 
 
-@pytest.mark.parametrize(("board", "uart", "tx"), [("pico", 1, 4), ("esp32", 2, 17), ("esp32c3", 1, 10)])
+@pytest.mark.parametrize(("board", "uart", "tx"), [("pico", 1, 4), ("esp32", 1, 26), ("esp32c3", 1, 10)])
 def test_the_unused_tx_is_a_free_pin_and_is_claimed(board, uart, tx):
     plan = make_plan(gateway_of(f'board = "{board}"\n[[input]]\nrx = 5\n{TWO}'))
     assert plan.adapters[0].setup[0][1][0] == (uart, 115200, tx, 5)
     assert f"pin {tx}" in plan.builder.pins.users
 
 
-def test_the_flash_pin_of_an_esp32_is_never_the_unused_tx():
+def test_an_unused_tx_whose_usual_pin_is_taken_must_be_given():
     with pytest.raises(UserError, match="Give a spare pin"):
-        make_plan(gateway_of(f'board = "esp32"\n[[input]]\nrx = 5\nuart = 1\n{TWO}'))
+        make_plan(gateway_of(f'board = "esp32"\n[[input]]\nrx = 26\n{TWO}'))
 
 
 @pytest.mark.parametrize("overflowing", ["ring", "fifo"])

@@ -19,7 +19,6 @@ RING_SECONDS = Fraction(1, 2)  # of a busy line, that the receive ring holds
 RING_LIMITS = (512, 4096)
 INTAKE_LIMITS = (256, 1024)
 MOST_BLOCK_BYTES = 3000
-USUAL_ESP32_TX = {1: 10, 2: 17}  # by UART
 # UARTRSR of each UART, from the chips' data sheets.
 STATUS_REGISTERS = {"rp2040": (0x40034004, 0x40038004), "rp2350": (0x40070004, 0x40078004)}
 
@@ -56,14 +55,11 @@ class UartInput(Input):
     def claim_port(self, builder: Builder) -> tuple[int, int, int, int]:
         """The arguments of `open_uart`."""
         board, pins = builder.board, builder.pins
-        wanted = self.uart
-        if wanted is None and self.tx is None and board.chip == "esp32" and "UART 2" not in pins.users:
-            wanted = 2  # the usual TX of its UART 1 belongs to the flash
-        number = pins.claim_uart(builder.key, wanted, self.tx, self.rx)
+        number = pins.claim_uart(builder.key, self.uart, self.tx, self.rx)
         if self.tx is not None:
             return number, self.baud, self.tx, self.rx
         # MicroPython cannot open a UART without driving some TX pin.
-        tx = board.uart_tx[str(number)][0] if board.uart_tx else USUAL_ESP32_TX[number]
+        tx = board.uart_tx[str(number)][0] if board.uart_tx else board.spare_tx[str(number)]
         try:
             pins.claim_pin(builder.where("tx") + " (by default)", tx, output=True)
         except UserError:
