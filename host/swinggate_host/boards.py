@@ -24,7 +24,7 @@ class Board:
     uarts: list[int]
     boot_select: int | None = None  # low at reset, it starts the ROM's loader in place of the firmware
     largest_block: int = 0  # bytes, where the heap lies in several pieces
-    spare_tx: dict[str, int] = field(default_factory=dict)  # by UART, for one that only listens
+    spare_tx: dict[str, list[int]] = field(default_factory=dict)  # by UART, for one that only listens
     uart_tx: dict[str, list[int]] = field(default_factory=dict)  # by UART; empty where any pin will do
     uart_rx: dict[str, list[int]] = field(default_factory=dict)
     adc_volts: dict[str, list[float]] = field(default_factory=dict)  # the linear range, by attenuation, if it has any
@@ -113,7 +113,7 @@ class Pins:
 
     def _suggest_pin(self) -> str:
         board = self.board
-        unfit = {*board.input_only, *board.spare_tx.values(), board.boot_select}
+        unfit = {*board.input_only, *(pins[0] for pins in board.spare_tx.values()), board.boot_select}
         free = [pin for pin in board.gpio if pin not in unfit and f"pin {pin}" not in self.users]
         plain = [pin for pin in free if pin >= FIRST_PLAIN_PIN] or free
         return f"Use another, such as {plain[0]}." if plain else "Use another."

@@ -7,8 +7,6 @@ from string import Template
 
 from swinggate_host.boards import Board
 
-SMALL_HEAP = 128 * 1024  # a board with less starts with a shorter queue
-
 
 @dataclass(frozen=True)
 class Sensor:
@@ -130,7 +128,6 @@ def starter_file(name: str, board: Board, kind: str, heard: Sensor | None = None
         sensor=kind,
         keys=sensor.keys if heard else Template(sensor.keys).substitute(adc=board.adc[0], tx=tx, rx=rx),
         deviation=sensor.deviation,
-        queue="16KB" if board.heap >= SMALL_HEAP else "8KB",
     )
 
 

@@ -196,3 +196,11 @@ def test_live_and_the_report_follow_a_sensors_clock_that_steps(tmp_path, cli, re
     assert cli("report", site.path, "--signal", "t.x", "-o", tmp_path / "r.html")[0] == 0
     (plot,) = read_report(tmp_path / "r.html")[0]["signals"]
     assert len(set(plot["points_rows"][2])) == 1 + (read(site.path, "t.x")["quality"] == "suspect_time").sum() == 3
+
+
+def test_a_line_of_many_points_is_read_with_default_settings(tmp_path):
+    with Site(tmp_path / "site.sqlite") as site:
+        site.deploy("\n".join(f"points.p{n} = {{}}" for n in range(60)), lambda _: ",".join(["-1234.56"] * 60))
+        site.run(8)
+    table = read(site.path)
+    assert (table["signal"].n_unique(), set(table["value"])) == (60, {-1234.56})

@@ -3,11 +3,12 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from swinggate.inputs.records import IGNORE, REJECT
-from swinggate_host.adapters.uart_input import Longest, RecordInput
+from swinggate_host.adapters.uart_input import MOST_BYTES, Longest, RecordInput, clamp
 from swinggate_host.adapters.written import SensorPoint, written_arguments
 from swinggate_host.plan.builder import Builder
 from swinggate_host.plan.model import Asset
 
+BYTES_A_VALUE = 16
 READERS = {"fields": "fields.Fields", "pairs": "pairs.Pairs", "block": "pair_blocks.PairBlocks"}
 ASIDE = ":"  # starts the messages of VE.Direct's other protocol
 
@@ -47,7 +48,7 @@ class TextInput(RecordInput):
     checksum_key: Key = "Checksum"
     """The key that ends a block. Its value is one byte, which makes the block's bytes sum to 0."""
     longest: Longest | None = None
-    """A line or block of more bytes is rejected. The default is 256, or 512 for a block."""
+    """A line or block of more bytes is rejected. The default is 256, 512 for a block, or more for many points."""
     points: dict[str, TextPoint]
     """Its points, by name."""
 
@@ -62,7 +63,8 @@ class TextInput(RecordInput):
         formats = [point.add_written(builder, asset, name) for name, point in self.points.items()]
         settings, names = (self._fields(builder, asset), b"") if self.format == "fields" else self._pairs(builder)
         arguments = written_arguments(asset.signals, formats, names, checked=is_block, decimal_mark=self.decimal_mark)
-        longest = self.longest or (512 if is_block else 256)
+        values = len(self.points) if names else settings[1]
+        longest = self.longest or clamp(BYTES_A_VALUE * values + len(names), (512 if is_block else 256, MOST_BYTES))
         self.add_reader(builder, asset, READERS[self.format], longest, settings, *arguments)
         if self.format != "fields":
             self.watch_each_point(builder, asset)

@@ -12,7 +12,8 @@ from swinggate_host.plan.model import Asset
 from swinggate_sim.errors import UserError
 
 Pin = Annotated[int, Field(ge=0)]
-Longest = Annotated[int, Field(ge=8, le=2048)]
+MOST_BYTES = 2048  # of a record
+Longest = Annotated[int, Field(ge=8, le=MOST_BYTES)]
 
 USUAL_TIMEOUT = Fraction(10)
 RING_SECONDS = Fraction(1, 2)  # of a busy line, that the receive ring holds
@@ -59,7 +60,8 @@ class UartInput(Input):
         if self.tx is not None:
             return number, self.baud, self.tx, self.rx
         # MicroPython cannot open a UART without driving some TX pin.
-        tx = board.uart_tx[str(number)][0] if board.uart_tx else board.spare_tx[str(number)]
+        usual = board.uart_tx[str(number)][:1] if board.uart_tx else board.spare_tx[str(number)]
+        tx = next((pin for pin in usual if f"pin {pin}" not in pins.users), usual[0])
         try:
             pins.claim_pin(builder.where("tx") + " (by default)", tx, output=True)
         except UserError:
