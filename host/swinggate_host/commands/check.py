@@ -49,7 +49,7 @@ def _show(facts: dict[str, Any], board: str) -> None:
     headings = ("signal", "unit", "resolution", "range", "period", "door")
     print_table(headings, [_signal(each) for each in facts["signals"]], "llrlrl")
     heap = facts["heap"]
-    needed, available, code = (round(heap[key] / 1024) for key in ("needed", "available", "code"))
+    needed, available, code = (heap[key] // 1024 for key in ("needed", "available", "code"))
     print(f"\nHeap: about {needed:,} KB of {available:,} KB, of which {code:,} KB is code")
     for output in facts["outputs"]:
         print(printable(_output(output)))
