@@ -17,6 +17,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 soak: $(READY) emulators  ## 2,000 generated gateways and 500 tanks under faults, 100 simulated days on 32-bit MicroPython, and 20 gateways that fill a Pico
 	$(BIN)/python -m tests.faults.soak
@@ -24,14 +25,14 @@ soak: $(READY) emulators  ## 2,000 generated gateways and 500 tanks under faults
 
 bench: $(READY) emulators  ## Measure beside the peers, and write build/bench.json. ONLY="points bytes" picks rows
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[bench]"
-	$(BIN)/python -m tests.bench $(ONLY)
+	$(BIN)/python -m bench $(ONLY)
 
 emulators:  ## Build MicroPython for each architecture, and the emulated Pico, outside the checkout
-	tests/emulators/build.sh $(EMULATOR_FLAGS)
+	emulators/build.sh $(EMULATOR_FLAGS)
 
 emulator: $(READY) emulators  ## Serve the emulated Pico: PORT=path [ADC=file] [UART=file]
 	$(if $(PORT),,$(error Give PORT=path, where its serial port will appear))
-	$(BIN)/python -m tests.emulators.serve --port "$(PORT)" $(if $(ADC),--adc "$(ADC)") $(if $(UART),--uart "$(UART)")
+	$(BIN)/python -m emulators.serve --port "$(PORT)" $(if $(ADC),--adc "$(ADC)") $(if $(UART),--uart "$(UART)")
 
 flash: $(READY)  ## Deploy to a board: [CONFIG=gateway.toml] [PORT=port]
 	$(BIN)/swinggate deploy "$(CONFIG)" $(if $(PORT),--port "$(PORT)")

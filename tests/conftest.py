@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from swinggate_host.cli import main
 
-pytest_plugins = ["tests.emulators.fixtures"]
+pytest_plugins = ["tests.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

@@ -8,9 +8,9 @@ import mpy_cross
 import pytest
 import serial
 
-from swinggate_host.boards import board_names, load_board
-from tests.emulators.emulator import BoardError
-from tests.emulators.runtimes import EXECUTABLES, Mpy32
+from emulators.emulator import BoardError
+from emulators.runtimes import EXECUTABLES, Mpy32
+from swinggate_host.model.boards import board_names, load_board
 
 # Reports each boot, then obeys one letter at a time.
 MAIN = """

@@ -6,11 +6,11 @@ from random import Random
 
 import pytest
 
+from rigs.replays import NAN, batch_of, run
 from swinggate_host.gateway_file import load_gateway
-from swinggate_host.plan.builder import Target
+from swinggate_host.model.builder import Target
 from swinggate_host.plan.planner import make_plan
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, run
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "boards" / "examples").glob("*.toml"))
 ROWS = 400

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import machine
 
 from swinggate.console import PacedConsole, UsbConsole
-from swinggate.gateway import Hardware
-from swinggate.integers import SMALL
+from swinggate.core.gateway import Hardware
+from swinggate.maths.integers import SMALL
 from swinggate.shim import const
 
 if TYPE_CHECKING:
-    from swinggate.gateway import Gateway
-    from swinggate.trial import Trial
+    from swinggate.core.gateway import Gateway
+    from swinggate.startup.trial import Trial
 
 LAST_BOOT = "/swinggate_last_boot"
 WATCHDOG_MS = const(8000)  # an RP2040 allows 8388
@@ -95,7 +95,7 @@ class Supervisor:
 
     def __init__(self, on_trial: bool = False) -> None:
         if on_trial:
-            from swinggate.trial import Trial
+            from swinggate.startup.trial import Trial
 
             self.watchdog = machine.WDT(timeout=WATCHDOG_MS)
             self.trial = Trial(self, machine)
@@ -145,7 +145,7 @@ class Supervisor:
         while True:
             if self.trial and self.trial.judge(gateway):
                 self.trial = None
-                _unload("swinggate.trial")
+                _unload("swinggate.startup.trial")
             if not gateway.step() and idle:
                 idle()  # until the next interrupt, or for 1 ms at most
             if watchdog:
@@ -181,10 +181,10 @@ class Supervisor:
 
 
 def _test_kernels() -> None:
-    from swinggate.selftest import check
+    from swinggate.startup.selftest import check
 
     check()
-    _unload("swinggate.selftest")
+    _unload("swinggate.startup.selftest")
 
 
 def _unload(name: str) -> None:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import machine
 from micropython import kbd_intr  # type: ignore[import-not-found]
 
-from swinggate.gateway import LONG_POLL_US
-from swinggate.integers import SMALL
+from swinggate.core.gateway import LONG_POLL_US
+from swinggate.maths.integers import SMALL
 from swinggate.ports import Pace, Port
 from swinggate.shim import const, micropython, ptr8
 
 if TYPE_CHECKING:
-    from swinggate.gateway import Hardware
+    from swinggate.core.gateway import Hardware
 
 PACKET = const(64)  # bytes, on full-speed USB
 _BYTES_A_CALL = const(32)

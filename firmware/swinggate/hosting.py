@@ -7,18 +7,18 @@ from random import getrandbits
 from time import sleep
 from typing import TYPE_CHECKING, Any
 
-from swinggate.adapter import Adapter
-from swinggate.block import ERA, FILLED, TICK
-from swinggate.clock import TICK_BITS, TICK_MASK
-from swinggate.gateway import Gateway, Hardware
-from swinggate.integers import SMALL, words
-from swinggate.point import POINT_WORDS, Point
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ERA, FILLED, TICK
+from swinggate.core.clock import TICK_BITS, TICK_MASK
+from swinggate.core.gateway import Gateway, Hardware
+from swinggate.core.named_point import POINT_WORDS, Point
+from swinggate.maths.integers import SMALL, words
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from swinggate.point import Channel
-    from swinggate.points import Points
+    from swinggate.core.named_point import Channel
+    from swinggate.core.points import Points
     from swinggate.ports import Port
     from swinggate.reading import Reading
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.adapter import Adapter
+from swinggate.core.adapter import Adapter
 
 if TYPE_CHECKING:
-    from swinggate.gateway import Hardware
+    from swinggate.core.gateway import Hardware
     from swinggate.reading import Reading
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.clock import TICK_MASK
+from swinggate.core.clock import TICK_MASK
 
 if TYPE_CHECKING:
-    from swinggate.gateway import Hardware
+    from swinggate.core.gateway import Hardware
 
 
 class Port:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.block import ERA, TICK
-from swinggate.clock import TICK_BITS
-from swinggate.decades import DECADES, load, store
+from swinggate.core.block import ERA, TICK
+from swinggate.core.clock import TICK_BITS
+from swinggate.maths.decades import DECADES, load, store
 from swinggate.quality import ABSENT, BAD, BAD_TIME, NO_READING, OVER_RANGE, SUSPECT_TIME, UNDER_RANGE
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
-    from swinggate.values import Scale
+    from swinggate.core.block import Block
+    from swinggate.core.values import Scale
 
 
 class Reading:

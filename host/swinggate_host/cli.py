@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from swinggate_sim.errors import Failure, UserError
+from swinggate_common.errors import Failure, UserError
 
 COMMANDS = {
     "demo": "simulate a built-in pump end to end, and write a report",

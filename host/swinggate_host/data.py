@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
+from swinggate_common.errors import UserError
+from swinggate_common.units import parse_duration
 from swinggate_host.export.request import Request, parse_time
 from swinggate_host.export.selection import LONG_SCHEMA, Selection
 from swinggate_host.store import open_store
-from swinggate_host.units import parse_duration
-from swinggate_sim.errors import UserError
 
 __all__ = ["UserError", "read"]
 

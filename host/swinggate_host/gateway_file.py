@@ -9,10 +9,10 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from swinggate_common.errors import UserError, suggest
 from swinggate_host.adapters import TYPES, settings_class
-from swinggate_host.adapters.base import AdapterSettings, Period, Settings, Text
-from swinggate_host.plan.model import Role
-from swinggate_sim.errors import UserError, suggest
+from swinggate_host.model.parts import Role
+from swinggate_host.model.settings import AdapterSettings, Period, Settings, Text
 
 LARGEST_FILE = 1 << 20
 Model = TypeVar("Model", bound=BaseModel)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from swinggate.hosting import Host
-from swinggate.integers import SMALL
+from swinggate.maths.integers import SMALL
 from swinggate.ports import Port
+from swinggate_common.errors import UserError
 from swinggate_host.gateway_file import load_gateway
-from swinggate_host.plan.builder import Target
+from swinggate_host.model.builder import Target
 from swinggate_host.plan.planner import Plan, make_plan
-from swinggate_sim.errors import UserError
 from swinggate_sim.loading import load_plan
 
 LONGEST_STEP_US = SMALL // 2

@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from swinggate_common.errors import UserError
 from swinggate_host.plan.planner import Plan
 from swinggate_sim.board import SimulatedBoard, profile_of
-from swinggate_sim.errors import UserError
 
-TURN = 0.01  # seconds between visits to the boards, unless a host speaks
+TURN = 0.01  # seconds between links to the boards, unless a host speaks
 CHUNK = 4096
 
 

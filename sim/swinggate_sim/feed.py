@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swinggate import quality
-from swinggate.block import ARRIVED_ERA, END, ERA, FILLED, HEADER, POINTS, WIDTH, Block
-from swinggate.clock import TICK_BITS, TICK_MASK
-from swinggate.decades import DECADE, MOST_DECADES
-from swinggate.labels import LABEL_COUNT, LABEL_STARTS, LONGEST_LABEL, Labels
+from swinggate.core.block import ARRIVED_ERA, END, ERA, FILLED, HEADER, POINTS, WIDTH, Block
+from swinggate.core.clock import TICK_BITS, TICK_MASK
+from swinggate.core.labels import LABEL_COUNT, LABEL_STARTS, LONGEST_LABEL, Labels
+from swinggate.maths.decades import DECADE, MOST_DECADES
 from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, Batch, Cells, SparseCells
 
 Ticks = NDArray[np.int64]

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
 from swinggate_sim.jit import accelerate, accelerate_namespace
 
 

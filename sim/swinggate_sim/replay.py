@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from swinggate.block import HEARD_ERA, HEARD_TICK
-from swinggate.clock import TICK_BITS, TICK_MASK
-from swinggate.router import Router
+from swinggate.core.block import HEARD_ERA, HEARD_TICK
+from swinggate.core.clock import TICK_BITS, TICK_MASK
+from swinggate.core.router import Router
 from swinggate_sim.feed import Feed
 
 NEAR = 256  # rows

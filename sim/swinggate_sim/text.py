@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
 
 
 def read_text(path: Path) -> str:

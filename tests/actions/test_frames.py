@@ -6,12 +6,12 @@ from fractions import Fraction
 
 import pytest
 
+from rigs.replays import NAN, batch_of, gateway_of, run
 from swinggate.actions.concentrator import Concentrator
-from swinggate.block import FIRST, POINTS
+from swinggate.core.block import FIRST, POINTS
+from swinggate_common.errors import UserError
 from swinggate_host.adapters.concentrating import Concentrating
-from swinggate_sim.errors import UserError
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, gateway_of, run
 
 ERA = 1 << 29
 

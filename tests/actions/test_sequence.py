@@ -5,14 +5,14 @@ import numpy as np
 import polars as pl
 import pytest
 
+from rigs.replays import NAN, batch_of, finish, run
+from swinggate_common.errors import UserError
 from swinggate_host.cli import main
-from swinggate_host.firmware_build import compile_plan
 from swinggate_host.gateway_file import load_gateway
+from swinggate_host.release.compiler import compile_plan
 from swinggate_host.simulation.run import simulate
-from swinggate_sim.errors import UserError
 from swinggate_sim.recordings import ReadOptions, open_recording
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, finish, run
 
 EXAMPLE = Path(__file__).parents[2] / "boards/examples/three_phase.toml"
 SITES = ["b90", "fg", "fl"]

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from swinggate.block import FILLED, HEADER, POINTS, TICK
+from rigs.replays import NAN, batch_of, run
+from swinggate.core.block import FILLED, HEADER, POINTS, TICK
 from swinggate.quality import BAD, MISSED, SUSPECT
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, run
 
 ERA = 1 << 29
 

@@ -5,10 +5,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from rigs.hosts import EXAMPLES, SimulatedHost, plan_of, ramp
 from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH, START, STOP_ADAPTER
 from swinggate.quality import BAD, MISSED, OVER_RANGE, STOPPED, UNDER_RANGE
-from swinggate_sim.errors import UserError
-from tests.board.hosts import EXAMPLES, SimulatedHost, plan_of, ramp
+from swinggate_common.errors import UserError
 
 
 def gateway(period="10ms", points="a = {pin = 26}", board="pico", keys="", rest=""):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from swinggate_host.boards import board_names, load_board
-from swinggate_host.release import release_files
+from rigs.hosts import plan_of
+from swinggate_common.errors import UserError
+from swinggate_host.model.boards import board_names, load_board
+from swinggate_host.release.files import release_files
 from swinggate_host.serving import simulated_board
-from swinggate_sim.errors import UserError
-from tests.board.hosts import plan_of
 
 NATIVE_CODES = {"armv6m": 4, "armv7m": 5, "xtensawin": 10, "rv32imc": 11}
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from swinggate import clock
+from rigs.hosts import SimulatedHost, plan_of
+from swinggate.core import clock
 from swinggate.outputs.protocol import ASK_TIME
 from swinggate_host.serving import simulated_board
 from swinggate_host.wire.frames import Health, Hello, Log, Time
 from swinggate_sim.board import ESP32, RP2, TICKS_PERIOD
 from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG
-from tests.board.hosts import SimulatedHost, plan_of
 
 GATEWAY = '[[input]]\ntype = "adc"\nperiod = "1s"\npoints.a = {pin = 26}\n'
 either_chip = pytest.mark.parametrize("profile", [RP2, ESP32], ids=["rp2", "esp32"])

@@ -5,11 +5,11 @@ import subprocess
 import mpy_cross
 import pytest
 
-from swinggate_host.board_source import PACKAGE
-from swinggate_host.firmware_build import compile_modules, compile_plan
-from swinggate_host.linker import LINKED, linked
-from swinggate_sim.errors import UserError
-from tests.board.hosts import plan_of
+from rigs.hosts import plan_of
+from swinggate_common.errors import UserError
+from swinggate_host.release.compiler import compile_modules, compile_plan
+from swinggate_host.release.linker import LINKED, linked
+from swinggate_host.release.source import PACKAGE
 
 KERNEL = """
 @micropython.viper

@@ -7,11 +7,11 @@ import time
 import numpy as np
 import pytest
 
+from rigs.hosts import SimulatedHost, board_files, emulated, plan_of
 from swinggate.outputs.protocol import ASK_HELLO, EVERY_ADAPTER, FLUSH
-from swinggate_host.firmware_build import compile_modules, write_files
+from swinggate_host.release.compiler import compile_modules, write_files
 from swinggate_host.serving import simulated_board
 from swinggate_host.wire.frames import Health, command
-from tests.board.hosts import SimulatedHost, board_files, emulated, plan_of
 from tests.routing.test_hosting import PAGE, PRINTED
 
 TEXT = '[[output]]\ntype = "text"\n'
@@ -163,9 +163,9 @@ def test_a_c3_does_not_hold_back_a_line_that_fills_a_packet():
 
 ALLOCATES_NOTHING = """
 import micropython, time
-from swinggate.clock import Clock
+from swinggate.core.clock import Clock
 from swinggate.console import {console}
-from swinggate.gateway import Hardware
+from swinggate.core.gateway import Hardware
 
 def run(console, line):
     micropython.heap_lock()

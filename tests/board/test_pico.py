@@ -8,9 +8,9 @@ from functools import cache
 import numpy as np
 import pytest
 
+from rigs.hosts import EXAMPLES, board_files, emulated, plan_of
 from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH, START, STOP_ADAPTER
 from swinggate_host.wire.frames import Health, Hello, Log
-from tests.board.hosts import EXAMPLES, board_files, emulated, plan_of
 
 EXAMPLE = (EXAMPLES / "pico_adc.toml").read_text()
 COUNTS = (2000 + np.random.default_rng(1).normal(0, 6, 5003).cumsum()).astype(int).tolist()

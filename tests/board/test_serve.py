@@ -8,14 +8,14 @@ from contextlib import contextmanager
 import pytest
 import serial
 
+from rigs.hosts import EXAMPLES, PortHost
 from swinggate.outputs.protocol import ASK_HELLO
 from swinggate_host.cli import main
 from swinggate_host.gateway_file import load_gateway
-from swinggate_host.generated_sensors import generated_sensors
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.serving import simulated_board
+from swinggate_host.simulation.generated_sensors import generated_sensors
 from swinggate_host.wire.frames import Data, Hello
-from tests.board.hosts import EXAMPLES, PortHost
 
 PICO, ESP32 = (str(EXAMPLES / name) for name in ("pico_adc.toml", "esp32_loop.toml"))
 

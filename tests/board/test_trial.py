@@ -6,18 +6,18 @@ from types import SimpleNamespace
 
 import pytest
 
+from rigs.hosts import SimulatedHost
 from swinggate.outputs.protocol import CONFIRM
-from swinggate.trial import ACTIVE, TRIED, VERDICT
+from swinggate.startup.trial import ACTIVE, TRIED, VERDICT
 from swinggate_host import deploy
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
-from swinggate_host.release import TRIAL
+from swinggate_host.release.files import TRIAL
 from swinggate_host.serving import simulated_board
 from swinggate_host.wire.frames import Hello
 from swinggate_sim.board import ESP32, RP2
 from swinggate_sim.board.machine import Reset
 from swinggate_sim.board.time import Time
-from tests.board.hosts import SimulatedHost
 from tests.board.test_boot import GATEWAY, either_chip
 from tests.deploy.boards import with_plugin
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from rigs.replays import gateway_of
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.serving import simulated_board
-from tests.support.replays import gateway_of
 
 SENDS = '[[output]]\ntype = "text"\nport = "uart"\ntx = %d\n'
 ADC = '[[input]]\ntype = "adc"\nperiod = "1s"\npoints.a.pin = %d\n'

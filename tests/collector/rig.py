@@ -7,14 +7,14 @@ from random import Random
 import numpy as np
 import polars as pl
 
-from swinggate.block import POINTS
+from rigs.replays import gateway_of
+from swinggate.core.block import POINTS
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Clocks
-from swinggate_host.plan.builder import Target
+from swinggate_host.model.builder import Target
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.store import open_store
 from swinggate_sim.board import SimulatedBoard
-from tests.support.replays import gateway_of
 
 START_US = 1_700_000_000 * 10**6
 DOOR = '[[action]]\ntype = "door"\nsignals = ["tank.level"]\ndeviation = 2\n'

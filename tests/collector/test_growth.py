@@ -7,7 +7,7 @@ from swinggate.outputs import frames, link
 from swinggate.outputs.protocol import ACK, VERSION
 from swinggate_host.collector.loop import Loop
 from swinggate_host.collector.transport import PortEvent
-from swinggate_host.description import FIRST_HEALTH
+from swinggate_host.wire.description import FIRST_HEALTH
 from swinggate_host.wire.frames import command
 from tests.collector.rig import Sensed, plan_of, query, stored_levels
 

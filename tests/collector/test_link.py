@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from swinggate.outputs.protocol import SEQUENCE_MASK
+from swinggate_common.errors import UserError
+from swinggate_host.collector.control import Control
 from swinggate_host.collector.core import Collector
-from swinggate_host.collector.errand import Errand
 from swinggate_host.store import open_store
 from swinggate_sim.board import ESP32
-from swinggate_sim.errors import UserError
 from tests.collector.rig import DOOR, INVENTORY, Sensed, plan_of
 
 
@@ -319,11 +319,11 @@ def test_a_second_collector_is_refused(rig_of):
 def test_an_errand_is_repeated_until_it_is_done(rig_of, seed):
     rig = rig_of(Sensed(plan_of(actions=DOOR), seed))
     rig.run(1)
-    visit = rig.collector.sessions["port0"].visit
+    link = rig.collector.sessions["port0"].link
     rig.down = noise(seed, 0.5)
     for action in ("stop", "start", "flush"):
-        visit.errands = [errand := Errand(visit.hello.description, action, "door")]
+        link.controls = [control := Control(link.hello.description, action, "door")]
         rig.run(15)
-        assert rig.collector.is_stored(visit, errand)
-        assert [each.running for each in visit.status.adapters if each.name == "door"] == [action != "stop"]
+        assert rig.collector.is_stored(link, control)
+        assert [each.running for each in link.status.adapters if each.name == "door"] == [action != "stop"]
     assert rig.query("SELECT reason FROM losses") == [("stopped",)]

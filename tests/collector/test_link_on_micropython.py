@@ -1,15 +1,15 @@
 """The link must write the same bytes on MicroPython, given the same commands, and allocate nothing."""
 
+from swinggate_host.collector.control import Control
 from swinggate_host.collector.core import Collector
-from swinggate_host.collector.errand import Errand
 from swinggate_host.collector.session import Clocks
-from swinggate_host.firmware_build import compile_plan, write_files
+from swinggate_host.release.compiler import compile_plan, write_files
 from swinggate_sim.loading import load_plan
 from tests.collector.rig import DOOR, INVENTORY, plan_of, query
 
 STEPS = 6000
 BENCH = """
-from swinggate.gateway import Hardware
+from swinggate.core.gateway import Hardware
 
 class Bench:
     def __init__(self, build, sink):
@@ -90,8 +90,8 @@ def test_the_link_is_the_same_on_micropython(mpy32, db):
             if not 1000 < step < 4500:
                 collector.receive("port", bytes(sent[before:]))
             if action := {300: "stop", 500: "start", 700: "flush"}.get(step):
-                visit = collector.sessions["port"].visit
-                visit.errands = [Errand(visit.hello.description, action, "door")]
+                link = collector.sessions["port"].link
+                link.controls = [Control(link.hello.description, action, "door")]
             waiting += collector.step().get("port", b"")
             outgoing, waiting = (waiting, b"") if bench.at == bench.end else (b"", waiting)
             commands += bytes([len(outgoing)]) + outgoing

@@ -225,7 +225,7 @@ def test_a_serial_device_is_collected_with_a_live_table(db):
 
 
 def test_an_emulated_pico_is_collected_and_controlled(pico, db, capsys):
-    from tests.board.hosts import EXAMPLES, board_files, emulated, plan_of
+    from rigs.hosts import EXAMPLES, board_files, emulated, plan_of
 
     files = board_files(plan_of((EXAMPLES / "pico_adc.toml").read_text()))
     with emulated(pico, files, counts=[1000] * 20 + [3000] * 20) as host:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from swinggate.block import HEADER, POINTS, WIDTH
+from swinggate.core.block import HEADER, POINTS, WIDTH
 from swinggate.outputs.protocol import DATA, HEALTH, LABEL, OLDEST_DATA, SNAPSHOT
 from swinggate.quality import ABSENT
 from tests.collector.rig import DOOR, Sensed, plan_of

@@ -6,13 +6,13 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
+from rigs.replays import NAN, batch_of, run
+from swinggate_common.errors import UserError
 from swinggate_host.collector.core import Collector
 from swinggate_host.store import notes, open_store, store_capture
 from swinggate_host.store.reader import EPOCH
-from swinggate_host.table import FLAG_NAMES, SCHEMA, quality_name
-from swinggate_sim.errors import UserError
+from swinggate_host.wire.table import FLAG_NAMES, SCHEMA, quality_name
 from tests.collector.rig import query
-from tests.support.replays import NAN, batch_of, run
 
 GATEWAY = """
     [[input]]
@@ -149,7 +149,7 @@ def test_health_and_the_log_stay_bounded(rig_of, monkeypatch):
     monkeypatch.setattr(notes, "OLD_HEALTHS", 5)
     rig = rig_of()
     rig.run(1)
-    status = rig.collector.sessions["port0"].visit.status
+    status = rig.collector.sessions["port0"].link.status
     for number in range(300):
         notes.add_status(rig.collector.connection, "site", 1, replace(status, uptime=number))
         notes.add_log(rig.collector.connection, "site", 0, f"line {number}\r\n" * 20)

@@ -6,9 +6,9 @@ from unittest.mock import patch
 
 import pytest
 
+from rigs.stores import store_of
 from swinggate.actions.door import LEVELS, Door
 from tests.core.test_door import compress
-from tests.export.stores import store_of
 from tests.support.parity import assert_same_on_micropython
 
 ANGLE = 'unit = "deg"'

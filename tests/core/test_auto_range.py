@@ -14,19 +14,19 @@ from random import Random
 
 import pytest
 
+from rigs.inputs import fake_board, player
+from rigs.inputs.bus import framed
+from rigs.inputs.fake_board import Board, Bus
+from rigs.inputs.rig import Rig, bad
+from rigs.inputs.rig import plan_of as input_plan
+from rigs.replays import NAN, batch_of, run
+from rigs.stores import store_of
 from swinggate.quality import OVER_RANGE, UNDER_RANGE
-from swinggate_host.firmware_build import compile_modules, compile_plan, write_files
+from swinggate_host.release.compiler import compile_modules, compile_plan, write_files
 from tests.core.test_door import compress, worst_error
-from tests.export.stores import store_of
-from tests.inputs import fake_board, player
-from tests.inputs.bus import framed
-from tests.inputs.fake_board import Board, Bus
-from tests.inputs.rig import Rig, bad
-from tests.inputs.rig import plan_of as input_plan
 from tests.inputs.test_nmea import sentence
 from tests.routing.gateways import Live, plan_of
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, run
 
 PLAUSIBLE = [0.987, 230.4, 0.012, 21474.837, 2147483.647, 2147483.65, 50_000_000, -50_000_004, 1_800_000_001, 2e12, 0]
 METER = '[[input]]\ntype = "external"\nname = "a"\nperiod = "1s"\npoints.x = {}\n'

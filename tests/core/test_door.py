@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from swinggate_sim.errors import UserError
+from rigs.replays import NAN, batch_of, run
+from swinggate_common.errors import UserError
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, run
 
 BOUNDED = ("strict", "fitted")
 YEAR_MS = 365 * 86400 * 1000

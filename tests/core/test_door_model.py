@@ -7,14 +7,14 @@ from random import Random
 
 import pytest
 
+from rigs.replays import NAN, gateway_of
 from swinggate.actions.door import LOOKAHEAD
-from swinggate.points import RECORDS, USED
-from swinggate_host.plan.builder import Target
+from swinggate.core.points import RECORDS, USED
+from swinggate_host.model.builder import Target
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.simulation.run import replay_hardware
 from swinggate_sim.loading import load_plan
 from tests.core.test_door import compress, gateway
-from tests.support.replays import NAN, gateway_of
 
 
 def strict_run(run, deviation, minimum, maximum):

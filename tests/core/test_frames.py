@@ -10,19 +10,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from swinggate.clock import TICK_BITS, TICK_MASK
-from swinggate.integers import SMALL, multiply_divide
+from rigs.replays import NAN, batch_of, run
+from swinggate.core.clock import TICK_BITS, TICK_MASK
+from swinggate.core.points import CATEGORY, ENTRY, RECORDS, REPORT, Points
+from swinggate.maths.integers import SMALL, multiply_divide
 from swinggate.outputs.capture import Capture as CaptureOutput
 from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, Encoder, largest_payload
 from swinggate.outputs.frames import FrameOutput
 from swinggate.outputs.wire import Wire
-from swinggate.points import CATEGORY, ENTRY, RECORDS, REPORT, Points
 from swinggate.quality import BAD, SUSPECT
 from swinggate_host.wire.capture import Capture
 from swinggate_host.wire.frames import _unstuff
 from swinggate_host.wire.payload import NEVER, ROW, decode_payload
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, run
 
 PERIODS = [1, 10, 2**28]
 int32 = st.integers(-(2**31), 2**31 - 1)

@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rigs.replays import NAN, batch_of, run
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, run
 
 
 def count(states, times=None, keys="flush_size = 100", point='kind = "text"', block_rows=16, source=""):

@@ -4,10 +4,10 @@ import re
 import zlib
 from pathlib import Path
 
+from swinggate.core.points import RECORDS, Points
 from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, Encoder
 from swinggate.outputs.protocol import ACK, ASK_HELLO, OLDEST_DATA
 from swinggate.outputs.wire import Wire
-from swinggate.points import RECORDS, Points
 from swinggate.quality import BAD
 from swinggate_host.wire.frames import command
 

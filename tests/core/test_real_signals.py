@@ -6,13 +6,13 @@ from math import lcm
 
 import pytest
 
+from bench import compression
+from rigs.replays import finish
+from rigs.signals import peer_results, read_signal, replay_signal
 from swinggate.actions.door import LOOKAHEAD
-from swinggate.clock import TICK_BITS
-from swinggate_host.units import power_of_ten_within
-from tests.bench import compression
+from swinggate.core.clock import TICK_BITS
+from swinggate_common.units import power_of_ten_within
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import finish
-from tests.support.signals import peer_results, read_signal, replay_signal
 
 SIGNALS = range(16)
 

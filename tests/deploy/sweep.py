@@ -5,8 +5,8 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from emulators.runtimes import Pico
 from tests.deploy.cuts import SCENARIOS, boot, record
-from tests.emulators.runtimes import Pico
 
 
 def main():

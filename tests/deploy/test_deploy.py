@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 import serial
 
-from swinggate_host.boards import board_names, load_board
+from swinggate_common.errors import UserError
 from swinggate_host.collector.client import wait_for_hello
 from swinggate_host.collector.ports import claiming
 from swinggate_host.deploy import deployment, installing, repl, watching
 from swinggate_host.deploy.identity import Identity, architecture_for, how_to_install
 from swinggate_host.deploy.watching import Heard
-from swinggate_sim.errors import UserError
+from swinggate_host.model.boards import board_names, load_board
 from tests.deploy.boards import ADC, UART_LINK, digest_of, edited, mpremote, run_for, usb_port, with_more
 
 GUARDED = "import machine, time\nw = machine.WDT(timeout=700)\nwhile True:\n    w.feed()\n    time.sleep_ms(50)\n"
@@ -139,12 +139,12 @@ def test_a_port_that_returns_under_another_name_is_followed(running, cli, tmp_pa
 
 
 def test_a_board_whose_host_dies_in_mid_copy_restarts_by_itself(running):
-    visit = repl.Repl(running.port)
-    visit.enter()
-    visit.call("attend")
-    visit.evaluate("UNATTENDED_MS", "UNATTENDED_MS = 500")
-    visit._begin("receive", ([("/half", [4096])],))
-    visit.close()
+    link = repl.Repl(running.port)
+    link.enter()
+    link.call("attend")
+    link.evaluate("UNATTENDED_MS", "UNATTENDED_MS = 500")
+    link._begin("receive", ([("/half", [4096])],))
+    link.close()
     assert runs(running, ADC)
 
 

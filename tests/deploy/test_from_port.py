@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from swinggate_host.boards import board_names, load_board
+from rigs.hosts import SimulatedHost
+from swinggate_common.errors import UserError
 from swinggate_host.collector.client import wait_for_hello
-from swinggate_host.deploy.overhearing import Overheard
+from swinggate_host.deploy.sniffing import Sniffed
 from swinggate_host.deploy.surveying import gateway_file_for, wiring_for
-from swinggate_sim.errors import UserError
-from tests.board.hosts import SimulatedHost
+from swinggate_host.model.boards import board_names, load_board
 from tests.deploy.boards import mpremote, run_for
 
 GGA = "$GPGGA,123519,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,*47\r\n"
@@ -62,7 +62,7 @@ def written_for(lines, board="pico", step_ms=100):
     ]
     pieces.insert(0, (-step_ms, pieces[-1][1][-4:]))
     board = load_board(board)
-    return gateway_file_for(Overheard(9600, [pieces]), "heard", board, wiring_for(board, None, None))
+    return gateway_file_for(Sniffed(9600, [pieces]), "heard", board, wiring_for(board, None, None))
 
 
 @pytest.mark.parametrize(

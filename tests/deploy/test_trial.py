@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from rigs.hosts import emulated
 from swinggate_host.collector.client import ask_port, wait_for_hello
 from swinggate_host.deploy import deployment
-from tests.board.hosts import emulated
 from tests.deploy.boards import ADC, UART_LINK, digest_of, edited, mpremote, query, run_for, with_more, with_plugin
 from tests.deploy.cuts import what_boots
 

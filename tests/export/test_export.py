@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
+from rigs.replays import NAN, batch_of, run
+from rigs.stores import DOOR, INVENTORY, store_of, tank_capture
 from swinggate_host.cli import main
 from swinggate_host.data import UserError, read
 from swinggate_host.store import open_store
-from tests.export.stores import DOOR, INVENTORY, store_of, tank_capture
-from tests.support.replays import NAN, batch_of, run
 
 AWKWARD = ["</script>", "=1+1", "a,b c", "+/#", "'; DROP", 'say "hi"\n']
 SECONDS = range(0, 101_000, 1000)

@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from rigs.sites import Site, at, long_store
 from swinggate_host.data import read
 from swinggate_host.export import wide
 from swinggate_host.store import database, extract, open_store
-from tests.export.sites import Site, at, long_store
 from tests.report.conftest import read_report  # noqa: F401
 
 METHODS = ["interpolate", "mean", "min", "max"]

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from swinggate_common.errors import UserError
 from swinggate_host.export import resample
 from swinggate_host.export.resample import Grid, Resampler
 from swinggate_host.store.line import Shape
 from swinggate_host.store.signals import Quantity
-from swinggate_host.table import SCHEMA
-from swinggate_sim.errors import UserError
+from swinggate_host.wire.table import SCHEMA
 
 LINEAR, STEP = Shape(Quantity("number")), Shape(Quantity("number"), step=True)
 ANGLE, TEXT = Shape(Quantity("number", "deg", 360)), Shape(Quantity("text"), step=True)

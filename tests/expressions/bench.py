@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from swinggate.block import HEADER, POINTS, STOP, Block
-from swinggate.decades import load
+from swinggate.core.block import HEADER, POINTS, STOP, Block
+from swinggate.maths.decades import load
 from swinggate.quality import ABSENT, BAD
-from swinggate_host.adapters.base import Point
 from swinggate_host.expressions import parse_expression
-from swinggate_host.plan.builder import Builder, Target
-from swinggate_host.plan.model import Signal
+from swinggate_host.model.builder import Builder, Target
+from swinggate_host.model.parts import Signal
+from swinggate_host.model.settings import Point
 from swinggate_sim.loading import load_plan
 
 

@@ -11,11 +11,11 @@ from unittest.mock import patch
 import pytest
 from simpleeval import DEFAULT_OPERATORS, SimpleEval
 
-from swinggate import two_words
-from swinggate.decades import MOST_DECADES
-from swinggate_host.firmware_build import compile_modules, write_files
-from swinggate_host.plan.model import HIGHEST, LOWEST
-from swinggate_sim.errors import UserError
+from swinggate.maths import two_words
+from swinggate.maths.decades import MOST_DECADES
+from swinggate_common.errors import UserError
+from swinggate_host.model.parts import HIGHEST, LOWEST
+from swinggate_host.release.compiler import compile_modules, write_files
 from swinggate_sim.jit import accelerate_namespace
 from swinggate_sim.loading import load_plan
 from tests.expressions.bench import compile_expression

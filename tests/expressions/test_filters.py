@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from swinggate_host.firmware_build import compile_plan
+from rigs.replays import NAN, batch_of, gateway_of, run
+from swinggate_common.errors import UserError
 from swinggate_host.plan.planner import make_plan
-from swinggate_sim.errors import UserError
+from swinggate_host.release.compiler import compile_plan
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, gateway_of, run
 
 TANK = """
 [[input]]

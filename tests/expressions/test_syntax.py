@@ -2,9 +2,9 @@ from fractions import Fraction
 
 import pytest
 
-from swinggate.block import HEADER, POINTS
+from swinggate.core.block import HEADER, POINTS
 from swinggate.quality import ABSENT, BAD, CALCULATION_ERROR, OVER_RANGE, SILENT, SUSPECT, UNDER_RANGE
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
 from swinggate_sim.loading import load_plan
 from tests.expressions.bench import compile_expression, evaluate
 

@@ -5,14 +5,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from swinggate.points import LEVEL_SHIFT
-from swinggate_host.firmware_build import compile_modules, write_files
+from emulators.runtimes import Mpy32
+from rigs.replays import gateway_of
+from swinggate.core.points import LEVEL_SHIFT
 from swinggate_host.plan.planner import make_plan
+from swinggate_host.release.compiler import compile_modules, write_files
 from swinggate_host.wire.capture import Capture
 from swinggate_host.wire.payload import CHANNEL, FLAGS, KIND, LOST, TICKS, VALUE
 from swinggate_sim.jit import accelerate
-from tests.emulators.runtimes import Mpy32
-from tests.support.replays import gateway_of
 
 HEAP = "96k"
 STRAY_BYTES = 64  # a stale pointer on the stack can keep a block or two from the collector for a while

@@ -6,7 +6,7 @@ from binascii import crc32, hexlify
 import plan
 from settings import DAYS, FIRST_TICKS_US, OUTAGES, PERIOD_US, SIGNALS
 
-from swinggate.gateway import Hardware
+from swinggate.core.gateway import Hardware
 
 ACK, ASK_HELLO, ASK_TIME = 1, 2, 3
 TIME_FRAME = 7

@@ -150,7 +150,7 @@ class Run:
             adapter.running &= planned.role == "output"
         for block in router.inputs:
             block.timeout = 0
-        while link.queue.frames or self.is_busy or any(self._visits_with_events()):
+        while link.queue.frames or self.is_busy or any(self._links_with_events()):
             self._advance()
             require(board.seconds < calm_until + PATIENCE, "the queue still has frames, long after the last fault")
         self.collector.step(last=True)
@@ -163,8 +163,8 @@ class Run:
     def _running(self):
         return (adapter.running for adapter in self.taps.adapters.values())
 
-    def _visits_with_events(self):
-        return (visit.events for session in self.collector.sessions.values() for visit in session.visits)
+    def _links_with_events(self):
+        return (link.events for session in self.collector.sessions.values() for link in session.links)
 
     def _advance(self, seconds=None):
         """One pass of the board, then one of the host."""

@@ -6,15 +6,15 @@ from math import inf
 from pathlib import Path
 from random import Random
 
-from swinggate_host.generated_sensors import Talker, generated_sensors
+from rigs.replays import gateway_of
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.serving import simulated_board
+from swinggate_host.simulation.generated_sensors import Talker, generated_sensors
 from swinggate_sim.faults.schedule import Kind
 from swinggate_sim.faults.sensor import Sensor
 from tests.faults.truth import Said
 from tests.generated.feeds import Process, fed_board, is_meter
 from tests.generated.gateways import drawn
-from tests.support.replays import gateway_of
 
 LIMIT = 100_000  # of the tank's numbers
 HEADING = '[[filter]]\ntype = "compute"\npoint = "heading"\nexpression = "count * 11.7 % 360"\nunit = "deg"'

@@ -6,11 +6,11 @@ from decimal import Decimal
 from functools import cache
 from itertools import takewhile
 
-from swinggate import points
-from swinggate.adapter import Adapter
-from swinggate.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH
-from swinggate.clock import TICK_BITS
-from swinggate.decades import DECADE_SHIFT, DECADES
+from swinggate.core import points
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH
+from swinggate.core.clock import TICK_BITS
+from swinggate.maths.decades import DECADE_SHIFT, DECADES
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE, STOPPED
 from tests.faults.truth import FLAGS, Boot, Drop, Sample, Track
 
@@ -50,13 +50,13 @@ class Taps:
         self.boot = Boot(self.gateway.hardware.boot, began, clock.tick_us, board.rate)
         stream = plan.builder.streams[0]
         self.link = self.adapters[stream.output]
-        for offer in stream.offers:
-            self._tap_channel(offer)
+        for channel in stream.channels:
+            self._tap_channel(channel)
         for asset, block in zip(plan.builder.assets, self.gateway.blocks, strict=True):
             if asset.is_input:
                 self._tap_input(asset, block)
         self._tap_queue(self.link.queue)
-        channels = [offer.channel for offer in plan.builder.offers]
+        channels = [channel.description for channel in plan.builder.channels]
         self.boot.fitted = {each.name: float(each.deviation) for each in channels if each.door == "fitted"}
         for planned, adapter in self.adapters.items():
             if (planned.role, planned.type) == ("output", "text"):
@@ -69,19 +69,27 @@ class Taps:
         for signal in asset.recorded:
             after(tap, "process", self._sampler(signal, self.boot.read.setdefault(signal.name, [])))
 
-    def _tap_channel(self, offer):
-        channel, signal, maker = offer.channel, offer.signals[0], self.adapters[offer.maker]
-        wrap = float(channel.wrap) if channel.wrap and channel.kind == "number" else None
-        deviation = float(channel.deviation or 0)
-        facts = channel.kind, channel.unit, channel.step, wrap, channel.door, deviation, channel.min_interval
-        track = self.boot.tracks[channel.name] = Track(channel.name, *facts, signal.rounded)
+    def _tap_channel(self, channel):
+        description, signal, maker = channel.description, channel.signals[0], self.adapters[channel.maker]
+        wrap = float(description.wrap) if description.wrap and description.kind == "number" else None
+        deviation = float(description.deviation or 0)
+        facts = (
+            description.kind,
+            description.unit,
+            description.step,
+            wrap,
+            description.door,
+            deviation,
+            description.min_interval,
+        )
+        track = self.boot.tracks[description.name] = Track(description.name, *facts, signal.rounded)
 
         def stopped(era, tick):
             track.samples.append(Sample(self.board.seconds, (era << TICK_BITS) + tick, None, names_of(BAD | STOPPED)))
 
         after(maker, "stop", stopped)
-        if channel.kind == "report":
-            self._tap_reports(offer, maker, track)
+        if description.kind == "report":
+            self._tap_reports(channel, maker, track)
         else:
             after(maker, "process", self._sampler(signal, track.samples))
 
@@ -115,19 +123,19 @@ class Taps:
             return "true" if key else "false"
         return f"{((key + channel.bias) * Decimal(channel.resolution)).normalize():f}"
 
-    def _tap_reports(self, offer, inventory, track):
-        channel, records, samples = offer.channel, self.gateway.router.points.records, track.samples
-        track.in_percent, track.most_categories = channel.percentage, channel.entries - len(RESERVED)
+    def _tap_reports(self, channel, inventory, track):
+        description, records, samples = channel.description, self.gateway.router.points.records, track.samples
+        track.in_percent, track.most_categories = description.percentage, description.entries - len(RESERVED)
 
         def take(is_draft):
             waiting = range(points.RECORDS, records[points.USED], points.RECORD)
             (number, era, tick, _, flags), *rest = [records[at : at + points.RECORD] for at in waiting] or [[-1] * 5]
-            if number != offer.number or flags & BAD:
+            if number != channel.number or flags & BAD:
                 return
             amounts = {}
             for _, kind, key, amount, _ in takewhile(lambda record: record[0] == points.ENTRY, rest):
-                unit = 0.01 if channel.percentage and kind != points.TOTAL else float(channel.total_resolution)
-                name = RESERVED.get(kind) or self._category(channel, key)
+                unit = 0.01 if description.percentage and kind != points.TOTAL else float(description.total_resolution)
+                name = RESERVED.get(kind) or self._category(description, key)
                 amounts[name] = amounts.get(name, 0) + amount * unit
             sample = Sample(self.board.seconds, (era << TICK_BITS) + tick, amounts, frozenset(), 0, is_draft)
             if samples and samples[-1].is_draft and samples[-1][1:3] == sample[1:3]:
@@ -140,15 +148,15 @@ class Taps:
                 key, flags = row[place : place + 2] if place else (0, BAD)
                 if row[POINTS + 1] & NO_READING:
                     continue
-                if flags & OVER_RANGE and channel.category_kind == "text":
+                if flags & OVER_RANGE and description.category_kind == "text":
                     track.counted.append("(other)")
                 elif not flags & ABSENT or not skips_absent:
-                    track.counted.append("(missing)" if flags & (BAD | ABSENT) else self._category(channel, key))
+                    track.counted.append("(missing)" if flags & (BAD | ABSENT) else self._category(description, key))
 
         after(self.link, "write", lambda _: take(False))
         after(inventory, "preview", lambda _: take(True))
-        if not channel.by_time:
-            place, _, skips_absent, *_ = offer.maker.call.arguments[0]
+        if not description.by_time:
+            place, _, skips_absent, *_ = channel.maker.call.arguments[0]
             track.counted = []
             after(inventory, "process", count)
 

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from swinggate.outputs import commands, protocol, wire
+from swinggate_common.errors import UserError
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Clocks
-from swinggate_host.firmware_build import compile_plan, write_files
+from swinggate_host.release.compiler import compile_plan, write_files
 from swinggate_host.store import open_store
 from swinggate_host.wire.frames import Data, Deframer, Hello, Log, Rejected, _unstuff, command
-from swinggate_sim.errors import UserError
 from swinggate_sim.faults.schedule import Fault, Kind, Schedule
 from swinggate_sim.loading import load_plan
 from tests.collector.rig import DOOR, INVENTORY, plan_of
@@ -51,7 +51,7 @@ streams = st.lists(orders | st.builds(edited, orders, edits) | scraps, max_size=
 # It runs on both interpreters. What the link read and wrote comes back as its result.
 BENCH = """
 from binascii import crc32
-from swinggate.gateway import Hardware
+from swinggate.core.gateway import Hardware
 
 class Bench:
     def __init__(self, build, stream):

@@ -81,8 +81,8 @@ def ack_before_the_commit(patch):
         if last or not any(session.outgoing for session in self.sessions.values()):
             store(self, now, last)
 
-    def hasty(self, frame, visit, now):
-        take(self, frame, visit, now)
+    def hasty(self, frame, link, now):
+        take(self, frame, link, now)
         if isinstance(frame, frames.Data) and frame.is_oldest:
             self.send(ACK, frame.sequence + 1)
 

@@ -1,4 +1,4 @@
-from tests.bench import widen
+from bench import widen
 
 
 def test_widening_covers_three_times_the_outage_and_the_stated_deviation_holds(recordings):

@@ -2,9 +2,9 @@ import subprocess
 
 import pytest
 
+from rigs.servers import InfluxDB, Mosquitto, program
 from swinggate_host.forward import delivery
 from swinggate_host.forward.target import PASSWORD, TOKEN, USERNAME
-from tests.forward.servers import InfluxDB, Mosquitto, program
 
 
 def need(name, package):

@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from rigs.servers import Fledge, WebServer, wait_until
+from rigs.stores import INVENTORY, store_of, tank_capture
 from swinggate_host.cli import main
 from swinggate_host.forward import forwarder
 from swinggate_host.forward.target import PASSWORD, USERNAME
-from tests.export.stores import INVENTORY, store_of, tank_capture
-from tests.forward.servers import Fledge, WebServer, wait_until
 
 
 def sql(path, statement):

@@ -9,13 +9,13 @@ from urllib.parse import unquote
 import polars as pl
 import pytest
 
+from rigs.servers import HOST, Fledge, WebServer, program
+from swinggate_common.errors import Failure, UserError
 from swinggate_host.forward.delivery import Delivery
 from swinggate_host.forward.forwarder import sink_for
 from swinggate_host.forward.repeats import number_repeats
 from swinggate_host.forward.target import PASSWORD, TOKEN, USERNAME, parse_target
-from swinggate_host.table import SCHEMA
-from swinggate_sim.errors import Failure, UserError
-from tests.forward.servers import HOST, Fledge, WebServer, program
+from swinggate_host.wire.table import SCHEMA
 
 AWKWARD = ["</script>", "=1+1", "a,b c", "+/#", "'; DROP", 'say "hi', "C:\\", "a\\,b", "two\nlines", "50%2F", "é\uffff"]
 LOGIN = {USERNAME: "operator", PASSWORD: "s3cret-word"}

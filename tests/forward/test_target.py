@@ -2,8 +2,8 @@
 
 import pytest
 
+from swinggate_common.errors import UserError
 from swinggate_host.forward.target import PASSWORD, TOKEN, USERNAME, parse_target
-from swinggate_sim.errors import UserError
 
 
 @pytest.mark.parametrize(

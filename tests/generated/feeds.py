@@ -3,8 +3,8 @@
 from collections import defaultdict
 from random import Random
 
-from swinggate_host.generated_sensors import Talker, generated_sensors
 from swinggate_host.serving import simulated_board
+from swinggate_host.simulation.generated_sensors import Talker, generated_sensors
 
 LABELS = ("idle", "running", "stopped", "1.50", "1.5", "Total")
 METER_TOTAL = 50_000_000

@@ -14,12 +14,12 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
+from swinggate_common.errors import UserError
 from swinggate_host.adapters import TYPES
-from swinggate_host.boards import board_names
 from swinggate_host.gateway_file import parse_gateway
-from swinggate_host.plan.builder import Builder, Target
+from swinggate_host.model.boards import board_names
+from swinggate_host.model.builder import Builder, Target
 from swinggate_host.plan.planner import make_plan
-from swinggate_sim.errors import UserError
 from tests.generated.drawing import Drawing
 from tests.generated.keys import VALUES
 

@@ -47,7 +47,7 @@ def selection(drawing, _):
 
 
 def door_selection(drawing, _):
-    taken = {signal for offer in drawing.builder.offers if offer.channel.door for signal in offer.signals}
+    taken = {signal for channel in drawing.builder.channels if channel.description.door for signal in channel.signals}
     free = [signal for signal in drawing.signals() if signal not in taken and not signal.in_report]
     return [signal.name for signal in drawing.some(free, drawing.random.choice((1, 4, 30, 30)))]
 

@@ -8,15 +8,15 @@ import sys
 from bisect import bisect_left
 from itertools import count, islice
 
+from emulators.runtimes import END_OF_TEXT, RAW_REPL, Pico
+from rigs.hosts import board_files, emulated
 from swinggate.outputs.protocol import ASK_HELLO, EVERY_ADAPTER, START
+from swinggate_common.errors import UserError
 from swinggate_host.deploy.repl import STOP_WATCHDOG
-from swinggate_host.plan.budget import refuse_too_large
 from swinggate_host.plan.planner import make_plan
-from swinggate_host.release import TRIAL
+from swinggate_host.release.budget import refuse_too_large
+from swinggate_host.release.files import TRIAL
 from swinggate_host.wire.frames import Snapshot
-from swinggate_sim.errors import UserError
-from tests.board.hosts import board_files, emulated
-from tests.emulators.runtimes import END_OF_TEXT, RAW_REPL, Pico
 from tests.generated.feeds import uart_recordings
 from tests.generated.gateways import drawn, gateway_of, gateway_text, growing
 

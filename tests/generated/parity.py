@@ -4,8 +4,8 @@ from ast import literal_eval
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from swinggate_host.firmware_build import compile_plan, write_files
-from swinggate_host.generated_sensors import generated_sensors
+from swinggate_host.release.compiler import compile_plan, write_files
+from swinggate_host.simulation.generated_sensors import generated_sensors
 from swinggate_sim.loading import load_plan
 from tests.generated import player
 from tests.generated.feeds import Process

@@ -1,6 +1,6 @@
 """Runs a plan on stand-in hardware, the same on CPython and MicroPython, and gives all that its outputs wrote."""
 
-from swinggate.gateway import Hardware
+from swinggate.core.gateway import Hardware
 
 PASS_US = 10_000
 FIRST_TICKS_US = 0x3FFFFFFF - 3_000_000

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from swinggate_host.adapters import TYPES, settings_class
-from swinggate_host.boards import board_names
+from swinggate_host.model.boards import board_names
 from swinggate_host.plan.planner import make_plan
 from tests.generated.drawing import schema_of
 from tests.generated.gateways import Draft, drawn, gateway_of, gateway_text, growing

@@ -5,15 +5,15 @@ import json
 
 import pytest
 
-from swinggate_host.firmware_build import compile_modules, compile_plan, write_files
-from tests.inputs import fake_board, player
-from tests.inputs.bus import framed
-from tests.inputs.fake_board import Board
-from tests.inputs.rig import Rig, plan_of
+from rigs.inputs import fake_board, player
+from rigs.inputs.bus import framed
+from rigs.inputs.fake_board import Board
+from rigs.inputs.rig import Rig, plan_of
+from rigs.replays import batch_of, run
+from swinggate_host.release.compiler import compile_modules, compile_plan, write_files
 from tests.inputs.test_nmea import sentence
 from tests.inputs.test_text import block
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import batch_of, run
 
 TEXT = 'type = "text"\npoints.a = {}\n'
 # Each input, and its record for a value.

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rigs.inputs.rig import Rig, bad, plan_of
 from swinggate.quality import OVER_RANGE, UNDER_RANGE
+from swinggate_common.errors import UserError
 from swinggate_host.adapters.binary import CHECKSUMS
-from swinggate_sim.errors import UserError
-from tests.inputs.rig import Rig, bad, plan_of
 from tests.inputs.test_text import nearest
 
 BINARY = 'type = "binary"\nstart = "AA"\n'

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from swinggate_host.firmware_build import compile_plan, write_files
+from rigs.inputs.rig import EXAMPLES
+from rigs.replays import gateway_of
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
-from tests.inputs.rig import EXAMPLES
-from tests.support.replays import gateway_of
+from swinggate_host.release.compiler import compile_plan, write_files
 
 LINES = 80
 POINTS = "".join(f"points.p{number} = {{}}\n" for number in range(15))
@@ -31,7 +31,7 @@ flush_size = 20
 RUN = """
 import gc, machine, time
 import plan
-from swinggate.gateway import Hardware
+from swinggate.core.gateway import Hardware
 from swinggate.ports import Port
 
 class Console(Port):

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from swinggate_host.firmware_build import compile_modules, compile_plan, write_files
-from tests.inputs import fake_board, player
-from tests.inputs.bus import framed
-from tests.inputs.fake_board import Board, Bus
-from tests.inputs.rig import Rig, plan_of
+from rigs.inputs import fake_board, player
+from rigs.inputs.bus import framed
+from rigs.inputs.fake_board import Board, Bus
+from rigs.inputs.rig import Rig, plan_of
+from swinggate_host.release.compiler import compile_modules, compile_plan, write_files
 from tests.inputs.test_binary import STATED
 from tests.inputs.test_nmea import EVERYTHING, sentence
 from tests.inputs.test_text import BLOCK, TEXT, block

@@ -13,10 +13,10 @@ from pymodbus.client import ModbusTcpClient
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
+from rigs.inputs.bus import Device, Line, framed
+from rigs.inputs.rig import Rig, bad, plan_of
 from swinggate.quality import MISSED, SILENT
-from swinggate_sim.errors import UserError
-from tests.inputs.bus import Device, Line, framed
-from tests.inputs.rig import Rig, bad, plan_of
+from swinggate_common.errors import UserError
 
 MODBUS = 'type = "modbus"\ntx = 0\n'
 ONE = MODBUS + "slaves.one = { id = 1, points.a.address = 5 }\n"

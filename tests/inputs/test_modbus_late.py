@@ -6,13 +6,13 @@ from random import Random
 
 import pytest
 
-from swinggate.block import FILLED, HEADER
+from rigs.inputs import fake_board
+from rigs.inputs.bus import Laggard, Line
+from rigs.inputs.rig import Rig, bad, plan_of
+from swinggate.core.block import FILLED, HEADER
 from swinggate.quality import SILENT
-from swinggate_host.firmware_build import compile_modules, compile_plan, write_files
+from swinggate_host.release.compiler import compile_modules, compile_plan, write_files
 from swinggate_host.serving import simulated_board
-from tests.inputs import fake_board
-from tests.inputs.bus import Laggard, Line
-from tests.inputs.rig import Rig, bad, plan_of
 
 MODBUS = 'type = "modbus"\ntx = 0\n'
 TWO_REGISTERS = "slaves.one = { id = 1, points = { r5.address = 5, r9.address = 9 } }\n"

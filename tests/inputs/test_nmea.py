@@ -5,8 +5,8 @@ from operator import xor
 import pynmea2
 import pytest
 
-from swinggate_sim.errors import UserError
-from tests.inputs.rig import Rig, bad, plan_of
+from rigs.inputs.rig import Rig, bad, plan_of
+from swinggate_common.errors import UserError
 
 NMEA = 'type = "nmea"\n'
 # Each point's sentence, its field, and what pynmea2 calls it.

@@ -1,7 +1,7 @@
 import pytest
 
+from rigs.replays import batch_of, run
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import batch_of, run
 
 INPUTS = {
     "nmea": 'type = "nmea"\npoints = { depth = {sentence = "DBT", field = 3}, wind = {sentence = "MWV", field = 3} }',

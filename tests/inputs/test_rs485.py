@@ -5,12 +5,12 @@ from random import Random
 
 import pytest
 
-from swinggate_host.firmware_build import compile_plan, write_files
+from rigs.inputs.bus import Device, Line, framed
+from rigs.inputs.rig import Rig
+from rigs.replays import gateway_of
 from swinggate_host.plan.planner import make_plan
+from swinggate_host.release.compiler import compile_plan, write_files
 from swinggate_host.serving import simulated_board
-from tests.inputs.bus import Device, Line, framed
-from tests.inputs.rig import Rig
-from tests.support.replays import gateway_of
 
 KEYS = """
 type = "modbus"
@@ -74,7 +74,7 @@ def test_the_quiet_before_a_request_is_timed_from_the_reply_and_not_from_the_pas
 
 BUSY = """
 import machine, micropython, plan, time
-from swinggate.gateway import Hardware
+from swinggate.core.gateway import Hardware
 from swinggate.ports import Port
 
 class Console(Port):

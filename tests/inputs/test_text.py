@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rigs.inputs.fake_board import STATUS_REGISTER, Board
+from rigs.inputs.rig import Rig, bad, plan_of
+from rigs.replays import gateway_of
 from swinggate.quality import MISSED, OVER_RANGE, SILENT, UNDER_RANGE
+from swinggate_common.errors import UserError
 from swinggate_host.plan.planner import make_plan
-from swinggate_sim.errors import UserError
-from tests.inputs.fake_board import STATUS_REGISTER, Board
-from tests.inputs.rig import Rig, bad, plan_of
-from tests.support.replays import gateway_of
 
 TEXT = 'type = "text"\nbaud = 115200\n'
 TWO = TEXT + "points = { a = {}, b = {} }\n"

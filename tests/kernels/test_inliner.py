@@ -8,16 +8,16 @@ from textwrap import dedent
 
 import pytest
 
-from swinggate_host.board_source import for_board
-from swinggate_host.firmware_build import compile_modules, write_files
-from swinggate_host.inlined_modules import inlined
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
+from swinggate_host.release.compiler import compile_modules, write_files
+from swinggate_host.release.inlined_modules import inlined
+from swinggate_host.release.source import for_board
 from swinggate_sim.jit import accelerate_namespace
 
 KERNELS = """
-from swinggate.integers import multiply_divide
+from swinggate.maths.integers import multiply_divide
 from swinggate.shim import const, fast_int, fast_ptr32, inline, micropython, ptr32, view
-from swinggate.signs import below, magnitude
+from swinggate.maths.signs import below, magnitude
 
 NEVER = const(0)
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from swinggate_common.errors import UserError
 from swinggate_host.commands.recording_flags import add_recording_flags, read_options
-from swinggate_sim.errors import UserError
 from swinggate_sim.recordings import ReadOptions
 
 HEADER = "time,temp °C,state\n"

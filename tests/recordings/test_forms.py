@@ -4,7 +4,7 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
 
 LONG = "0,temp,Bad\n0,state,idle\n1,temp,2.5\n1,state,run\n2,temp,3\n2,state,run\n"
 

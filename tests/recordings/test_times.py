@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
 
 
 def table(*times, heading="time"):

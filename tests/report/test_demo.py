@@ -3,14 +3,14 @@ from importlib.resources import files
 
 import pytest
 
+from rigs.replays import finish
 from swinggate_host.cli import main
 from swinggate_host.commands.demo import replay_pump
-from swinggate_host.firmware_build import compile_plan
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
+from swinggate_host.release.compiler import compile_plan
 from swinggate_sim.pump import Pump
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import finish
 
 STATES = ["idle", "spinning up", "operating", "spinning down"]
 SHORT = Pump(seconds=30)

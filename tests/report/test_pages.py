@@ -5,13 +5,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from swinggate.points import LEVEL_SHIFT
+from swinggate.core.points import LEVEL_SHIFT
 from swinggate_host.cli import main
 from swinggate_host.report import signals
 from swinggate_host.report.series import DEVIATION, RUN, TIME, VALUE
-from swinggate_host.report.shares import under_represented
 from swinggate_host.store.notes import AdapterStatus, Status, add_log, add_status
 from swinggate_host.wire import capture
+from swinggate_host.wire.shares import under_represented
 
 NASTY = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(2)>", "<b>%{y}&amp;$data", "<!--"]
 

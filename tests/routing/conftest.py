@@ -1,7 +1,7 @@
 import pytest
 
+from rigs.replays import gateway_of
 from swinggate_host.cli import main
-from tests.support.replays import gateway_of
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from rigs.replays import gateway_of
 from swinggate.ports import Port
 from swinggate_host.hosting import DesktopHost
-from swinggate_host.plan.builder import Target
+from swinggate_host.model.builder import Target
 from swinggate_host.plan.planner import make_plan
-from tests.support.replays import gateway_of
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "boards" / "examples"

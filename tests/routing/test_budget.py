@@ -4,11 +4,12 @@ from itertools import count, islice
 
 import pytest
 
-from swinggate_host.firmware_build import compile_modules, write_files
+from rigs.replays import batch_of, run
 from swinggate_host.gateway_file import load_gateway
-from swinggate_host.plan.budget import heap_of, load_of, refuse_too_large
 from swinggate_host.plan.planner import make_plan
-from swinggate_host.release import release_files
+from swinggate_host.release.budget import heap_of, load_of, refuse_too_large
+from swinggate_host.release.compiler import compile_modules, write_files
+from swinggate_host.release.files import release_files
 from swinggate_host.wire.frames import Snapshot
 from tests.generated.limits import (
     assert_runs,
@@ -20,7 +21,6 @@ from tests.generated.limits import (
     with_advised_queue,
 )
 from tests.routing.gateways import EXAMPLES, plan_of
-from tests.support.replays import batch_of, run
 
 MEASURE = """
 import gc
@@ -87,8 +87,8 @@ def test_a_queue_must_fit_one_piece_of_a_c3s_heap():
 
 
 def test_words_are_zero_and_need_only_their_own_size(any_mpy32, tmp_path):
-    write_files(compile_modules({}, any_mpy32.architecture, ("swinggate.integers",)), tmp_path)
-    script = "from swinggate.integers import words\nprint([(len(w), any(w)) for w in map(words, (0, 1, 20000))])"
+    write_files(compile_modules({}, any_mpy32.architecture, ("swinggate.maths.integers",)), tmp_path)
+    script = "from swinggate.maths.integers import words\nprint([(len(w), any(w)) for w in map(words, (0, 1, 20000))])"
     assert any_mpy32.run(script, tmp_path, heap="120k").strip() == "[(0, False), (1, False), (20000, False)]"
 
 

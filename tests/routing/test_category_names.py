@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import pytest
 
-from swinggate_host.firmware_build import compile_plan, write_files
+from rigs.replays import batch_of, run
+from swinggate_host.release.compiler import compile_plan, write_files
 from tests.routing.gateways import plan_of
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import batch_of, run
 
 PLANT = """
 [[input]]

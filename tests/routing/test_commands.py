@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from swinggate_host.boards import board_names
-from swinggate_host.starter import SENSORS
+from swinggate_host.deploy.starter import SENSORS
+from swinggate_host.model.boards import board_names
 from tests.routing.gateways import EXAMPLES, ROOT
 from tests.support.reference import generated_files
 

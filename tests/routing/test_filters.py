@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from swinggate_sim.errors import UserError
+from rigs.replays import NAN, batch_of, run
+from swinggate_common.errors import UserError
 from tests.routing.gateways import TANK, Live, plan_of
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, run
 
 
 def levels(toml, values, times=None):

@@ -4,8 +4,8 @@ import runpy
 import pytest
 
 from swinggate import quality
+from swinggate_common.errors import UserError
 from swinggate_host.hosting import host_gateway
-from swinggate_sim.errors import UserError
 from tests.routing.gateways import EXAMPLES, ROOT, TANK, Live
 
 PAGE = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")

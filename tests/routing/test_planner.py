@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from rigs.replays import batch_of, run
+from swinggate_common.errors import UserError
 from swinggate_host.wire.capture import Capture
-from swinggate_sim.errors import UserError
 from tests.routing.gateways import TANK, plan_of
-from tests.support.replays import batch_of, run
 
 GRID = """
 [[input]]
@@ -26,7 +26,10 @@ LINK = '[[output]]\ntype = "link"\n'
 
 
 def sent(toml):
-    return [[offer.channel.name for offer in stream.offers] for stream in plan_of(toml, replay=True).builder.streams]
+    return [
+        [channel.description.name for channel in stream.channels]
+        for stream in plan_of(toml, replay=True).builder.streams
+    ]
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,15 @@ import re
 
 import pytest
 
+from rigs.replays import NAN, batch_of, run
 from swinggate import quality
-from swinggate_host.firmware_build import compile_plan, write_files
+from swinggate_common.errors import UserError
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
-from swinggate_host.release import release_files
-from swinggate_sim.errors import UserError
+from swinggate_host.release.compiler import compile_plan, write_files
+from swinggate_host.release.files import release_files
 from tests.routing.gateways import EXAMPLES, TANK, Live, plan_of
 from tests.support.parity import assert_same_on_micropython
-from tests.support.replays import NAN, batch_of, run
 
 OWN = 'type = "plugin"\nname = "own"\nfile = "own.py"\n'
 TEN = batch_of(range(0, 10_000, 1000), range(10), range(10))

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rigs.replays import batch_of, run
 from swinggate.outputs.spelling import escaped
-from swinggate_host.firmware_build import compile_plan, write_files
+from swinggate_host.release.compiler import compile_plan, write_files
 from swinggate_sim.loading import load_plan
 from tests.routing.gateways import TANK, Line, Live, plan_of
-from tests.support.replays import batch_of, run
 
 TEXT = '[[output]]\ntype = "text"\n'
 PLANT = """
@@ -124,7 +124,7 @@ def test_a_slow_port_drops_the_oldest_lines_and_says_how_many():
 
 ON_MICROPYTHON = """
 import gc, micropython, plan
-from swinggate.gateway import Hardware
+from swinggate.core.gateway import Hardware
 from swinggate.ports import Port
 
 class Line(Port):
@@ -141,7 +141,7 @@ def play(gateway, block):
         gateway.step()
 
 from array import array
-from swinggate.integers import copy_words as copy
+from swinggate.maths.integers import copy_words as copy
 WIDE = array("i", [2**31 - 1, -(2**31), 40001])
 hardware = Hardware(lambda: 0, 1)
 hardware.console = Line()

@@ -5,8 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from swinggate.block import FILLED, HEADER
-from swinggate_host.firmware_build import compile_plan, write_files
+from swinggate.core.block import FILLED, HEADER
+from swinggate_host.release.compiler import compile_plan, write_files
 from swinggate_host.simulation import run as simulation_run
 from swinggate_sim.replay import replay
 
@@ -15,7 +15,7 @@ ROWS, LABELS, ROUTE, TICK, FLUSH, START = range(6)
 PLAYER = """
 import gc, micropython, plan
 from array import array
-from swinggate.gateway import Hardware
+from swinggate.core.gateway import Hardware
 
 def play(locked):
     gateway = plan.build(Hardware(lambda: 0, {boot}))

@@ -5,11 +5,11 @@ import json
 from fractions import Fraction
 from pathlib import Path
 
+from swinggate_common.units import format_duration, format_number
 from swinggate_host.adapters import TYPES, settings_class
-from swinggate_host.adapters.base import AdapterSettings, Input, Selecting
 from swinggate_host.gateway_file import Header, model_within
+from swinggate_host.model.settings import AdapterSettings, Input, Selecting
 from swinggate_host.plan.schema import gateway_schema
-from swinggate_host.units import format_duration, format_number
 
 ROOT = Path(__file__).parents[2]
 OPENING = """\

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.actions.concentrator import Concentrator, start_results
-from swinggate.block import FIRST, OWN_WIDTH, POINTS, STOP, WIDTH
+from swinggate.core.block import FIRST, OWN_WIDTH, POINTS, STOP, WIDTH
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate.shim import micropython, ptr32
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 
 @micropython.viper

@@ -7,8 +7,8 @@ the start of the present era, so it is one small int.
 
 from __future__ import annotations
 
-from swinggate.adapter import Adapter
-from swinggate.block import (
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import (
     ARRIVED_ERA,
     ARRIVED_TICK,
     END,
@@ -22,11 +22,11 @@ from swinggate.block import (
     WIDTH,
     Block,
 )
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.decades import DECADE, DECADES
-from swinggate.features import WITH_DECADES
-from swinggate.integers import SMALL, words
-from swinggate.periods import phase_of
+from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.features import WITH_DECADES
+from swinggate.core.periods import phase_of
+from swinggate.maths.decades import DECADE, DECADES
+from swinggate.maths.integers import SMALL, words
 from swinggate.quality import ABSENT, BAD, BAD_TIME, NO_READING
 from swinggate.shim import const, micropython, ptr32
 

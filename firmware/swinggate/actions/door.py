@@ -10,18 +10,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
-from swinggate.block import FIRST, STOP, TICK, WIDTH
-from swinggate.clock import TICK_MASK, elapsed
-from swinggate.decades import DECADES, coarsened
-from swinggate.features import WITH_CARRY, WITH_CLASSIC, WITH_DECADES, WITH_FITTED
-from swinggate.integers import SMALL, copy_words, multiply_divide, words
-from swinggate.points import FLAGS, LEVEL_SHIFT, LIMIT, POINT_ERA, POINT_TICK, RECORD, RECORDS, USED, VALUE
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import FIRST, STOP, TICK, WIDTH
+from swinggate.core.clock import TICK_MASK, elapsed
+from swinggate.core.features import WITH_CARRY, WITH_CLASSIC, WITH_DECADES, WITH_FITTED
+from swinggate.core.points import FLAGS, LEVEL_SHIFT, LIMIT, POINT_ERA, POINT_TICK, RECORD, RECORDS, USED, VALUE
+from swinggate.maths.decades import DECADES, coarsened
+from swinggate.maths.integers import SMALL, copy_words, multiply_divide, words
 from swinggate.quality import ABSENT, BAD, STOPPED, SUSPECT_TIME
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 STRICT = const(0)
 FITTED = const(1)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
-from swinggate.block import ERA, FIRST, STOP, TICK, WIDTH
-from swinggate.points import CHANNEL, FLAGS, LIMIT, POINT_ERA, POINT_TICK, RECORD, USED, VALUE
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ERA, FIRST, STOP, TICK, WIDTH
+from swinggate.core.points import CHANNEL, FLAGS, LIMIT, POINT_ERA, POINT_TICK, RECORD, USED, VALUE
 from swinggate.quality import ABSENT, BAD, STOPPED
 from swinggate.shim import micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 
 @micropython.viper

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from swinggate.actions.concentrator import Concentrator
-from swinggate.block import FILLED, FIRST, STOP, WIDTH, Block
+from swinggate.core.block import FILLED, FIRST, STOP, WIDTH, Block
 
 if TYPE_CHECKING:
     from swinggate.plugin import Loader

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, HEADER, POINTS, STOP, WIDTH, Block
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.decades import DECADES
-from swinggate.entries import same_name
-from swinggate.features import WITH_TIME_WEIGHT
-from swinggate.integers import SMALL, copy_words, multiply_divide, words
-from swinggate.points import CATEGORY, ENTRY, ENTRY_KEY, MISSING, OTHER, RECORD, REPORT, TOTAL, USED, VALUE
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, HEADER, POINTS, STOP, WIDTH, Block
+from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.entries import same_name
+from swinggate.core.features import WITH_TIME_WEIGHT
+from swinggate.core.points import CATEGORY, ENTRY, ENTRY_KEY, MISSING, OTHER, RECORD, REPORT, TOTAL, USED, VALUE
+from swinggate.maths.decades import DECADES
+from swinggate.maths.integers import SMALL, copy_words, multiply_divide, words
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE, STOPPED
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from swinggate.labels import Labels
+    from swinggate.core.labels import Labels
 
 # The state starts with the settings, in this order:
 _POINT = const(0)  # the category's place in a row; 0 for none

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.block import FILLED, FIRST, HEADER, POINTS, STOP, WIDTH, Block
-from swinggate.integers import copy_words
+from swinggate.core.block import FILLED, FIRST, HEADER, POINTS, STOP, WIDTH, Block
+from swinggate.maths.integers import copy_words
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import NO_READING
 

@@ -10,14 +10,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.actions.concentrator import Concentrator, start_results
-from swinggate.block import FIRST, POINTS, STOP, WIDTH
-from swinggate.integers import SMALL
-from swinggate.phasors import HALF_TURN, STEPS, fraction_of, to_polar, to_rectangular
+from swinggate.core.block import FIRST, POINTS, STOP, WIDTH
+from swinggate.maths.integers import SMALL
+from swinggate.maths.phasors import HALF_TURN, STEPS, fraction_of, to_polar, to_rectangular
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 PART_BITS = const(15)  # wide numbers are held in parts whose products fit a word
 _PART_MASK = const((1 << PART_BITS) - 1)

@@ -10,17 +10,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.actions.summaries import LONGEST_RUN
-from swinggate.adapter import Adapter
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, ERA, FIRST, POINTS, STOP, TICK, WIDTH
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.integers import SMALL, words
-from swinggate.periods import phase_of
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, ERA, FIRST, POINTS, STOP, TICK, WIDTH
+from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.periods import phase_of
+from swinggate.maths.integers import SMALL, words
 from swinggate.quality import ABSENT, MISSED, NO_READING, SUSPECT
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
     from swinggate.actions.summaries import Summaries
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 _WINDOWS = const(0)  # counters
 _OUT_OF_ORDER = const(1)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from swinggate.accumulator import (
+from swinggate.core.block import WIDTH
+from swinggate.core.features import WITH_DECADES
+from swinggate.maths.accumulator import (
     CONSTANT_WORDS,
     LIMB_BITS,
     LIMB_MASK,
@@ -13,10 +15,8 @@ from swinggate.accumulator import (
     square_root,
     store_half,
 )
-from swinggate.block import WIDTH
-from swinggate.decades import DECADE, DECADES, multiplier
-from swinggate.features import WITH_DECADES
-from swinggate.integers import words
+from swinggate.maths.decades import DECADE, DECADES, multiplier
+from swinggate.maths.integers import words
 from swinggate.quality import ABSENT, BAD, OVER_RANGE, SUSPECT, SUSPECT_TIME
 from swinggate.shim import const, micropython, ptr32
 

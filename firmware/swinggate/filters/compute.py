@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
+from swinggate.core.adapter import Adapter
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from swinggate.block import Block
+    from swinggate.core.block import Block
     from swinggate.filters.latest import Latest
     from swinggate.shim import ptr32
 

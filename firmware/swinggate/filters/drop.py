@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.block import FIRST, STOP, WIDTH
+from swinggate.core.block import FIRST, STOP, WIDTH
 from swinggate.filters.compute import Compute
 from swinggate.quality import ABSENT, BAD
 from swinggate.shim import micropython, ptr32
@@ -12,7 +12,7 @@ from swinggate.shim import micropython, ptr32
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from swinggate.block import Block
+    from swinggate.core.block import Block
     from swinggate.filters.latest import Latest
 
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, STOP, WIDTH
-from swinggate.clock import TICK_BITS, TICK_MASK
-from swinggate.decades import DECADES, coarsened
-from swinggate.features import WITH_DECADES
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, STOP, WIDTH
+from swinggate.core.clock import TICK_BITS, TICK_MASK
+from swinggate.core.features import WITH_DECADES
+from swinggate.maths.decades import DECADES, coarsened
 from swinggate.quality import ABSENT, BAD
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 # One check: its settings, then the value that it last moved to, and when that becomes flat.
 _POINT = const(0)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, POINTS, STOP, WIDTH
-from swinggate.clock import TICK_BITS, TICK_MASK
+from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, POINTS, STOP, WIDTH
+from swinggate.core.clock import TICK_BITS, TICK_MASK
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 # One signal. The plan gives the first five.
 _SOURCE = const(0)  # its block's place in `blocks`

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, POINTS, STOP, WIDTH
-from swinggate.clock import elapsed
-from swinggate.integers import words
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, POINTS, STOP, WIDTH
+from swinggate.core.clock import elapsed
+from swinggate.maths.integers import words
 from swinggate.quality import ABSENT, BAD
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 # For each point: whether it is in a run, and when it last came.
 _IN_RUN = const(0)

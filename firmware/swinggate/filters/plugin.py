@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.block import FIRST, POINTS, STOP, WIDTH, Block
-from swinggate.integers import SMALL, copy_words
+from swinggate.core.block import FIRST, POINTS, STOP, WIDTH, Block
+from swinggate.maths.integers import SMALL, copy_words
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import ABSENT, BAD_TIME, NO_READING, SUSPECT_TIME
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
-from swinggate.block import FIRST, STOP, WIDTH
-from swinggate.decades import DECADES
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import FIRST, STOP, WIDTH
+from swinggate.maths.decades import DECADES
 from swinggate.quality import ABSENT, BAD
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 # One check. Each limit is a rank and a stored value.
 _POINT = const(0)

@@ -8,16 +8,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
-from swinggate.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.decades import DECADES
-from swinggate.integers import SMALL, words
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH
+from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.maths.decades import DECADES
+from swinggate.maths.integers import SMALL, words
 from swinggate.quality import ABSENT, BAD, BAD_TIME, NO_READING, SUSPECT_TIME
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 # The state: the counters,
 _REANCHORED = const(0)

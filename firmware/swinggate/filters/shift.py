@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
-from swinggate.block import ERA, FIRST, STOP, TICK, WIDTH
-from swinggate.clock import TICK_BITS, TICK_MASK
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ERA, FIRST, STOP, TICK, WIDTH
+from swinggate.core.clock import TICK_BITS, TICK_MASK
 from swinggate.shim import micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
+    from swinggate.core.block import Block
 
 
 @micropython.viper

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.adapter import Adapter
-from swinggate.block import FILLED, POINTS, WIDTH
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.integers import SMALL
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import FILLED, POINTS, WIDTH
+from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.maths.integers import SMALL
 from swinggate.quality import MISSED
 from swinggate.shim import const, micropython, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
-    from swinggate.gateway import Hardware
+    from swinggate.core.block import Block
+    from swinggate.core.gateway import Hardware
 
 # A scale turns a point's sum of conversions into its stored value. The gain is WHOLE + (HIGH + LOW / 4096) / 4096
 # and the offset BASE + PART / 4096, so that sums below 2**18 keep every product in 32 bits.

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from swinggate.block import ARRIVED_ERA, ARRIVED_TICK, END, FILLED, POINTS, TICK, WIDTH
-from swinggate.clock import TICK_MASK, elapsed
+from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, FILLED, POINTS, TICK, WIDTH
+from swinggate.core.clock import TICK_MASK, elapsed
 from swinggate.inputs.adc import Adc, scale_rows
-from swinggate.integers import SMALL, words
+from swinggate.maths.integers import SMALL, words
 from swinggate.shim import const, micropython, ptr8, ptr32
 
 FIRST_PIN = const(26)

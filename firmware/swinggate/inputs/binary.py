@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.block import END, FILLED, WIDTH
+from swinggate.core.block import END, FILLED, WIDTH
 from swinggate.inputs.packed import unpack
 from swinggate.inputs.records import (
     ACCEPT,
@@ -25,8 +25,8 @@ from swinggate.inputs.records import (
 from swinggate.shim import const, micropython, ptr8, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
-    from swinggate.gateway import Hardware
+    from swinggate.core.block import Block
+    from swinggate.core.gateway import Hardware
 
 _SHORTEST = const(OWN)
 _LENGTH_LOW = const(OWN + 1)  # where each byte of a stated length lies, or -1

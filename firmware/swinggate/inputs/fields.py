@@ -1,9 +1,9 @@
 """Lines of delimited fields, such as `21.5,40,idle`."""
 
-from swinggate.block import FILLED, WIDTH
+from swinggate.core.block import FILLED, WIDTH
 from swinggate.inputs.lines import draft_lines
+from swinggate.inputs.parsing import ParsingInput
 from swinggate.inputs.records import AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
-from swinggate.inputs.written import WrittenInput
 from swinggate.quality import ABSENT
 from swinggate.shim import const, micropython, ptr8, ptr32
 
@@ -64,7 +64,7 @@ def _split(buffer: ptr8, at: int, separator: int, state: ptr32, rows: ptr32) -> 
         row += width
 
 
-class Fields(WrittenInput):
+class Fields(ParsingInput):
     def split(self) -> None:
         state = self.state
         draft_lines(self.buffer, state[AT], state, self.block.rows)

@@ -1,6 +1,6 @@
 """Cuts text into lines, which end in CR, LF or both."""
 
-from swinggate.block import END, WIDTH
+from swinggate.core.block import END, WIDTH
 from swinggate.inputs.records import (
     ACCEPT,
     AT,

@@ -13,19 +13,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.adapter import LONGEST_NOTE, Adapter
-from swinggate.block import POINTS, WIDTH
-from swinggate.clock import TICK_MASK
+from swinggate.core.adapter import LONGEST_NOTE, Adapter
+from swinggate.core.block import POINTS, WIDTH
+from swinggate.core.clock import TICK_MASK
+from swinggate.core.uart import open_uart
 from swinggate.inputs.packed import unpack
 from swinggate.inputs.records import BEGINS
-from swinggate.integers import copy_words, words
+from swinggate.maths.integers import copy_words, words
 from swinggate.quality import BAD, MISSED, SILENT
 from swinggate.shim import const, micropython, ptr8, ptr32
-from swinggate.uart import open_uart
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
-    from swinggate.gateway import Hardware
+    from swinggate.core.block import Block
+    from swinggate.core.gateway import Hardware
 
 REQUEST = const(8)  # bytes
 OVERHEAD = const(5)  # of a reply; an exception has nothing else

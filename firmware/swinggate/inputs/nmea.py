@@ -1,6 +1,7 @@
 """NMEA 0183 sentences, such as `$IIDBT,034.25,f,010.44,M,005.64,F*27`. Each that a point reads makes a row."""
 
-from swinggate.block import END, FILLED, OWN_WIDTH, POINTS, WIDTH
+from swinggate.core.block import END, FILLED, OWN_WIDTH, POINTS, WIDTH
+from swinggate.inputs.parsing import ParsingInput
 from swinggate.inputs.records import (
     ACCEPT,
     AT,
@@ -17,7 +18,6 @@ from swinggate.inputs.records import (
     SYNC,
     VERDICT,
 )
-from swinggate.inputs.written import WrittenInput
 from swinggate.quality import ABSENT, BAD
 from swinggate.shim import const, micropython, ptr8, ptr32
 
@@ -176,7 +176,7 @@ def _split(buffer: ptr8, at: int, names: ptr8, state: ptr32, rows: ptr32) -> Non
         row += rows[WIDTH]
 
 
-class Nmea(WrittenInput):
+class Nmea(ParsingInput):
     def split(self) -> None:
         _draft_sentences(self.buffer, self.state[AT], 0, self.state, self.block.rows)
         _split(self.buffer, 0, self.names, self.state, self.block.rows)

@@ -1,6 +1,6 @@
 """Keeps rejected bytes for `status` to show."""
 
-from swinggate.adapter import LONGEST_NOTE
+from swinggate.core.adapter import LONGEST_NOTE
 from swinggate.shim import micropython, ptr8
 
 

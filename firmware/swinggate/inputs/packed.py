@@ -1,9 +1,9 @@
 """Turns binary fields into stored values, for the protocols that send them."""
 
-from swinggate.decades import DECADE, WIDEST
-from swinggate.features import WITH_DECADES
+from swinggate.core.features import WITH_DECADES
 from swinggate.inputs.records import ACCEPT, BEGINS, VERDICT
-from swinggate.integers import SMALL
+from swinggate.maths.decades import DECADE, WIDEST
+from swinggate.maths.integers import SMALL
 from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
 from swinggate.shim import const, micropython, ptr8, ptr32
 

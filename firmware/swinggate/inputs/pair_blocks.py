@@ -1,7 +1,8 @@
 """Blocks of lines, a key and a value on each, as VE.Direct sends. The last value is a byte that makes all sum to 0."""
 
-from swinggate.block import END, WIDTH
+from swinggate.core.block import END, WIDTH
 from swinggate.inputs.pairs import AFTER_PAIRS, split_pairs
+from swinggate.inputs.parsing import ParsingInput
 from swinggate.inputs.records import (
     ACCEPT,
     AT,
@@ -16,7 +17,6 @@ from swinggate.inputs.records import (
     SYNC,
     VERDICT,
 )
-from swinggate.inputs.written import WrittenInput
 from swinggate.shim import const, micropython, ptr8, ptr32
 
 _ASIDE = const(AFTER_PAIRS)  # starts a message that runs to a line feed, may come anywhere, and is no part of a block
@@ -66,7 +66,7 @@ def _draft_blocks(buffer: ptr8, at: int, state: ptr32, rows: ptr32) -> None:
     state[NEXT_ROW] = row
 
 
-class PairBlocks(WrittenInput):
+class PairBlocks(ParsingInput):
     def split(self) -> None:
         _draft_blocks(self.buffer, self.state[AT], self.state, self.block.rows)
         split_pairs(self.buffer, self.names, self.state, self.block.rows)

@@ -1,9 +1,9 @@
 """Lines of keys and values, such as `T=21.5,H=40`."""
 
-from swinggate.block import FILLED, OWN_WIDTH, POINTS, WIDTH
+from swinggate.core.block import FILLED, OWN_WIDTH, POINTS, WIDTH
 from swinggate.inputs.lines import draft_lines
+from swinggate.inputs.parsing import ParsingInput
 from swinggate.inputs.records import ACCEPT, AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
-from swinggate.inputs.written import WrittenInput
 from swinggate.quality import ABSENT
 from swinggate.shim import const, micropython, ptr8, ptr32
 
@@ -82,7 +82,7 @@ def split_pairs(buffer: ptr8, names: ptr8, state: ptr32, rows: ptr32) -> None:
         row += rows[WIDTH]
 
 
-class Pairs(WrittenInput):
+class Pairs(ParsingInput):
     def split(self) -> None:
         draft_lines(self.buffer, self.state[AT], self.state, self.block.rows)
         split_pairs(self.buffer, self.names, self.state, self.block.rows)

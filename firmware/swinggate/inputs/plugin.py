@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.block import FILLED
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.integers import SMALL
+from swinggate.core.block import FILLED
+from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.maths.integers import SMALL
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import MISSED
 

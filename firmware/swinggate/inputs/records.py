@@ -11,8 +11,8 @@ from __future__ import annotations
 from array import array
 from typing import TYPE_CHECKING, Any
 
-from swinggate.adapter import LONGEST_NOTE, Adapter
-from swinggate.block import (
+from swinggate.core.adapter import LONGEST_NOTE, Adapter
+from swinggate.core.block import (
     ARRIVED_ERA,
     ARRIVED_TICK,
     END,
@@ -25,16 +25,16 @@ from swinggate.block import (
     TICK,
     WIDTH,
 )
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.uart import open_uart
 from swinggate.inputs.notes import write_note
-from swinggate.integers import SMALL
+from swinggate.maths.integers import SMALL
 from swinggate.quality import MISSED
 from swinggate.shim import const, micropython, ptr8, ptr32
-from swinggate.uart import open_uart
 
 if TYPE_CHECKING:
-    from swinggate.block import Block
-    from swinggate.gateway import Hardware
+    from swinggate.core.block import Block
+    from swinggate.core.gateway import Hardware
 
 # A draft.
 BEGINS = const(0)

@@ -10,8 +10,20 @@ with its anchor, the last point of the frames before, so that the line can be dr
 
 from __future__ import annotations
 
-from swinggate.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.integers import SMALL, words
+from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.points import (
+    ENTRY,
+    ENTRY_KEY,
+    ENTRY_KIND,
+    FLAGS,
+    POINT_ERA,
+    POINT_TICK,
+    RECORD,
+    REPORT,
+    USED,
+    VALUE,
+)
+from swinggate.maths.integers import SMALL, words
 from swinggate.outputs.protocol import (
     ADAPT_SHIFT,
     BACK,
@@ -32,18 +44,6 @@ from swinggate.outputs.protocol import (
     SIGNAL_KINDS,
     SWITCH,
     SWITCHES,
-)
-from swinggate.points import (
-    ENTRY,
-    ENTRY_KEY,
-    ENTRY_KIND,
-    FLAGS,
-    POINT_ERA,
-    POINT_TICK,
-    RECORD,
-    REPORT,
-    USED,
-    VALUE,
 )
 from swinggate.quality import BAD
 from swinggate.shim import const, micropython, ptr8, ptr32

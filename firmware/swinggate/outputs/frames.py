@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import Adapter
-from swinggate.integers import SMALL
+from swinggate.core.adapter import Adapter
+from swinggate.core.points import RECORDS
+from swinggate.maths.integers import SMALL
 from swinggate.outputs.encoder import ANCHOR_WORDS, LENGTH, RECORD_COUNT
 from swinggate.outputs.protocol import DATA, HELLO, LABEL, OLDEST_DATA, SEQUENCE_MASK, VERSION
 from swinggate.outputs.queue import PREFIX
-from swinggate.points import RECORDS
 
 if TYPE_CHECKING:
-    from swinggate.gateway import Hardware
+    from swinggate.core.gateway import Hardware
+    from swinggate.core.points import Points
     from swinggate.outputs.encoder import Encoder
     from swinggate.outputs.queue import Queue
     from swinggate.outputs.wire import Wire
-    from swinggate.points import Points
 
 
 class FrameOutput(Adapter):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.adapter import LONGEST_NOTE
-from swinggate.clock import TICK_MASK
-from swinggate.features import WITH_WIDENING
+from swinggate.core.adapter import LONGEST_NOTE
+from swinggate.core.clock import TICK_MASK
+from swinggate.core.features import WITH_WIDENING
+from swinggate.core.points import RECORDS, USED
 from swinggate.outputs.commands import Commands
 from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, RESTATING, SIZE
 from swinggate.outputs.frames import FrameOutput
@@ -26,12 +27,11 @@ from swinggate.outputs.protocol import (
     STOP_ADAPTER,
     TIME,
 )
-from swinggate.points import RECORDS, USED
 from swinggate.shim import const
 
 if TYPE_CHECKING:
     from swinggate.actions.door import Door
-    from swinggate.adapter import Adapter
+    from swinggate.core.adapter import Adapter
     from swinggate.ports import Port
 
 WINDOW = const(8)  # frames sent and not yet acked

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.integers import SMALL, words
+from swinggate.core.named_point import POINT_WORDS, Point
+from swinggate.maths.integers import SMALL, words
 from swinggate.plugin import Loader, PluginAdapter
-from swinggate.point import POINT_WORDS, Point
 from swinggate.shim import const
 
 if TYPE_CHECKING:
-    from swinggate.point import Channel
-    from swinggate.points import Points
+    from swinggate.core.named_point import Channel
+    from swinggate.core.points import Points
 
 _POINTS_A_PASS = const(16)
 

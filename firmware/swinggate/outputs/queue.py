@@ -7,7 +7,7 @@ left. Nothing here allocates.
 
 from __future__ import annotations
 
-from swinggate.integers import SMALL
+from swinggate.maths.integers import SMALL
 from swinggate.outputs.protocol import SEQUENCE_MASK
 from swinggate.shim import const, micropython, ptr8
 

@@ -7,13 +7,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.adapter import Adapter
-from swinggate.decades import DECADE_SHIFT
-from swinggate.entries import RESERVED, looks_reserved, name_end
-from swinggate.integers import SMALL, words
-from swinggate.outputs.queue import PREFIX, Queue
-from swinggate.outputs.spelling import MOST_DIGITS, append, decimal, escaped, is_formula
-from swinggate.points import (
+from swinggate.core.adapter import Adapter
+from swinggate.core.entries import RESERVED, looks_reserved, name_end
+from swinggate.core.points import (
     CATEGORY,
     CHANNEL,
     ENTRY_KEY,
@@ -29,12 +25,16 @@ from swinggate.points import (
     USED,
     VALUE,
 )
+from swinggate.maths.decades import DECADE_SHIFT
+from swinggate.maths.integers import SMALL, words
+from swinggate.outputs.queue import PREFIX, Queue
+from swinggate.outputs.spelling import MOST_DIGITS, append, decimal, escaped, is_formula
 from swinggate.quality import BAD
 from swinggate.shim import const, ptr32
 
 if TYPE_CHECKING:
-    from swinggate.clock import Clock
-    from swinggate.points import Points
+    from swinggate.core.clock import Clock
+    from swinggate.core.points import Points
     from swinggate.ports import Port
 
 _LINES_A_PASS = const(8)

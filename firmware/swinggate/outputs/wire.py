@@ -6,7 +6,7 @@ slower than its data would never finish one.
 
 from __future__ import annotations
 
-from swinggate.integers import words
+from swinggate.maths.integers import words
 from swinggate.shim import const, micropython, ptr8, ptr32
 
 # The state.

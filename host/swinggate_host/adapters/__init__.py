@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from swinggate_host.adapters.base import AdapterSettings
+    from swinggate_host.model.settings import AdapterSettings
 
 # Role, then `type`, then the module and class here. They load on demand, since building a schema takes a while.
 TYPES = {

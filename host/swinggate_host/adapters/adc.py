@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from swinggate.inputs.adc import FRACTION_BITS
-from swinggate.integers import SMALL
+from swinggate.maths.integers import SMALL
 from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
+from swinggate_common.units import format_number, power_of_ten_within
 from swinggate_host.adapters.adc_rates import check_rate, plan_stream, uses_dma
-from swinggate_host.adapters.base import Input, Number, Period, Point, Positive
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import HARDWARE, Call, Words
-from swinggate_host.plan.model import Asset
-from swinggate_host.units import format_number, power_of_ten_within
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import HARDWARE, Call, Words
+from swinggate_host.model.parts import Asset
+from swinggate_host.model.settings import Input, Number, Period, Point, Positive
 
 COUNTS = 4096
 USUAL_REFERENCE = Fraction(33, 10)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 
-from swinggate_host.plan.builder import BATCH, Builder
-from swinggate_host.plan.model import Asset
-from swinggate_host.units import format_duration
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
+from swinggate_common.units import format_duration
+from swinggate_host.model.builder import BATCH, Builder
+from swinggate_host.model.parts import Asset
 
 MICROSECOND = Fraction(1, 10**6)
 DMA_BELOW = Fraction(1, 100)
@@ -29,7 +29,7 @@ MOST_LOAD = 0.9
 
 
 @dataclass(frozen=True)
-class Stream:
+class DmaSettings:
     rounds: int  # of all the pins, in a period
     divider: int  # 256ths of a cycle of the ADC's clock, between conversions
     ring_bits: int
@@ -40,7 +40,7 @@ def uses_dma(builder: Builder, period: Fraction) -> bool:
     return builder.board.chip == "rp2040" and period < DMA_BELOW
 
 
-def plan_stream(period: Fraction, pins: int, oversample: int) -> Stream:
+def plan_stream(period: Fraction, pins: int, oversample: int) -> DmaSettings:
     """The divider is exact, as a period is whole microseconds and 48 * 256 is a multiple of `pins * rounds`."""
     rounds = oversample
     while period * ADC_CLOCK > LARGEST_DIVIDER * pins * rounds:
@@ -49,7 +49,7 @@ def plan_stream(period: Fraction, pins: int, oversample: int) -> Stream:
     ring_bits = next((bits for bits in RING_BITS if 1 << bits >= wanted), RING_BITS[-1])
     least, most = (samples // pins for samples in BLOCK_SAMPLES)
     rows = min(max(least, int(BLOCK_SPAN / period)), most, int(BATCH / period) + 2)
-    return Stream(rounds, int(256 * period * ADC_CLOCK / (pins * rounds)), ring_bits, rows)
+    return DmaSettings(rounds, int(256 * period * ADC_CLOCK / (pins * rounds)), ring_bits, rows)
 
 
 def check_rate(builder: Builder, asset: Asset, period: Fraction, oversample: int, streamed: bool, scaled: int) -> None:
@@ -58,12 +58,14 @@ def check_rate(builder: Builder, asset: Asset, period: Fraction, oversample: int
 
     def check(_: str) -> None:
         sent = [
-            (bool(offer.channel.door), ENCODED_POINT if stream.frame_size else WRITTEN_POINT)
+            (bool(channel.description.door), ENCODED_POINT if stream.frame_size else WRITTEN_POINT)
             for stream in builder.streams
-            for offer in stream.offers
-            if offer.signals[0].asset is asset
+            for channel in stream.channels
+            if channel.signals[0].asset is asset
         ]
-        steady = DOOR * sum(bool(offer.channel.door) for offer in builder.offers if offer.signals[0].asset is asset)
+        steady = DOOR * sum(
+            bool(channel.description.door) for channel in builder.channels if channel.signals[0].asset is asset
+        )
         steady += sum(cost for has_door, cost in sent if not has_door)
         if streamed:
             steady += pins * (STREAMED_SAMPLE + STREAMED_CONVERSION * oversample) + SCALING * scaled

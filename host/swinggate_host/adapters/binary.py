@@ -3,10 +3,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field, PlainValidator, WithJsonSchema
 
 from swinggate.inputs.binary import CRC, FLETCHER, REFLECTED_CRC, SUM, XOR
-from swinggate_host.adapters.base import Settings
 from swinggate_host.adapters.packed import Order, PackedPoint, packed_formats
 from swinggate_host.adapters.uart_input import Longest, RecordInput
-from swinggate_host.plan.builder import Builder
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.settings import Settings
 
 Place = Annotated[int, Field(ge=0, le=2047)]
 USUAL_LONGEST = 256

@@ -3,12 +3,12 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from swinggate_host.adapters.base import Point
 from swinggate_host.adapters.concentrating import Concentrating, child_name, in_frame
 from swinggate_host.expressions import Expression, parse_expression
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.model import Signal
-from swinggate_host.plan.selectors import find_signal
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.parts import Signal
+from swinggate_host.model.selectors import find_signal
+from swinggate_host.model.settings import Point
 
 
 class CalculatedPoint(Point):

@@ -6,14 +6,14 @@ from math import ceil, floor
 from typing import Literal
 
 from swinggate import quality
-from swinggate.clock import TICK_MASK
-from swinggate.decades import DECADE, multiplier
+from swinggate.core.clock import TICK_MASK
 from swinggate.filters.flatline import CHECK
-from swinggate_host.adapters.base import Number, Period, Selecting
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Call, Words
-from swinggate_host.plan.model import HIGHEST, LOWEST, Signal
-from swinggate_host.units import format_number
+from swinggate.maths.decades import DECADE, multiplier
+from swinggate_common.units import format_number
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Call, Words
+from swinggate_host.model.parts import HIGHEST, LOWEST, Signal
+from swinggate_host.model.settings import Number, Period, Selecting
 
 RANGE_FLAGS = {
     "bad": (quality.BAD | quality.UNDER_RANGE, quality.BAD | quality.OVER_RANGE),

@@ -1,10 +1,10 @@
 from typing import Literal
 
-from swinggate_host.adapters.base import Point, Positive, Text
-from swinggate_host.adapters.external import HIDDEN
 from swinggate_host.expressions import parse_expression
 from swinggate_host.expressions.operands import Evaluating
-from swinggate_host.plan.builder import Builder
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.parts import HIDDEN
+from swinggate_host.model.settings import Point, Positive, Text
 
 
 class Compute(Evaluating, Point):

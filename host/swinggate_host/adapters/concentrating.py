@@ -8,14 +8,14 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from swinggate.actions import concentrator
-from swinggate.block import POINTS
-from swinggate.clock import TICK_MASK
-from swinggate.integers import SMALL
-from swinggate_host.adapters.base import Duration, Grouping, Period, Positive, by_asset
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Call, Words
-from swinggate_host.plan.model import Asset, Planned, Signal
-from swinggate_host.units import describe_duration
+from swinggate.core.block import POINTS
+from swinggate.core.clock import TICK_MASK
+from swinggate.maths.integers import SMALL
+from swinggate_common.units import describe_duration
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Call, Words
+from swinggate_host.model.parts import Asset, PlannedAdapter, Signal
+from swinggate_host.model.settings import Duration, Grouping, Period, Positive, by_asset
 
 METHODS = {
     "last": concentrator.LAST,
@@ -87,7 +87,7 @@ class Concentrating(Grouping):
 
     def add_concentrator(
         self, builder: Builder, target: str, signals: list[Signal], results: Asset | None, *more: object, spare: int = 0
-    ) -> Planned:
+    ) -> PlannedAdapter:
         """`target` is the dotted path of a Concentrator, which gets `more` after that class's own arguments.
 
         A frame has the signals in this order, and then so many `spare` points.
@@ -111,7 +111,7 @@ class Concentrating(Grouping):
         }
         points, batch = len(signals) + spare + 1, self._batch(builder, signals)
         return builder.add_adapter(
-            Call(target, settings, inputs, Call("swinggate.block.Block", points, batch), results, *more),
+            Call(target, settings, inputs, Call("swinggate.core.block.Block", points, batch), results, *more),
             reads=signals,
             produces=[results] if results else [],
             counters=COUNTERS,

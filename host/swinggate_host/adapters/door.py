@@ -2,13 +2,13 @@ from fractions import Fraction
 from typing import ClassVar, Literal
 
 from swinggate.actions import door
-from swinggate.integers import SMALL
-from swinggate_host.adapters.base import Duration, Period, Positive, Selecting, Texts, by_asset
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Call
-from swinggate_host.plan.model import Asset, Offer, Signal
-from swinggate_host.units import format_number, power_of_ten_within
-from swinggate_sim.errors import suggest
+from swinggate.maths.integers import SMALL
+from swinggate_common.errors import suggest
+from swinggate_common.units import format_number, power_of_ten_within
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Call
+from swinggate_host.model.parts import Asset, PlannedChannel, Signal
+from swinggate_host.model.settings import Duration, Period, Positive, Selecting, Texts, by_asset
 
 MODES = {"strict": door.STRICT, "fitted": door.FITTED, "classic": door.CLASSIC}
 FINEST_SCALE = 64
@@ -56,14 +56,14 @@ class Door(Selecting):
         if carried and len(signals) != 1:
             raise builder.error("carry", f"select exactly one other point of {asset.name!r}, to be the one compressed.")
         for signal in (*signals, *carried):
-            for other in builder.offers:
+            for other in builder.channels:
                 if signal in other.signals and other.maker:
                     problem = f"{signal.name!r} already goes through {other.maker.name!r}"
                     raise builder.error("signals", f"{problem}. Select each signal in one door only.")
-        offers = [builder.offer(signal, door=self.door) for signal in signals]
-        columns = [self._column(builder, offer) for offer in offers]
-        offers += [builder.offer(signal, door="carried") for signal in carried]
-        carry = [word for offer in offers[len(signals) :] for word in (offer.signals[0].at, offer.number)]
+        channels = [builder.add_channel(signal, door=self.door) for signal in signals]
+        columns = [self._column(builder, channel) for channel in channels]
+        channels += [builder.add_channel(signal, door="carried") for signal in carried]
+        carry = [word for channel in channels[len(signals) :] for word in (channel.signals[0].at, channel.number)]
         planned = builder.add_adapter(
             Call("swinggate.actions.door.Door", asset, asset.rows, columns, carry),
             reads=[*signals, *carried],
@@ -71,8 +71,8 @@ class Door(Selecting):
             knows_decades=True,
         )
         builder.features |= {f"WITH_{self.door.upper()}", *(["WITH_CARRY"] if carried else [])}
-        for offer in offers:
-            offer.maker = planned
+        for channel in channels:
+            channel.maker = planned
         # The spare room lets one call run many columns.
         builder.reserve_points(door.points_emitted(asset.rows, len(carried)) + 2 * min(len(signals) - 1, 16))
 
@@ -94,8 +94,8 @@ class Door(Selecting):
         builder.wishes[signal.name] = suitable_resolution(deviation, self.door)
         return deviation
 
-    def _column(self, builder: Builder, offer: Offer) -> list[int]:
-        signal, channel = offer.signals[0], offer.channel
+    def _column(self, builder: Builder, channel: PlannedChannel) -> list[int]:
+        signal, description = channel.signals[0], channel.description
         deviation = self._deviation(builder, signal)
         steps = deviation / signal.resolution
         if signal.rounded and self.door != "classic":
@@ -116,8 +116,8 @@ class Door(Selecting):
         mode = door.STEP if signal.step else MODES[self.door]
         minimum = builder.ticks(self.min_interval // builder.tick * builder.tick, "min_interval", SMALL - 1)
         maximum = SMALL if self.max_interval is None else min(SMALL, -(-self.max_interval // builder.tick))
-        channel.deviation, channel.min_interval = format_number(deviation), minimum
+        description.deviation, description.min_interval = format_number(deviation), minimum
         if mode == door.FITTED:
             tolerances = (door.tolerance_at(level, tolerance, scale, quarter) for level in range(door.LEVELS))
-            channel.grids = [door.grid_for(each, scale) for each in tolerances]
-        return [signal.at, offer.number, mode, scale, tolerance, minimum, maximum, quarter, signal.asset.hurried]
+            description.grids = [door.grid_for(each, scale) for each in tolerances]
+        return [signal.at, channel.number, mode, scale, tolerance, minimum, maximum, quarter, signal.asset.hurried]

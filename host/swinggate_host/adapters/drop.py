@@ -2,7 +2,7 @@ from typing import Literal
 
 from swinggate_host.expressions import parse_expression
 from swinggate_host.expressions.operands import Evaluating, spare_point
-from swinggate_host.plan.builder import Builder
+from swinggate_host.model.builder import Builder
 
 
 class Drop(Evaluating):

@@ -1,13 +1,12 @@
 from fractions import Fraction
 from typing import Any, Literal
 
-from swinggate_host.adapters.base import Input, Number, Period, WrittenPoint
-from swinggate_host.plan.builder import Builder
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.parts import HIDDEN
+from swinggate_host.model.settings import DeclaredPoint, Input, Number, Period
 
-HIDDEN = "\0"  # starts the name of a point that only the tool itself uses
 
-
-class ExternalPoint(WrittenPoint):
+class ExternalPoint(DeclaredPoint):
     exact: bool = False
     """Its values are whole multiples of the resolution, so a door need not allow for rounding."""
     centre: Number = Fraction(0)

@@ -3,18 +3,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from swinggate.clock import TICK_BITS, TICK_MASK
-from swinggate.integers import SMALL
+from swinggate.core.clock import TICK_BITS, TICK_MASK
+from swinggate.maths.integers import SMALL
 from swinggate.quality import ABSENT
-from swinggate_host.adapters.base import AdapterSettings, Period, Text
-from swinggate_host.categories import category_name
+from swinggate_common.errors import suggest
+from swinggate_common.units import format_number
 from swinggate_host.expressions import parse_expression
 from swinggate_host.expressions.operands import find_asset, own_point, spare_point
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Call, Name
-from swinggate_host.plan.model import Asset, Signal
-from swinggate_host.units import format_number
-from swinggate_sim.errors import suggest
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Call, Name
+from swinggate_host.model.parts import Asset, Signal
+from swinggate_host.model.settings import AdapterSettings, Period, Text
+from swinggate_host.wire.categories import category_name
 
 USUAL_INTERVAL = Fraction(60)
 SPECIAL_ENTRIES = 3  # the total, the missing and the other
@@ -65,7 +65,7 @@ class Inventory(AdapterSettings):
             share = {"resolution": Fraction(1, 100), "unit": "%", "high": 10000} if percentage else {}
             builder.add_signal(results, name, in_report=True, step=True, **(amounts | share))  # type: ignore[arg-type]
         entries = self.max_categories + SPECIAL_ENTRIES if category else 1
-        offer = builder.offer(
+        channel = builder.add_channel(
             category or total,
             name=results.name,
             asset=results.name,
@@ -79,7 +79,7 @@ class Inventory(AdapterSettings):
             by_time=bool(unit),
             entries=entries,
         )
-        offer.signals = results.signals
+        channel.signals = results.signals
         table = category.table if category else None
         settings = [
             category.at if category else 0,
@@ -91,8 +91,8 @@ class Inventory(AdapterSettings):
             ticks & TICK_MASK,
             builder.ticks(unit, "time_resolution") if unit else 0,
         ]
-        arguments = (settings, offer.number, percentage, results, list(known), categorise, table)
-        offer.maker = builder.add_adapter(
+        arguments = (settings, channel.number, percentage, results, list(known), categorise, table)
+        channel.maker = builder.add_adapter(
             Call("swinggate.actions.inventory.Inventory", *arguments),
             reads=reads,
             consumes=[asset],

@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from swinggate.core.labels import LONGEST_LABEL
 from swinggate.filters.label import NO_MATCH
-from swinggate.labels import LONGEST_LABEL
-from swinggate_host.adapters.base import Meta, Text
 from swinggate_host.expressions import Expression, parse_expression
 from swinggate_host.expressions.operands import Evaluating
 from swinggate_host.expressions.syntax import constant
-from swinggate_host.plan.builder import Builder
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.settings import Meta, Text
 
 MOST_RULES = 32
 

@@ -3,16 +3,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from swinggate.adapter import LONGEST_NOTE
-from swinggate.labels import LONGEST_LABEL
+from swinggate.core.adapter import LONGEST_NOTE
+from swinggate.core.labels import LONGEST_LABEL
 from swinggate.outputs.encoder import ANCHOR_WORDS, SIGNAL_WORDS, largest_payload
 from swinggate.outputs.queue import PREFIX
-from swinggate_host.adapters.base import Duration, Period, Size
 from swinggate_host.adapters.output import SerialOutput
-from swinggate_host.description import AdapterInfo, Description
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import HARDWARE, Call, Early
-from swinggate_host.plan.model import Offer, Stream
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import HARDWARE, Call, Early
+from swinggate_host.model.parts import PlannedChannel, PlannedOutput
+from swinggate_host.model.settings import Duration, Period, Size
+from swinggate_host.wire.description import AdapterInfo, Description
 
 USUAL_QUEUE = 16 * 1024
 LARGEST_USUAL_FRAME = 1024
@@ -41,16 +41,16 @@ class Link(SerialOutput):
     health_interval: Period = Fraction(10)
     """How often the host is told the counters."""
 
-    def plan_child(self, builder: Builder, group: str, offers: list[Offer]) -> None:
+    def plan_child(self, builder: Builder, group: str, channels: list[PlannedChannel]) -> None:
         if builder.target.replay:
-            plan_capture(builder, offers, self.queue, self.frame_size)
+            plan_capture(builder, channels, self.queue, self.frame_size)
             return
         for key in ("latency", "snapshot_interval", "health_interval"):
             if getattr(self, key) > LONGEST_TIMER:
                 raise builder.error(key, "the longest is 24h. Shorten it.")
         port, rate = self.open_port(builder, self.acks)
         frames = Call("swinggate.outputs.link.Link")
-        stream = _plan_frames(builder, offers, frames, self.queue, self.frame_size, self.acks)
+        stream = _plan_frames(builder, channels, frames, self.queue, self.frame_size, self.acks)
         stream.bytes_per_second = rate
         # An ack can wait behind a hello and a health report, as well as the frame itself.
         resend = 1 + (Fraction(3 * largest_payload(stream.frame_size, 0), rate) if rate else 0)
@@ -59,10 +59,10 @@ class Link(SerialOutput):
         stream.output.setup.append(("connect", (port, self.acks, tuple(int(1000 * timer) for timer in timers))))
         if self.overflow == "widen":
             builder.features.add("WITH_WIDENING")
-            stream.output.setup.append(("widening", (self._doors(builder, offers), self.max_widen.bit_length() - 1)))
+            stream.output.setup.append(("widening", (self._doors(builder, channels), self.max_widen.bit_length() - 1)))
 
-    def _doors(self, builder: Builder, offers: list[Offer]) -> tuple[object, ...]:
-        doors = list(dict.fromkeys(offer.maker for offer in offers if offer.maker and offer.channel.door))
+    def _doors(self, builder: Builder, channels: list[PlannedChannel]) -> tuple[object, ...]:
+        doors = list(dict.fromkeys(channel.maker for channel in channels if channel.maker and channel.description.door))
         if not doors:
             raise builder.error("overflow", "this output has no signal with a door to widen. Add a door.")
         if any(name == "widening" for adapter in builder.adapters for name, _ in adapter.setup):
@@ -71,24 +71,24 @@ class Link(SerialOutput):
 
 
 def plan_capture(
-    builder: Builder, offers: list[Offer], queue: int = USUAL_QUEUE, frame_size: int | None = None
+    builder: Builder, channels: list[PlannedChannel], queue: int = USUAL_QUEUE, frame_size: int | None = None
 ) -> None:
     """What stands in for a serial output in a replay."""
-    _plan_frames(builder, offers, Call("swinggate.outputs.capture.Capture"), queue, frame_size, acks=False)
+    _plan_frames(builder, channels, Call("swinggate.outputs.capture.Capture"), queue, frame_size, acks=False)
 
 
 def _plan_frames(
-    builder: Builder, offers: list[Offer], call: Call, queue: int, frame_size: int | None, acks: bool
-) -> Stream:
-    if len(offers) > MOST_CHANNELS:
+    builder: Builder, channels: list[PlannedChannel], call: Call, queue: int, frame_size: int | None, acks: bool
+) -> PlannedOutput:
+    if len(channels) > MOST_CHANNELS:
         raise builder.error("signals", f"an output can send {MOST_CHANNELS} signals at most. Select fewer.")
     size = frame_size or min(LARGEST_USUAL_FRAME, max(128, queue // 16))
-    entries = max(offer.channel.entries for offer in offers)
+    entries = max(channel.description.entries for channel in channels)
     largest = largest_payload(size, entries)
     if queue < largest + PREFIX:
         raise builder.error("queue", f"it must hold a frame, which can be {largest + PREFIX} bytes here. Enlarge it.")
     output = builder.add_adapter(call)
-    stream = Stream(output, offers, queue, size)
+    stream = PlannedOutput(output, channels, queue, size)
     number = len(builder.streams)
     builder.streams.append(stream)
 
@@ -103,16 +103,18 @@ def _plan_frames(
             else output.name,
             int(builder.tick * 10**9),
             acks,
-            [offer.channel for offer in offers],
+            [channel.description for channel in channels],
             [AdapterInfo(adapter.name, adapter.role, adapter.type, adapter.counters) for adapter in adapters],
             builder.target.origin_ns,
         )
         packed = stream.description.pack()
-        taken = [(offer.number, offer.channel.period, int(bool(offer.channel.door))) for offer in offers]
+        taken = [
+            (channel.number, channel.description.period, int(bool(channel.description.door))) for channel in channels
+        ]
         hello = 80 + sum(5 + 4 * ANCHOR_WORDS * has_door for *_, has_door in taken) + len(packed)
         health = 64 + sum(18 + 5 * len(adapter.counters) + 2 * LONGEST_NOTE for adapter in adapters)
         payload = max(largest, hello, health, LONGEST_LABEL)
-        encoder = Call("swinggate.outputs.encoder.Encoder", len(builder.offers), taken, size, entries)
+        encoder = Call("swinggate.outputs.encoder.Encoder", len(builder.channels), taken, size, entries)
         call.arguments = (
             HARDWARE,
             number,

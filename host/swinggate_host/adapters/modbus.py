@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from swinggate.inputs.modbus import OVERHEAD, REQUEST
-from swinggate_host.adapters.base import Duration, Period, Settings
+from swinggate_common.units import format_duration
 from swinggate_host.adapters.packed import Order, PackedPoint, packed_formats
 from swinggate_host.adapters.uart_input import Pin, UartInput, uart_heap
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import HARDWARE, Call
-from swinggate_host.plan.model import Asset
-from swinggate_host.units import format_duration
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import HARDWARE, Call
+from swinggate_host.model.parts import Asset
+from swinggate_host.model.settings import Duration, Period, Settings
 
 DATA_AT = 3  # in a reply
 MOST_REGISTERS = 125  # in a request

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from swinggate.inputs import nmea
+from swinggate_host.adapters.parsing import SensorPoint, parsing_arguments
 from swinggate_host.adapters.uart_input import Longest, RecordInput
-from swinggate_host.adapters.written import SensorPoint, written_arguments
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.model import Asset
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.parts import Asset
 
 Position = Annotated[int, Field(ge=1, le=80)]
 Encoding = Literal["plain", "degrees", "clock"]
@@ -90,7 +90,7 @@ class Nmea(RecordInput):
         last = max((max(field, choosing, status) for field, _, choosing, status, _ in rules), default=0)
         settings = [self.checksum == "optional", last, *(word for rule in rules for word in rule), *[0] * (last + 2)]
         names = b"".join(point.names() for point in points)
-        arguments = written_arguments(asset.signals, formats, names, checked=self.checksum == "required")
+        arguments = parsing_arguments(asset.signals, formats, names, checked=self.checksum == "required")
         self.add_reader(builder, asset, "nmea.Nmea", self.longest, settings, *arguments)
         self.watch_each_point(builder, asset)
 

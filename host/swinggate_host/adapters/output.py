@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from swinggate_host.adapters.base import Grouping, by_asset
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import HARDWARE, Call, Name, Words
-from swinggate_host.plan.model import Offer, Signal
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import HARDWARE, Call, Name, Words
+from swinggate_host.model.parts import PlannedChannel, Signal
+from swinggate_host.model.settings import Grouping, by_asset
 
 UART_BURST = 128  # bytes; half the UART's transmit buffer
 
@@ -18,27 +18,27 @@ class Output(Grouping):
 
     def plan(self, builder: Builder) -> None:
         for group, signals in self.groups(builder, self.select(builder)).items():
-            self.plan_child(builder, group, self._offers(builder, signals))
+            self.plan_child(builder, group, self._channels(builder, signals))
 
-    def plan_child(self, builder: Builder, group: str, offers: list[Offer]) -> None:
+    def plan_child(self, builder: Builder, group: str, channels: list[PlannedChannel]) -> None:
         raise NotImplementedError
 
-    def _offers(self, builder: Builder, signals: list[Signal]) -> list[Offer]:
-        def offer_of(signal: Signal) -> Offer | None:
-            offers = [offer for offer in builder.offers if signal in offer.signals]
-            return next((offer for offer in offers if not (self.raw and offer.channel.door)), None)
+    def _channels(self, builder: Builder, signals: list[Signal]) -> list[PlannedChannel]:
+        def channel_of(signal: Signal) -> PlannedChannel | None:
+            channels = [channel for channel in builder.channels if signal in channel.signals]
+            return next((channel for channel in channels if not (self.raw and channel.description.door)), None)
 
-        for asset, points in by_asset([signal for signal in signals if not offer_of(signal)]).items():
-            offers = [builder.offer(signal) for signal in points]
-            columns = Words([word for offer in offers for word in (offer.signals[0].at, offer.number)])
+        for asset, points in by_asset([signal for signal in signals if not channel_of(signal)]).items():
+            channels = [builder.add_channel(signal) for signal in points]
+            columns = Words([word for channel in channels for word in (channel.signals[0].at, channel.number)])
             forward = builder.add_adapter(
                 Call("swinggate.actions.forward.Forward", columns), reads=points, knows_decades=True
             )
             forward.role, forward.type, forward.name = "action", "forward", f"{builder.name}.raw"
             builder.reserve_points(max(len(points), asset.rows))
-            for offer in offers:
-                offer.maker = forward
-        return list(dict.fromkeys(filter(None, map(offer_of, signals))))
+            for channel in channels:
+                channel.maker = forward
+        return list(dict.fromkeys(filter(None, map(channel_of, signals))))
 
 
 class SerialOutput(Output):
@@ -64,7 +64,7 @@ class SerialOutput(Output):
             raise builder.error("tx" if self.tx is None else "rx", "missing. Give the UART's pin.")
         number = builder.pins.claim_uart(builder.key, self.uart, self.tx, self.rx)
         rx = _idle_rx(builder, number) if self.rx is None else self.rx
-        uart = Call("swinggate.uart.open_uart", HARDWARE, number, self.baud, self.tx, rx)
+        uart = Call("swinggate.core.uart.open_uart", HARDWARE, number, self.baud, self.tx, rx)
         pace = Call("swinggate.ports.Pace", HARDWARE, self.baud, UART_BURST)
         return Call("swinggate.ports.UartPort", uart, pace), self.baud // 11
 

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from swinggate.inputs import packed
-from swinggate_host.adapters.base import Number, Point, Positive
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Words
-from swinggate_host.plan.model import Asset, Signal
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Words
+from swinggate_host.model.parts import Asset, Signal
+from swinggate_host.model.settings import Number, Point, Positive
 
 Order = Literal["big", "little"]
 FieldType = Literal["u8", "i8", "u16", "i16", "u24", "i24", "u32", "i32", "f32"]

@@ -8,15 +8,15 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from swinggate_host.adapters.base import AdapterSettings, Input, Period, Selecting, Text, WrittenPoint, by_asset
+from swinggate_common.errors import suggest
 from swinggate_host.adapters.concentrating import Concentrating, child_name, in_frame
 from swinggate_host.adapters.link import plan_capture
 from swinggate_host.adapters.output import Output
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Call
-from swinggate_host.plan.model import Asset, Offer, Signal
-from swinggate_host.plan.views import by_point, channels_of, reading_of, tick_us
-from swinggate_sim.errors import suggest
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Call
+from swinggate_host.model.parts import Asset, PlannedChannel, Signal
+from swinggate_host.model.settings import AdapterSettings, DeclaredPoint, Input, Period, Selecting, Text, by_asset
+from swinggate_host.model.views import by_point, channels_of, reading_of, tick_us
 
 LARGEST_PLUGIN = 1 << 18
 OWN_HEAP = 1000  # a guess at the plug-in's state
@@ -92,7 +92,7 @@ class PluginInput(_Plugin, Input):
     """Your own input: a class with `read(reading)`. In a replay, a recording stands in for it."""
 
     type: Literal["plugin"]
-    points: dict[str, WrittenPoint]
+    points: dict[str, DeclaredPoint]
     """Its points, by name."""
     period: Period | None = None
     """How often it is asked for a reading. The default is at every pass of the loop."""
@@ -115,7 +115,7 @@ class PluginFilter(_Plugin, Selecting):
     """Your own filter: a class with `process(reading)`. While it is stopped, the selected points are bad."""
 
     type: Literal["plugin"]
-    points: dict[str, WrittenPoint] = {}
+    points: dict[str, DeclaredPoint] = {}
     """New points that it adds to each selected asset."""
 
     def plan(self, builder: Builder) -> None:
@@ -143,7 +143,7 @@ class PluginAction(_Plugin, Concentrating):
     knows_decades: ClassVar[bool] = True
 
     type: Literal["plugin"]
-    points: dict[str, WrittenPoint] = {}
+    points: dict[str, DeclaredPoint] = {}
     """The points of its results, an asset with this adapter's name."""
 
     def plan(self, builder: Builder) -> None:
@@ -183,10 +183,10 @@ class PluginOutput(_Plugin, Output):
     queue_points: Annotated[int, Field(ge=1, le=1 << 20)] = 128
     """How many points can wait while it is busy or stopped, at 28 bytes each. Then the oldest go."""
 
-    def plan_child(self, builder: Builder, group: str, offers: list[Offer]) -> None:
+    def plan_child(self, builder: Builder, group: str, channels: list[PlannedChannel]) -> None:
         loader, _ = self.loader(builder, "write")
-        arguments = (loader, channels_of(builder, offers), tick_us(builder), self.queue_points)
+        arguments = (loader, channels_of(builder, channels), tick_us(builder), self.queue_points)
         call = Call("swinggate.outputs.plugin.PluginOutput", *arguments)
-        builder.add_adapter(call, counters=["dropped points"], heap=OWN_HEAP).sends = offers
+        builder.add_adapter(call, counters=["dropped points"], heap=OWN_HEAP).sends = channels
         if builder.target.replay:
-            plan_capture(builder, offers)
+            plan_capture(builder, channels)

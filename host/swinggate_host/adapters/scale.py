@@ -3,12 +3,12 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Literal
 
-from swinggate_host.adapters.base import Number, Positive, Selecting, full_turn
 from swinggate_host.expressions import Expression
 from swinggate_host.expressions.syntax import constant
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Call, Name
-from swinggate_host.plan.model import Signal
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Call, Name
+from swinggate_host.model.parts import Signal
+from swinggate_host.model.settings import Number, Positive, Selecting, full_turn
 
 
 class Scale(Selecting):

@@ -3,14 +3,14 @@ from math import atan, ceil, frexp, prod, tau
 from typing import ClassVar, Literal
 
 from swinggate.actions.sequence import PART_BITS, WORKING_WORDS
-from swinggate.integers import SMALL
-from swinggate.phasors import STEPS, TURN_BITS
-from swinggate_host.adapters.base import Positive, Texts
+from swinggate.maths.integers import SMALL
+from swinggate.maths.phasors import STEPS, TURN_BITS
 from swinggate_host.adapters.concentrating import Concentrating, child_name
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Words
-from swinggate_host.plan.model import HIGHEST, Signal
-from swinggate_host.plan.selectors import Unmatched, find_signal
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Words
+from swinggate_host.model.parts import HIGHEST, Signal
+from swinggate_host.model.selectors import Unmatched, find_signal
+from swinggate_host.model.settings import Positive, Texts
 
 PHASES = {name: place for names in ("ABC", "123", ("L1", "L2", "L3"), "RST", "UVW") for place, name in enumerate(names)}
 ROLES = [f"{part} of phase {phase}" for phase in "ABC" for part in ("magnitude", "angle")]

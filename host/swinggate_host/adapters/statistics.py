@@ -4,16 +4,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from swinggate.clock import TICK_MASK
-from swinggate.decades import WIDEST
-from swinggate.integers import SMALL
-from swinggate_host.adapters.base import Duration, Grouping, Period, Positive, Texts, by_asset
+from swinggate.core.clock import TICK_MASK
+from swinggate.maths.decades import WIDEST
+from swinggate.maths.integers import SMALL
+from swinggate_common.errors import suggest
+from swinggate_common.units import format_duration
 from swinggate_host.adapters.concentrating import child_name
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Call
-from swinggate_host.plan.model import HIGHEST, LOWEST, Asset, Signal
-from swinggate_host.units import format_duration
-from swinggate_sim.errors import suggest
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Call
+from swinggate_host.model.parts import HIGHEST, LOWEST, Asset, Signal
+from swinggate_host.model.settings import Duration, Grouping, Period, Positive, Texts, by_asset
 
 Statistic = Literal["mean", "min", "max", "rms", "peak"]
 USUAL_WINDOW = Fraction(1)

@@ -3,10 +3,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from swinggate.inputs.records import IGNORE, REJECT
+from swinggate_host.adapters.parsing import SensorPoint, parsing_arguments
 from swinggate_host.adapters.uart_input import MOST_BYTES, Longest, RecordInput, clamp
-from swinggate_host.adapters.written import SensorPoint, written_arguments
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.model import Asset
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.parts import Asset
 
 BYTES_A_VALUE = 16
 READERS = {"fields": "fields.Fields", "pairs": "pairs.Pairs", "block": "pair_blocks.PairBlocks"}
@@ -62,7 +62,7 @@ class TextInput(RecordInput):
         asset = self.add_asset(builder, len(self.points) or 1)
         formats = [point.add_written(builder, asset, name) for name, point in self.points.items()]
         settings, names = (self._fields(builder, asset), b"") if self.format == "fields" else self._pairs(builder)
-        arguments = written_arguments(asset.signals, formats, names, checked=is_block, decimal_mark=self.decimal_mark)
+        arguments = parsing_arguments(asset.signals, formats, names, checked=is_block, decimal_mark=self.decimal_mark)
         values = len(self.points) if names else settings[1]
         longest = self.longest or clamp(BYTES_A_VALUE * values + len(names), (512 if is_block else 256, MOST_BYTES))
         self.add_reader(builder, asset, READERS[self.format], longest, settings, *arguments)

@@ -5,18 +5,18 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from swinggate import quality
-from swinggate.clock import TICK_BITS
-from swinggate.decades import MOST_DECADES
-from swinggate.labels import LONGEST_LABEL
+from swinggate.core.clock import TICK_BITS
+from swinggate.core.labels import LONGEST_LABEL
+from swinggate.maths.decades import MOST_DECADES
 from swinggate.outputs.queue import PREFIX
 from swinggate.outputs.spelling import MOST_DIGITS
-from swinggate_host.adapters.base import Size
+from swinggate_common.units import format_number
 from swinggate_host.adapters.link import plan_capture
 from swinggate_host.adapters.output import SerialOutput
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import HARDWARE, Call, Name
-from swinggate_host.plan.model import Offer, Stream, Table
-from swinggate_host.units import format_number
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import HARDWARE, Call, Name
+from swinggate_host.model.parts import LabelTable, PlannedChannel, PlannedOutput
+from swinggate_host.model.settings import Size
 
 FLAG_NAMES = tuple(
     name.lower().encode()
@@ -38,15 +38,18 @@ class TextOutput(SerialOutput):
     queue: Annotated[Size, Field(ge=512, le=1 << 24)] = 8 * 1024
     """The bytes of lines that can wait for the port. When it is full the oldest go, and a line says how many."""
 
-    def plan_child(self, builder: Builder, group: str, offers: list[Offer]) -> None:
+    def plan_child(self, builder: Builder, group: str, channels: list[PlannedChannel]) -> None:
         if builder.target.replay:
-            plan_capture(builder, offers)
+            plan_capture(builder, channels)
             return
         port, rate = self.open_port(builder, listens=False)
-        channels = {offer.number: _channel(builder, offer) for offer in offers}
+        spellings = {channel.number: _channel(builder, channel) for channel in channels}
         time, count = _scale(builder, builder.tick, 1 << TICK_BITS, MOST_ERAS), _scale(builder, Fraction(1))
-        texts = {offer: len(json.dumps(offer.channel.name)) + _label_bytes(_table(builder, offer)) for offer in offers}
-        digits = max(len(scale) for each in channels.values() for scale in (count, *each[3], *each[4:])) // 3
+        texts = {
+            channel: len(json.dumps(channel.description.name)) + _label_bytes(_table(builder, channel))
+            for channel in channels
+        }
+        digits = max(len(scale) for each in spellings.values() for scale in (count, *each[3], *each[4:])) // 3
         # There is room for a notice of dropped lines too, which is sent with the line after it.
         fields = 2 * (len(time) // 3 + 2) + 3 * (digits + 2) + MOST_DECADES + len(b"|".join(FLAG_NAMES))
         longest = 2 * PUNCTUATION["jsonl"] + fields + max(texts.values()) + USUAL_FIELDS
@@ -55,32 +58,37 @@ class TextOutput(SerialOutput):
         clock = Name(f"{HARDWARE.text}.clock")
         call = Call("swinggate.outputs.text.Text", port, clock, self.format == "jsonl", self.queue, longest)
         output = builder.add_adapter(call, counters=["dropped lines"])
-        output.setup.append(("describe", (channels, time, count, FLAG_NAMES)))
+        output.setup.append(("describe", (spellings, time, count, FLAG_NAMES)))
         line = PUNCTUATION[self.format] + USUAL_FIELDS
-        sizes = {offer: (line + len(offer.channel.name)) * max(1, offer.channel.entries) for offer in offers}
-        builder.streams.append(Stream(output, offers, self.queue, 0, bytes_per_second=rate, line_bytes=sizes))
+        sizes = {
+            channel: (line + len(channel.description.name)) * max(1, channel.description.entries)
+            for channel in channels
+        }
+        builder.streams.append(PlannedOutput(output, channels, self.queue, 0, bytes_per_second=rate, line_bytes=sizes))
 
 
-def _table(builder: Builder, offer: Offer) -> Table | None:
-    return None if offer.channel.table is None else builder.tables[offer.channel.table]
+def _table(builder: Builder, channel: PlannedChannel) -> LabelTable | None:
+    return None if channel.description.table is None else builder.tables[channel.description.table]
 
 
-def _label_bytes(table: Table | None) -> int:
+def _label_bytes(table: LabelTable | None) -> int:
     return ESCAPED * min(LONGEST_LABEL, table.text_size) if table else 0
 
 
-def _channel(builder: Builder, offer: Offer) -> tuple[bytes, Table | None, int, tuple[bytes, ...], bytes, bytes]:
-    channel, table = offer.channel, _table(builder, offer)
+def _channel(
+    builder: Builder, channel: PlannedChannel
+) -> tuple[bytes, LabelTable | None, int, tuple[bytes, ...], bytes, bytes]:
+    description, table = channel.description, _table(builder, channel)
     scales = tuple(
-        _scale(builder, Fraction(channel.resolution), abs(channel.bias), 1, grid)
-        for grid in (*channel.grids, 1)
-        if not table and channel.category_kind != "boolean"
+        _scale(builder, Fraction(description.resolution), abs(description.bias), 1, grid)
+        for grid in (*description.grids, 1)
+        if not table and description.category_kind != "boolean"
     )
     total = amount = b""
-    if channel.kind == "report":
-        total = _scale(builder, Fraction(channel.total_resolution))
-        amount = _scale(builder, Fraction(1, 100)) if channel.percentage else total
-    return channel.name.encode(), table, -1 if channel.bias < 0 else 1, scales, total, amount
+    if description.kind == "report":
+        total = _scale(builder, Fraction(description.total_resolution))
+        amount = _scale(builder, Fraction(1, 100)) if description.percentage else total
+    return description.name.encode(), table, -1 if description.bias < 0 else 1, scales, total, amount
 
 
 def _scale(builder: Builder, step: Fraction, top_steps: int = 0, most_tops: int = 0, grid: int = 1) -> bytes:

@@ -4,13 +4,13 @@ from fractions import Fraction
 from math import ceil
 from typing import Literal
 
-from swinggate.clock import TICK_MASK
-from swinggate_host.adapters.base import AdapterSettings, Offset, Period, Positive, Selecting, Text, by_asset
-from swinggate_host.plan.builder import DEFAULT_RESOLUTION, Builder
-from swinggate_host.plan.code import Call
-from swinggate_host.plan.model import Signal
-from swinggate_host.plan.selectors import find_signal
-from swinggate_host.units import describe_duration, format_number, power_of_ten_within
+from swinggate.core.clock import TICK_MASK
+from swinggate_common.units import describe_duration, format_number, power_of_ten_within
+from swinggate_host.model.builder import DEFAULT_RESOLUTION, Builder
+from swinggate_host.model.code import Call
+from swinggate_host.model.parts import Signal
+from swinggate_host.model.selectors import find_signal
+from swinggate_host.model.settings import AdapterSettings, Offset, Period, Positive, Selecting, Text, by_asset
 
 LONG_ENOUGH = 365 * 86400  # seconds that a clock without a wrap should be able to count
 

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from swinggate_host.adapters.base import Input, Period
-from swinggate_host.plan.builder import BATCH, LARGEST_BLOCK, Builder
-from swinggate_host.plan.code import HARDWARE, Call
-from swinggate_host.plan.model import Asset
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
+from swinggate_host.model.builder import BATCH, LARGEST_BLOCK, Builder
+from swinggate_host.model.code import HARDWARE, Call
+from swinggate_host.model.parts import Asset
+from swinggate_host.model.settings import Input, Period
 
 Pin = Annotated[int, Field(ge=0)]
 MOST_BYTES = 2048  # of a record

@@ -7,16 +7,16 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from swinggate_host.collector.errand import Errand, adapter_numbers
+from swinggate_common.errors import Failure, UserError, suggest
+from swinggate_host.collector.control import Control, adapter_numbers
 from swinggate_host.collector.ports import BAUD, SerialTransport, canonical, check_port, holder_of
-from swinggate_host.collector.session import Clocks, Session, Visit
+from swinggate_host.collector.session import BootLink, Clocks, Session
 from swinggate_host.collector.transport import PortEvent, Transport, stop_all
-from swinggate_host.description import Description
 from swinggate_host.store import database, open_store
 from swinggate_host.store.clock import SECOND
 from swinggate_host.store.notes import Status
+from swinggate_host.wire.description import Description
 from swinggate_host.wire.frames import Hello, Log
-from swinggate_sim.errors import Failure, UserError, suggest
 
 TIMEOUT = 10.0
 
@@ -37,8 +37,8 @@ def wait_for_hello(
     port: str, timeout: float = TIMEOUT, accept: Callable[[Hello], bool] = lambda _: True, baud: int = BAUD
 ) -> Hello:
     """The port may be absent at first, as after a reset. Acks nothing, so the board keeps its data."""
-    with closing(_visits(port, baud, timeout)) as visits:
-        return next(visit.hello for visit in visits if accept(visit.hello))
+    with closing(_links(port, baud, timeout)) as links:
+        return next(link.hello for link in links if accept(link.hello))
 
 
 def drain(port: str, path: Path, timeout: float = TIMEOUT, baud: int = BAUD) -> Drained:
@@ -49,19 +49,19 @@ def drain(port: str, path: Path, timeout: float = TIMEOUT, baud: int = BAUD) -> 
     from swinggate_host.collector.loop import Loop
 
     with Loop(path, [port], baud) as loop:
-        collector, errand, points = loop.collector, None, 0
+        collector, control, points = loop.collector, None, 0
         deadline = time.monotonic() + timeout
         while time.monotonic() < deadline:
             loop.turn()
-            if collector.stored.total() > points and errand and (errand.health or not points):
+            if collector.stored.total() > points and control and (control.health or not points):
                 points, deadline = collector.stored.total(), time.monotonic() + timeout
-            if (session := collector.sessions.get(port)) and (visit := session.visit):
-                if visit.refusal:
-                    raise UserError(visit.refusal)
-                if errand not in visit.errands:
-                    visit.errands.append(errand := Errand(visit.hello.description, "stop", None))
-                if visit.admitted and errand and collector.is_stored(visit, errand):
-                    return Drained(visit.hello, collector.stored.total())
+            if (session := collector.sessions.get(port)) and (link := session.link):
+                if link.refusal:
+                    raise UserError(link.refusal)
+                if control not in link.controls:
+                    link.controls.append(control := Control(link.hello.description, "stop", None))
+                if link.admitted and control and collector.is_stored(link, control):
+                    return Drained(link.hello, collector.stored.total())
         if collector.failure:
             raise Failure(f"cannot write {path}: {collector.failure}.")
         raise _no_answer(port, collector.sessions.get(port), loop.absent.get(port, ""))
@@ -71,18 +71,18 @@ def ask_port(
     port: str, action: str = "list", adapter: str | None = None, timeout: float = TIMEOUT, baud: int = BAUD
 ) -> tuple[Hello, Status]:
     """Does a `control` action on a free port, and returns the health that follows. Acks nothing."""
-    with closing(_visits(port, baud, timeout)) as visits:
-        for visit in visits:
-            if action == "list" and not visit.acks:
-                if visit.status:
-                    return visit.hello, visit.status
-            elif not visit.errands:
-                visit.errands.append(Errand(visit.hello.description, action, adapter))
-            elif visit.errands[0].failure:
-                raise Failure(visit.errands[0].failure)
-            elif visit.errands[0].health and visit.status:
-                return visit.hello, visit.status
-    raise AssertionError("the visits end only by raising")
+    with closing(_links(port, baud, timeout)) as links:
+        for link in links:
+            if action == "list" and not link.acks:
+                if link.status:
+                    return link.hello, link.status
+            elif not link.controls:
+                link.controls.append(Control(link.hello.description, action, adapter))
+            elif link.controls[0].failure:
+                raise Failure(link.controls[0].failure)
+            elif link.controls[0].health and link.status:
+                return link.hello, link.status
+    raise AssertionError("the links end only by raising")
 
 
 def ask_collector(path: Path, gateway: str, action: str, adapter: str | None = None, timeout: float = TIMEOUT) -> None:
@@ -129,8 +129,8 @@ def gateways_in(path: Path, port: str | None = None, name: str | None = None) ->
     return [each for each in names if name in (each, None)]
 
 
-def _visits(port: str, baud: int, timeout: float) -> Generator[Visit, None, None]:
-    """The current visit, after each turn of a session with no store. Raises NoAnswer when the time is up."""
+def _links(port: str, baud: int, timeout: float) -> Generator[BootLink, None, None]:
+    """The current link, after each turn of a session with no store. Raises NoAnswer when the time is up."""
     check_port(port)
     if store := holder_of(port):
         raise UserError(f"a collector has {port}, for {store}. Stop it first.")
@@ -149,8 +149,8 @@ def _visits(port: str, baud: int, timeout: float) -> Generator[Visit, None, None
             if session and not absence:
                 if session.problem:
                     raise UserError(session.problem)
-                if session.visit:
-                    yield session.visit
+                if session.link:
+                    yield session.link
                 if outgoing := session.poll():
                     transport.write(port, outgoing)
     raise _no_answer(port, session, absence)
@@ -171,12 +171,12 @@ def _no_answer(port: str, session: Session | None, absence: str) -> NoAnswer:
     texts = []
     if session:
         session.close()
-        events = [event for visit in session.visits for event in visit.events]
+        events = [event for link in session.links for event in link.events]
         texts = [*session.stray_text, *(event.text for event in events if isinstance(event, Log))]
     if absence:
         message = f"cannot open {port}: {absence}."
-    elif session and session.visit:
-        message = f"{session.visit.name} is on {port}, but does not answer as expected. Check the wire to its RX pin."
+    elif session and session.link:
+        message = f"{session.link.name} is on {port}, but does not answer as expected. Check the wire to its RX pin."
     else:
         message = f"no gateway answers on {port}. Check the port and the baud rate, or run `swinggate deploy`."
     return NoAnswer(message, "".join(texts))

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from swinggate.outputs.protocol import ACK
-from swinggate_host.collector.errand import Errand
+from swinggate_common.errors import UserError
+from swinggate_host.collector.control import Control
 from swinggate_host.collector.roster import Roster, key_of
-from swinggate_host.collector.session import Clocks, Event, Observed, Session, Visit
+from swinggate_host.collector.session import BootLink, Clocks, Event, Observed, Session
 from swinggate_host.collector.watch import Watch
 from swinggate_host.store import database
 from swinggate_host.store.clock import BEGINNING, SECOND
@@ -18,7 +19,6 @@ from swinggate_host.store.notes import MOST_LOG_LINES, Status, add_log, add_stat
 from swinggate_host.wire.frames import Data, Health, Hello, Label, Log, Snapshot
 from swinggate_host.wire.payload import TICKS
 from swinggate_host.wire.stream import frames_ahead
-from swinggate_sim.errors import UserError
 
 COMMIT_INTERVAL = 50_000  # gateways share a commit, unless one has a backlog
 BACKLOG = 4  # frames
@@ -26,7 +26,7 @@ REQUEST_INTERVAL = 200_000
 KEPT_THROUGH_FAILURE = 256  # events of a board that will resend
 MOST_CLOSED = 256
 
-Work = list[tuple[Session, Visit]]
+Work = list[tuple[Session, BootLink]]
 
 
 class Collector:
@@ -104,11 +104,11 @@ class Collector:
                 self.warn(f"{port}: {session.problem}")
         return {port: outgoing for port, session in self.sessions.items() if (outgoing := session.poll())}
 
-    def is_stored(self, visit: Visit, errand: Errand) -> bool:
-        """Whether the errand is done, and all that the board had queued by then is committed."""
-        if not (health := errand.health):
+    def is_stored(self, link: BootLink, control: Control) -> bool:
+        """Whether the control is done, and all that the board had queued by then is committed."""
+        if not (health := control.health):
             return False
-        ledger = self.roster.ledgers.get(key_of(visit.hello))
+        ledger = self.roster.ledgers.get(key_of(link.hello))
         stored = ledger.next_sequence if ledger else None
         return not health.queue_used or frames_ahead(stored or 0, health.next_sequence) >= 0
 
@@ -117,21 +117,21 @@ class Collector:
         work: Work = []
         is_due = last or now - self._committed_at >= COMMIT_INTERVAL
         for session in sessions:
-            for visit in session.every_visit:
-                if not visit.admitted and not visit.refusal:
-                    self.roster.judge(session, visit, sessions, now)
-                is_current = session.is_open and visit is session.visit
-                if visit.refusal:
-                    visit.events.clear()
-                elif visit.admitted and (last or not (is_current and visit.is_holding(now))):
-                    if visit.events or (visit.is_live and key_of(visit.hello) not in self.roster.ledgers):
-                        work.append((session, visit))
-                        is_due |= len(visit.events) >= BACKLOG
+            for link in session.every_link:
+                if not link.admitted and not link.refusal:
+                    self.roster.judge(session, link, sessions, now)
+                is_current = session.is_open and link is session.link
+                if link.refusal:
+                    link.events.clear()
+                elif link.admitted and (last or not (is_current and link.is_holding(now))):
+                    if link.events or (link.is_live and key_of(link.hello) not in self.roster.ledgers):
+                        work.append((session, link))
+                        is_due |= len(link.events) >= BACKLOG
         if now - self._requests_at >= REQUEST_INTERVAL:
             self._requests_at = now
             self._serve_requests()
-            visits = [session.visit for session in sessions if session.visit and session.visit.admitted]
-            for name, change in self.watch.changes(visits, now):
+            links = [session.link for session in sessions if session.link and session.link.admitted]
+            for name, change in self.watch.changes(links, now):
                 self._news.append((name, self.clocks.utc_us(), f"collector: {name} {change}"))
                 self.warn(f"{name} {change}")
         if not is_due:
@@ -141,29 +141,29 @@ class Collector:
             self._committed_at = now
         self._closed.clear()
         for session in self.sessions.values():
-            while len(session.visits) > 1:
-                session.visits.popleft()
+            while len(session.links) > 1:
+                session.links.popleft()
 
     def _commit(self, sessions: list[Session], work: Work) -> None:
         connection, utc_us = self.connection, self.clocks.utc_us()
         offsets = dict(self._offsets)
         connection.execute("BEGIN IMMEDIATE")
         ledgers = []
-        for session, visit in work:
-            ledgers.append(ledger := self.roster.ledger(visit, utc_us))
-            for event in visit.events:
+        for session, link in work:
+            ledgers.append(ledger := self.roster.ledger(link, utc_us))
+            for event in link.events:
                 self._apply(event, ledger, offsets, utc_us)
-            ledger.reconcile(visit.hello)
+            ledger.reconcile(link.hello)
             ledger.save()
-            if not visit.is_live and frames_ahead(ledger.next_sequence or 0, visit.hello.next_sequence) >= 0:
-                self.roster.ledgers.pop(key_of(visit.hello)).end()
-            heard_us = utc_us - (self.clocks.monotonic_us() - visit.heard_at)
+            if not link.is_live and frames_ahead(ledger.next_sequence or 0, link.hello.next_sequence) >= 0:
+                self.roster.ledgers.pop(key_of(link.hello)).end()
+            heard_us = utc_us - (self.clocks.monotonic_us() - link.heard_at)
             connection.execute(
                 "UPDATE boots SET port = ?, heard_us = ? WHERE id = ?", (session.port, heard_us, ledger.id)
             )
         for session in sessions:
             for text in session.stray_text:
-                add_log(connection, session.visits[0].name if session.visits else session.port, utc_us, text)
+                add_log(connection, session.links[0].name if session.links else session.port, utc_us, text)
         for news in self._news:
             add_log(connection, *news)
         connection.executemany("UPDATE requests SET outcome = ?2 WHERE id = ?1", self._outcomes.items())
@@ -174,14 +174,14 @@ class Collector:
         self._news.clear()
         for session in sessions:
             session.stray_text.clear()
-        for (session, visit), ledger in zip(work, ledgers, strict=True):
-            if visit in (session.visit, session.drained) and visit.acks:
-                session.wants_hello |= ledger.lacks_labels or ledger.needs_later_hello(visit.hello)
-                if ledger.next_sequence is not None and any(isinstance(event, Data) for event in visit.events):
-                    session.send(ACK, ledger.next_sequence, visit)
-            visit.events.clear()
-            self.stored[visit.name] += ledger.stored_points
-            self.lost[visit.name] += ledger.lost_points
+        for (session, link), ledger in zip(work, ledgers, strict=True):
+            if link in (session.link, session.drained) and link.acks:
+                session.wants_hello |= ledger.lacks_labels or ledger.needs_later_hello(link.hello)
+                if ledger.next_sequence is not None and any(isinstance(event, Data) for event in link.events):
+                    session.send(ACK, ledger.next_sequence, link)
+            link.events.clear()
+            self.stored[link.name] += ledger.stored_points
+            self.lost[link.name] += ledger.lost_points
             ledger.stored_points = ledger.lost_points = 0
             ledger.lacks_labels = False
         if self.failure:
@@ -232,9 +232,9 @@ class Collector:
             self.failure = str(error)
             self.warn(f"cannot write {self.path}: {error}. The boards keep their data while their queues last.")
         for session in self.sessions.values():
-            for visit in session.every_visit:
-                while visit.acks and len(visit.events) > KEPT_THROUGH_FAILURE:
-                    visit.events.popleft()
+            for link in session.every_link:
+                while link.acks and len(link.events) > KEPT_THROUGH_FAILURE:
+                    link.events.popleft()
 
     def _serve_requests(self) -> None:
         """Runs what `control` has asked for through the store."""
@@ -243,18 +243,18 @@ class Collector:
             (self.clocks.utc_us(),),
         ).fetchall()
         wanted = {request for request, *_ in waiting} - self._outcomes.keys()
-        visits = [session.visit for session in self.sessions.values() if session.visit and session.visit.admitted]
+        links = [session.link for session in self.sessions.values() if session.link and session.link.admitted]
         begun = set()
-        for visit in visits:
-            visit.errands = [errand for errand in visit.errands if errand.request in wanted or not errand.request]
-            for errand in visit.errands:
-                begun.add(errand.request)
-                if errand.request and errand.health and (not errand.kind or self.is_stored(visit, errand)):
-                    self._outcomes[errand.request] = errand.failure
+        for link in links:
+            link.controls = [control for control in link.controls if control.request in wanted or not control.request]
+            for control in link.controls:
+                begun.add(control.request)
+                if control.request and control.health and (not control.kind or self.is_stored(link, control)):
+                    self._outcomes[control.request] = control.failure
         for request, gateway, action, adapter in waiting:
             if request in wanted - begun:
-                for visit in [each for each in visits if each.name == gateway][:1]:
+                for link in [each for each in links if each.name == gateway][:1]:
                     try:
-                        visit.errands.append(Errand(visit.hello.description, action, adapter, request))
+                        link.controls.append(Control(link.hello.description, action, adapter, request))
                     except (UserError, KeyError) as error:
                         self._outcomes[request] = str(error)

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import replace
 from sqlite3 import Connection
 
+from swinggate_common.terminal import print_table, printable
+from swinggate_common.units import describe_duration
 from swinggate_host.store.notes import AdapterStatus, Status
-from swinggate_host.terminal import print_table, printable
-from swinggate_host.units import describe_duration
 
 RESET_CAUSES = {1: "power-on", 2: "a restart", 3: "a watchdog reset", 4: "deep sleep", 5: "a soft reset"}
 

@@ -7,24 +7,24 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from swinggate_common.terminal import printable
 from swinggate_host.collector.display import latest_values, queue_fill
 from swinggate_host.collector.loop import Loop
-from swinggate_host.terminal import printable
 
 
 def port_rows(loop: Loop) -> list[list[str]]:
     collector, rows = loop.collector, []
     for port in sorted({*loop.open_ports, *loop.absent}):
         session = collector.sessions.get(port)
-        if not session or not (visit := session.visit):
+        if not session or not (link := session.link):
             rows.append([port, "", "listening" if session else "waiting for the port", "", "", ""])
             continue
-        if visit.refusal or collector.failure:
-            state = "refused" if visit.refusal else "cannot store"
+        if link.refusal or collector.failure:
+            state = "refused" if link.refusal else "cannot store"
         else:
-            state = "quiet" if collector.watch.is_quiet(visit.name) else "collecting"
-        counts = (f"{each[visit.name] * visit.admitted:,}" for each in (collector.stored, collector.lost))
-        rows.append([port, visit.name, state, *counts, queue_fill(visit.status) if visit.status else ""])
+            state = "quiet" if collector.watch.is_quiet(link.name) else "collecting"
+        counts = (f"{each[link.name] * link.admitted:,}" for each in (collector.stored, collector.lost))
+        rows.append([port, link.name, state, *counts, queue_fill(link.status) if link.status else ""])
     return rows
 
 

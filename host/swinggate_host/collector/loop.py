@@ -10,10 +10,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Self
 
+from swinggate_common.errors import UserError
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.ports import BAUD, SerialTransport, canonical, check_port, claiming
 from swinggate_host.collector.transport import PortEvent, Transport, stop_all
-from swinggate_sim.errors import UserError
 from swinggate_sim.jit import accelerate
 
 IDLE_WAIT = 0.025  # seconds

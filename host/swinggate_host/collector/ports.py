@@ -15,9 +15,9 @@ from typing import Literal
 import serial
 from serial.tools.list_ports import comports
 
+from swinggate_common.errors import UserError
 from swinggate_host.collector.transport import PortEvent, Transport
 from swinggate_host.store.database import Lock
-from swinggate_sim.errors import UserError
 
 BAUD = 115200
 SILICON_LABS = 0x10C4

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from swinggate_host.collector.session import PATIENCE, SYNC_INTERVAL, Session, Visit
-from swinggate_host.description import Description
+from swinggate_host.collector.session import PATIENCE, SYNC_INTERVAL, BootLink, Session
 from swinggate_host.store.clock import SECOND, Sync
 from swinggate_host.store.ledger import Ledger
 from swinggate_host.store.notes import add_log
+from swinggate_host.wire.description import Description
 from swinggate_host.wire.frames import Hello
 
 Key = tuple[str, bytes, int, int]  # gateway, board, boot, seed
@@ -42,60 +42,60 @@ class Roster:
             Hello(seed, boot, False, 0, board, [], Description.from_json(about)) for seed, boot, board, about in rows
         )
 
-    def judge(self, session: Session, visit: Visit, sessions: Sequence[Session], now: int) -> None:
-        """Admits the visit, refuses it, or leaves it to wait until it is plain which is right."""
-        if not visit.is_live:  # the live boot vouches for it
-            live = session.visit
-            visit.admitted = bool(live and live.admitted and key_of(live.hello)[:2] == key_of(visit.hello)[:2])
+    def judge(self, session: Session, link: BootLink, sessions: Sequence[Session], now: int) -> None:
+        """Admits the link, refuses it, or leaves it to wait until it is plain which is right."""
+        if not link.is_live:  # the live boot vouches for it
+            live = session.link
+            link.admitted = bool(live and live.admitted and key_of(live.hello)[:2] == key_of(link.hello)[:2])
             return
-        if visit.heard_at < visit.since:
+        if link.heard_at < link.since:
             return  # it lost the name by its silence
-        key = key_of(visit.hello)
-        refusal = self.impostors.get(key[:2]) or self.impostors.get(key) or self._shares_signals(visit.hello)
+        key = key_of(link.hello)
+        refusal = self.impostors.get(key[:2]) or self.impostors.get(key) or self._shares_signals(link.hello)
         if refusal:
-            visit.refusal = refusal
+            link.refusal = refusal
             self.warn(f"{session.port}: {refusal}")
             return
         stored = self._stored(key)
-        seeds, seed = session.admitted_seeds, visit.hello.seed  # the store may lag these
+        seeds, seed = session.admitted_seeds, link.hello.seed  # the store may lag these
         if seed in seeds:
             has_ended = seed != seeds[-1]  # another boot has been admitted since
         else:
             has_ended = bool(stored and stored.ended)
-        if has_ended and visit.answered_at <= visit.since + (0 if visit.acks else PATIENCE):
+        if has_ended and link.answered_at <= link.since + (0 if link.acks else PATIENCE):
             return  # its boot has ended, so these may be stale bytes
-        others = [(each, each.visit) for each in sessions if each is not session and each.is_open]
+        others = [(each, each.link) for each in sessions if each is not session and each.is_open]
         holders = [
             (other, theirs)
             for other, theirs in others
-            if theirs and theirs.admitted and theirs.name == visit.name and not _is_same_boot(theirs.hello, visit.hello)
+            if theirs and theirs.admitted and theirs.name == link.name and not _is_same_boot(theirs.hello, link.hello)
         ]
         for other, holder in holders:
-            if holder.heard_at > visit.since + SECOND // 4:
-                self._refuse(session, visit, other, holder)
+            if holder.heard_at > link.since + SECOND // 4:
+                self._refuse(session, link, other, holder)
                 return
             other.prompt()
-        if any(now - visit.since < (PATIENCE if holder.acks else 2 * SYNC_INTERVAL) for _, holder in holders):
+        if any(now - link.since < (PATIENCE if holder.acks else 2 * SYNC_INTERVAL) for _, holder in holders):
             return
-        if not stored and now - visit.since < PATIENCE and self._has_running_boot(visit.name):
+        if not stored and now - link.since < PATIENCE and self._has_running_boot(link.name):
             # The board that has the name in the store may be about to speak on another port.
             for other, theirs in others:
                 if theirs is None and now - other.opened_at < PATIENCE:
                     return
-                if theirs and theirs.name == visit.name and not theirs.admitted and self._stored(key_of(theirs.hello)):
+                if theirs and theirs.name == link.name and not theirs.admitted and self._stored(key_of(theirs.hello)):
                     return
         for _, holder in holders:
             holder.admitted, holder.since = False, now
-        visit.admitted = True
+        link.admitted = True
         if not seeds or seeds[-1] != seed:
             seeds.append(seed)
 
-    def ledger(self, visit: Visit, utc_us: int) -> Ledger:
+    def ledger(self, link: BootLink, utc_us: int) -> Ledger:
         """Call it in a transaction."""
-        hello, key = visit.hello, key_of(visit.hello)
+        hello, key = link.hello, key_of(link.hello)
         if key in self.ledgers:
             return self.ledgers[key]
-        if visit.is_live:
+        if link.is_live:
             self._end_other_boots(key, utc_us)
         if stored := self._stored(key):
             ledger = Ledger(self.connection, stored.id)
@@ -121,14 +121,14 @@ class Roster:
                 add_log(self.connection, name, utc_us, f"collector: {change}")
                 self.warn(f"{change}. If both are in use, give each its own name.")
 
-    def _refuse(self, session: Session, visit: Visit, other: Session, holder: Visit) -> None:
-        visit.refusal = (
-            f"two boards are named {visit.name!r}, on {other.port} and on {session.port}. Only the first is collected."
+    def _refuse(self, session: Session, link: BootLink, other: Session, holder: BootLink) -> None:
+        link.refusal = (
+            f"two boards are named {link.name!r}, on {other.port} and on {session.port}. Only the first is collected."
             " Change `name` in the other's gateway file, and deploy it again."
         )
-        key = key_of(visit.hello)
-        self.impostors[key if holder.hello.unique_id == visit.hello.unique_id else key[:2]] = visit.refusal
-        self.warn(visit.refusal)
+        key = key_of(link.hello)
+        self.impostors[key if holder.hello.unique_id == link.hello.unique_id else key[:2]] = link.refusal
+        self.warn(link.refusal)
 
     def _stored(self, key: Key) -> StoredBoot | None:
         found = self.connection.execute(

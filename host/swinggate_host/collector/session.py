@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from swinggate.integers import SMALL
+from swinggate.maths.integers import SMALL
 from swinggate.outputs.protocol import ASK_HELLO, ASK_TIME
-from swinggate_host.collector.errand import Errand
+from swinggate_common.errors import UserError
+from swinggate_host.collector.control import Control
 from swinggate_host.store.clock import LEAD, SECOND, Sync
 from swinggate_host.store.notes import Status
 from swinggate_host.wire.frames import (
@@ -25,7 +26,6 @@ from swinggate_host.wire.frames import (
     Unknown,
     command,
 )
-from swinggate_sim.errors import UserError
 
 SYNC_INTERVAL = 10 * SECOND  # under the 15 s after which a board takes its host for gone
 QUICK_REPLY = 10_000
@@ -34,7 +34,7 @@ ONE_WAY_ERROR = 250_000  # a health report is taken to arrive within this
 PATIENCE = 3 * SECOND
 LONGEST_WAIT = 8 * SECOND  # between requests for a hello
 MOST_EVENTS = 4096
-MOST_VISITS = 16
+MOST_LINKS = 16
 NEVER = -(2**62)
 _ECHO = re.compile(r"(>>> )?#[0-9a-f]{18}\s*|>>> $")  # of our own commands, by a REPL
 
@@ -55,7 +55,7 @@ Event = Hello | Data | Snapshot | Label | Health | Status | Observed | Log
 
 
 @dataclass(eq=False)
-class Visit:
+class BootLink:
     """One boot's stay on a port."""
 
     hello: Hello
@@ -67,7 +67,7 @@ class Visit:
     reported_us: int = NEVER  # the board's time in the last health report that served as a sync
     held_until: int = NEVER
     status: Status | None = None
-    errands: list[Errand] = field(default_factory=list)
+    controls: list[Control] = field(default_factory=list)
     admitted: bool = False
     refusal: str = ""
 
@@ -95,9 +95,9 @@ class Session:
         self.port = port
         self.clocks = clocks
         self.deframer = Deframer(hellos)
-        self.visits: deque[Visit] = deque(maxlen=MOST_VISITS)  # of live boots; the last is current
-        self.drained: Visit | None = None  # an earlier boot, whose data comes beside the current one's
-        self.admitted_seeds: deque[int] = deque(maxlen=MOST_VISITS)
+        self.links: deque[BootLink] = deque(maxlen=MOST_LINKS)  # of live boots; the last is current
+        self.drained: BootLink | None = None  # an earlier boot, whose data comes beside the current one's
+        self.admitted_seeds: deque[int] = deque(maxlen=MOST_LINKS)
         self.stray_text: deque[str] = deque(maxlen=64)  # from before any hello
         self.problem = ""
         self.rejected = 0
@@ -116,12 +116,12 @@ class Session:
         self._usual_error = 0
 
     @property
-    def visit(self) -> Visit | None:
-        return self.visits[-1] if self.visits else None
+    def link(self) -> BootLink | None:
+        return self.links[-1] if self.links else None
 
     @property
-    def every_visit(self) -> list[Visit]:
-        return [*self.visits, self.drained] if self.drained else [*self.visits]
+    def every_link(self) -> list[BootLink]:
+        return [*self.links, self.drained] if self.drained else [*self.links]
 
     def receive(self, received: bytes, now: int) -> None:
         self.received_at = now
@@ -133,21 +133,21 @@ class Session:
         for frame in frames:
             if isinstance(frame, Log):
                 if (text := _ECHO.sub("", frame.text)).strip():
-                    self.visits[-1].events.append(Log(text)) if self.visits else self.stray_text.append(text)
+                    self.links[-1].events.append(Log(text)) if self.links else self.stray_text.append(text)
             elif isinstance(frame, Rejected):
-                self.rejected += bool(self.visits)
+                self.rejected += bool(self.links)
                 self._doubted_at = self._doubted_at or now
             elif not isinstance(frame, Unknown):
-                self._take(frame, self._visit_of(frame.seed, now), now)
-        while len(self.deframer.hellos) > self._given + MOST_VISITS:
+                self._take(frame, self._link_of(frame.seed, now), now)
+        while len(self.deframer.hellos) > self._given + MOST_LINKS:
             del self.deframer.hellos[next(iter(self.deframer.hellos))]
 
     def close(self) -> None:
         self.receive(b"\0", self.received_at)
         self.is_open = False
 
-    def send(self, kind: int, argument: int = 0, to: Visit | None = None) -> None:
-        self.outgoing += command(kind, argument, (to or self.visits[-1]).hello.seed)
+    def send(self, kind: int, argument: int = 0, to: BootLink | None = None) -> None:
+        self.outgoing += command(kind, argument, (to or self.links[-1]).hello.seed)
 
     def prompt(self) -> None:
         """Has the board show soon that it is there."""
@@ -155,14 +155,14 @@ class Session:
 
     def poll(self) -> bytes:
         """The bytes to write now."""
-        now, visit = self.clocks.monotonic_us(), self.visit
+        now, link = self.clocks.monotonic_us(), self.link
         if self.deframer.pending.endswith((b"\n", b">>> ")) and now - self.received_at > PATIENCE:
             self._flush_text(now)
-        if visit is None or visit.acks:
+        if link is None or link.acks:
             self._ask_hello(now)
-        if visit and visit.acks:
-            if visit.errands:
-                for kind, argument in visit.errands[0].commands(now):
+        if link and link.acks:
+            if link.controls:
+                for kind, argument in link.controls[0].commands(now):
                     self._ask_time(now) if kind == ASK_TIME else self.send(kind, argument)
             if now >= self._time_due:
                 self._ask_time(now)
@@ -180,7 +180,7 @@ class Session:
         waited = now - self._hello_asked_at
         # On a slow line a frame takes seconds, and each request would start the hello and its labels afresh.
         is_arriving = self.deframer.pending and now - self.received_at < SECOND // 2 and waited < 8 * LONGEST_WAIT
-        if (self.wants_hello or is_lost or not self.visits) and waited >= self._hello_wait and not is_arriving:
+        if (self.wants_hello or is_lost or not self.links) and waited >= self._hello_wait and not is_arriving:
             self.outgoing += command(ASK_HELLO, 0, 0)
             self.wants_hello = False
             self._hello_wait = SECOND if waited > 2 * LONGEST_WAIT else min(2 * self._hello_wait, LONGEST_WAIT)
@@ -193,57 +193,57 @@ class Session:
         self._time_due = now + SECOND
         self._doubted_at = self._doubted_at or now
         self.send(ASK_TIME, self._token)
-        if errands := self.visits[-1].errands:
-            errands[0].asked_time(self._token)
+        if controls := self.links[-1].controls:
+            controls[0].asked_time(self._token)
 
-    def _visit_of(self, seed: int, now: int) -> Visit:
+    def _link_of(self, seed: int, now: int) -> BootLink:
         if self.drained and self.drained.hello.seed == seed:
             return self.drained
-        if not self.visits or self.visits[-1].hello.seed != seed:
-            visit = Visit(self.deframer.hellos[seed], now, now)
-            if not visit.is_live:
-                self.drained = visit
-                return visit
-            self.visits.append(visit)
+        if not self.links or self.links[-1].hello.seed != seed:
+            link = BootLink(self.deframer.hellos[seed], now, now)
+            if not link.is_live:
+                self.drained = link
+                return link
+            self.links.append(link)
             self._replies.clear()
             self.problem = ""
-        visit = self.visits[-1]
-        is_news = visit.held_until == NEVER or now - visit.heard_at > LEAD or visit.held_until < visit.synced_at
-        if visit.acks and now - visit.synced_at > LEAD and is_news:
-            visit.held_until = now + SECOND
+        link = self.links[-1]
+        is_news = link.held_until == NEVER or now - link.heard_at > LEAD or link.held_until < link.synced_at
+        if link.acks and now - link.synced_at > LEAD and is_news:
+            link.held_until = now + SECOND
             self._time_due = now
-        visit.heard_at = now
+        link.heard_at = now
         self._doubted_at = None
-        if not visit.acks:
-            visit.answered_at = now
-        return visit
+        if not link.acks:
+            link.answered_at = now
+        return link
 
-    def _take(self, frame: Hello | Data | Snapshot | Label | Time | Health, visit: Visit, now: int) -> None:
-        about = visit.hello.description
+    def _take(self, frame: Hello | Data | Snapshot | Label | Time | Health, link: BootLink, now: int) -> None:
+        about = link.hello.description
         if isinstance(frame, Time | Health):
             board_us = frame.ticks * (about.tick_ns // 1000) + frame.spare_us
             offset = self.clocks.utc_us() - self.clocks.monotonic_us()
         if isinstance(frame, Time):
             if (asked := self._asked.pop(frame.token, None)) is not None:
-                visit.answered_at = now
+                link.answered_at = now
                 error = max(0, now - asked) // 2 + 1
-                self._consider(Observed(Sync(board_us, now - error + offset, error), offset), visit, now)
-                if visit.errands:
-                    visit.errands[0].heard_time(frame.token)
+                self._consider(Observed(Sync(board_us, now - error + offset, error), offset), link, now)
+                if link.controls:
+                    link.controls[0].heard_time(frame.token)
         elif isinstance(frame, Health):
-            visit.status = Status.of(frame, about, now + offset, self.rejected, visit.status)
-            visit.events += frame, visit.status
-            if visit.errands:
-                visit.errands[0].heard_health(frame)
-            if not visit.acks and board_us - visit.reported_us > SYNC_INTERVAL // 2:
-                visit.synced_at, visit.reported_us = now, board_us
-                visit.events.append(Observed(Sync(board_us, now + offset, ONE_WAY_ERROR), offset))
+            link.status = Status.of(frame, about, now + offset, self.rejected, link.status)
+            link.events += frame, link.status
+            if link.controls:
+                link.controls[0].heard_health(frame)
+            if not link.acks and board_us - link.reported_us > SYNC_INTERVAL // 2:
+                link.synced_at, link.reported_us = now, board_us
+                link.events.append(Observed(Sync(board_us, now + offset, ONE_WAY_ERROR), offset))
         else:
             if isinstance(frame, Hello):
-                visit.hello = frame
-            visit.events.append(frame)
+                link.hello = frame
+            link.events.append(frame)
 
-    def _consider(self, reply: Observed, visit: Visit, now: int) -> None:
+    def _consider(self, reply: Observed, link: BootLink, now: int) -> None:
         """A slow reply waited behind something, so it is asked for again, and the quickest of a few stands."""
         self._replies.append(reply)
         best = min(self._replies, key=lambda each: each.sync.error_us or 0)
@@ -254,5 +254,5 @@ class Session:
         self._usual_error = error
         self._replies.clear()
         self._time_due = now + SYNC_INTERVAL
-        visit.synced_at = now
-        visit.events.append(best)
+        link.synced_at = now
+        link.events.append(best)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
+from swinggate_common.units import describe_duration
 from swinggate_host.collector.display import failures
-from swinggate_host.collector.session import Visit
+from swinggate_host.collector.session import BootLink
 from swinggate_host.store.clock import SECOND
-from swinggate_host.units import describe_duration
 
 
 class Watch:
@@ -22,12 +22,12 @@ class Watch:
     def is_quiet(self, gateway: str) -> bool:
         return gateway in self._quiet
 
-    def changes(self, visits: Iterable[Visit], now: int) -> Iterator[tuple[str, str]]:
+    def changes(self, links: Iterable[BootLink], now: int) -> Iterator[tuple[str, str]]:
         """A gateway, and what has happened to it since the last call."""
         patiences = self._connection.execute("SELECT gateway, max(patience_us) FROM heard_boots GROUP BY 1").fetchall()
-        for visit in visits:
-            self._heard_at[visit.name] = max(visit.heard_at, self._heard_at.get(visit.name, visit.heard_at))
-            yield from ((visit.name, change) for change in self._adapter_changes(visit))
+        for link in links:
+            self._heard_at[link.name] = max(link.heard_at, self._heard_at.get(link.name, link.heard_at))
+            yield from ((link.name, change) for change in self._adapter_changes(link))
         for name, patience in patiences:
             heard_at = self._heard_at.get(name, self._began)
             if now - heard_at > patience and name not in self._quiet:
@@ -36,15 +36,15 @@ class Watch:
             elif heard_at > self._quiet.get(name, heard_at):
                 yield name, f"is back, after {_lasting(heard_at - self._quiet.pop(name))}."
 
-    def _adapter_changes(self, visit: Visit) -> Iterator[str]:
-        if visit.status:
-            before, failed = self._failed.pop(visit.hello.seed, set()), failures(visit.status)
+    def _adapter_changes(self, link: BootLink) -> Iterator[str]:
+        if link.status:
+            before, failed = self._failed.pop(link.hello.seed, set()), failures(link.status)
             yield from (
                 f"has a failed adapter, {name}: {error}" for name, error in failed.items() if name not in before
             )
             yield from (f"has its adapter {name} back." for name in sorted(before - failed.keys()))
             if failed:
-                self._failed[visit.hello.seed] = set(failed)
+                self._failed[link.hello.seed] = set(failed)
 
 
 def _lasting(microseconds: int) -> str:

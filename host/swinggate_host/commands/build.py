@@ -1,8 +1,8 @@
 import argparse
 from pathlib import Path
 
-from swinggate_host.terminal import printable, warn
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
+from swinggate_common.terminal import printable, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,11 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from swinggate_host.firmware_build import compile_plan, write_files
     from swinggate_host.gateway_file import load_gateway
-    from swinggate_host.plan.budget import refuse_too_large
-    from swinggate_host.plan.builder import Target
+    from swinggate_host.model.builder import Target
     from swinggate_host.plan.planner import make_plan
+    from swinggate_host.release.budget import refuse_too_large
+    from swinggate_host.release.compiler import compile_plan, write_files
 
     folder: Path = arguments.output
     plan = make_plan(load_gateway(arguments.gateway), Target(hosted=True))

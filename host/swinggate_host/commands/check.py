@@ -3,9 +3,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from swinggate_host.terminal import print_table, printable, warn
-from swinggate_host.units import describe_duration
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
+from swinggate_common.terminal import print_table, printable, warn
+from swinggate_common.units import describe_duration
 
 MOST_NAMES = 3  # in one cell
 
@@ -25,9 +25,9 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.gateway is None:
         raise UserError("name the gateway file to check. `swinggate init` writes one.")
     from swinggate_host.gateway_file import load_gateway
-    from swinggate_host.plan.budget import refuse_too_large
-    from swinggate_host.plan.overview import overview
     from swinggate_host.plan.planner import make_plan
+    from swinggate_host.release.budget import refuse_too_large
+    from swinggate_host.release.overview import overview
 
     plan = make_plan(load_gateway(arguments.gateway))
     try:

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from swinggate_common.errors import Failure, UserError
+from swinggate_common.terminal import printable, warn
 from swinggate_host.commands.flag_types import count, period
-from swinggate_host.terminal import printable, warn
-from swinggate_sim.errors import Failure, UserError
 
 if TYPE_CHECKING:
     from swinggate_host.collector.loop import Loop
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     if collector.failure:
         raise Failure(f"cannot write {arguments.db}: {collector.failure}. What was not stored was not acked.")
     for session in collector.sessions.values():
-        if problem := session.problem or (session.visit and session.visit.refusal):
+        if problem := session.problem or (session.link and session.link.refusal):
             raise UserError(printable(problem))
     if not collector.stored and not stopping:
         raise Failure("no gateway was heard. Check the port and the baud rate, or run `swinggate deploy`.")
@@ -76,9 +76,9 @@ def _display(loop: "Loop") -> Iterator[Callable[[], None]]:
 
         def announce() -> None:
             for port, session in loop.collector.sessions.items():
-                if (visit := session.visit) and visit.admitted and announced.get(port) != visit.since:
-                    announced[port] = visit.since
-                    print(printable(f"collecting {visit.name} on {port}"), file=sys.stderr)
+                if (link := session.link) and link.admitted and announced.get(port) != link.since:
+                    announced[port] = link.since
+                    print(printable(f"collecting {link.name} on {port}"), file=sys.stderr)
 
         yield announce
         return

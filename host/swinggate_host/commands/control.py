@@ -1,12 +1,12 @@
 import argparse
 from dataclasses import replace
 
+from swinggate_common.errors import UserError, suggest
 from swinggate_host.collector.client import ask_collector, ask_port, gateways_in
+from swinggate_host.collector.control import ACTIONS
 from swinggate_host.collector.display import print_adapters
-from swinggate_host.collector.errand import ACTIONS
 from swinggate_host.commands.gateway_flags import add_gateway_flags, store_of
 from swinggate_host.store import open_store
-from swinggate_sim.errors import UserError, suggest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@ import sys
 from collections import deque
 from pathlib import Path
 
-from swinggate_host.files import refuse_overwrite
-from swinggate_host.terminal import printable, warn
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
+from swinggate_common.files import refuse_overwrite
+from swinggate_common.terminal import printable, warn
 
 LARGEST_CAPTURE = 1 << 30
 
@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from swinggate_host.export.writers import STORE, check_output, write_points
     from swinggate_host.wire.capture import Capture
-    from swinggate_host.writers import STORE, check_output, write_points
     from swinggate_sim.jit import WORTH_COMPILING, accelerate
 
     path: Path = arguments.capture

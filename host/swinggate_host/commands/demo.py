@@ -30,7 +30,7 @@ def replay_pump(pump: "Pump", block_rows: int = BLOCK_ROWS) -> "Simulation":
     from importlib.resources import as_file, files
 
     from swinggate_host.gateway_file import load_gateway
-    from swinggate_host.plan.builder import Target
+    from swinggate_host.model.builder import Target
     from swinggate_host.plan.planner import make_plan
     from swinggate_host.simulation.run import run_plan
     from swinggate_sim.pump import START_NS

@@ -2,10 +2,10 @@ import argparse
 import sys
 from pathlib import Path
 
+from swinggate_common.errors import Failure, UserError
+from swinggate_common.terminal import printable
 from swinggate_host.commands.flag_types import period
 from swinggate_host.commands.queue_flags import add_queue_flags, queue_store
-from swinggate_host.terminal import printable
-from swinggate_sim.errors import Failure, UserError
 
 SHORTEST_TRIAL, LONGEST_TRIAL = 5, 3600  # seconds
 

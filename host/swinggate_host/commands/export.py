@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from swinggate_common.errors import UserError
+from swinggate_common.files import refuse_overwrite
+from swinggate_common.terminal import print_table, warn
 from swinggate_host.commands.flag_types import period
 from swinggate_host.commands.selection_flags import add_selection_flags
 from swinggate_host.export.request import METHODS, Request, parse_time
-from swinggate_host.files import refuse_overwrite
-from swinggate_host.terminal import print_table, warn
-from swinggate_sim.errors import UserError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,8 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.export.selection import Selection
+    from swinggate_host.export.writers import check_output
     from swinggate_host.store import open_store
-    from swinggate_host.writers import check_output
 
     output: Path = arguments.output
     times = parse_time(arguments.start), parse_time(arguments.end)
@@ -59,8 +59,8 @@ def _refuse_to_replace_a_database(path: Path) -> None:
     import sqlite3
     from contextlib import closing
 
+    from swinggate_host.export.writers import STORE
     from swinggate_host.store import database
-    from swinggate_host.writers import STORE
 
     if path.suffix.lower() != STORE or not path.is_file():
         return
@@ -76,7 +76,7 @@ def _refuse_to_replace_a_database(path: Path) -> None:
 def _write_long(path: Path, selection: "Selection") -> int:
     import polars as pl
 
-    from swinggate_host.writers import write_points
+    from swinggate_host.export.writers import write_points
 
     sizes = []
 
@@ -95,7 +95,7 @@ def _write_long(path: Path, selection: "Selection") -> int:
 
 def _write_wide(path: Path, selection: "Selection") -> int:
     from swinggate_host.export.wide import label_counts
-    from swinggate_host.writers import write_rows
+    from swinggate_host.export.writers import write_rows
 
     sizes: list[int] = []
     labels: Counter[str] = Counter()

@@ -4,7 +4,7 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from fractions import Fraction
 
-from swinggate_host.units import parse_duration, parse_number
+from swinggate_common.units import parse_duration, parse_number
 
 
 def _parsed(parse: Callable[[str], Fraction], text: str, zero_allowed: bool = False) -> Fraction:

@@ -3,8 +3,8 @@ import os
 import time
 from pathlib import Path
 
+from swinggate_common.terminal import progress
 from swinggate_host.commands.flag_types import duration
-from swinggate_host.terminal import progress
 
 POLL = 0.5  # seconds between looks at a store that has nothing new
 PATIENCE_ONCE = 30

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from swinggate_common.errors import UserError
 from swinggate_host.commands.flag_types import count, period
-from swinggate_sim.errors import UserError
 
 
 def add_gateway_flags(parser: argparse.ArgumentParser) -> None:

@@ -2,13 +2,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from swinggate_host.boards import board_names, load_board
+from swinggate_common.errors import UserError
+from swinggate_common.files import refuse_database, replacing
+from swinggate_common.terminal import printable
 from swinggate_host.commands.flag_types import count, period
 from swinggate_host.commands.queue_flags import add_queue_flags, queue_store
-from swinggate_host.files import refuse_database, replacing
-from swinggate_host.starter import SENSORS, starter_file
-from swinggate_host.terminal import printable
-from swinggate_sim.errors import UserError
+from swinggate_host.deploy.starter import SENSORS, starter_file
+from swinggate_host.model.boards import board_names, load_board
 
 LONGEST_NAME = 200
 USUAL_PATIENCE = 10  # seconds
@@ -63,7 +63,7 @@ def _from_port(arguments: argparse.Namespace, name: str) -> str:
     from swinggate_host.deploy.finding import only_port, require_free
     from swinggate_host.deploy.handover import taking_over
     from swinggate_host.deploy.identity import architecture_for, identify, supported_board
-    from swinggate_host.deploy.overhearing import overhear
+    from swinggate_host.deploy.sniffing import sniff
     from swinggate_host.deploy.surveying import gateway_file_for, wiring_for
     from swinggate_host.deploy.watching import what_runs
 
@@ -81,5 +81,5 @@ def _from_port(arguments: argparse.Namespace, name: str) -> str:
         architecture_for(identity, board, port)
         wiring = wiring_for(board, arguments.rx, arguments.tx)
         print(f"Listening on pin {wiring.rx}", file=sys.stderr)
-        heard = overhear(repl, wiring, arguments.baud, patience)
+        heard = sniff(repl, wiring, arguments.baud, patience)
     return gateway_file_for(heard, name, board, wiring)

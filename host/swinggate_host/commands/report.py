@@ -1,11 +1,11 @@
 import argparse
 from pathlib import Path
 
+from swinggate_common.errors import UserError
+from swinggate_common.files import refuse_overwrite
+from swinggate_common.terminal import printable
 from swinggate_host.commands.selection_flags import add_selection_flags
 from swinggate_host.export.request import parse_time
-from swinggate_host.files import refuse_overwrite
-from swinggate_host.terminal import printable
-from swinggate_sim.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,8 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
+from swinggate_common.errors import UserError
 from swinggate_host.commands import flag_types
-from swinggate_sim.errors import UserError
 
 LAST_PORT = 65535
 LARGEST_FEED = 64 << 20
@@ -28,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.gateway_file import load_gateway
-    from swinggate_host.generated_sensors import generated_sensors
     from swinggate_host.plan.planner import make_plan
     from swinggate_host.serving import Cable, PtyCable, SocketCable, serve, simulated_board
+    from swinggate_host.simulation.generated_sensors import generated_sensors
 
     gateways = [load_gateway(path) for path in arguments.gateways]
     plans = [make_plan(gateway) for gateway in gateways]

@@ -5,11 +5,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from swinggate_common.errors import UserError
+from swinggate_common.files import refuse_database, refuse_overwrite, replacing
+from swinggate_common.terminal import printable, progress, warn
 from swinggate_host.commands import flag_types
 from swinggate_host.commands.recording_flags import add_recording_flags, read_options
-from swinggate_host.files import refuse_database, refuse_overwrite, replacing
-from swinggate_host.terminal import printable, progress, warn
-from swinggate_sim.errors import UserError
 from swinggate_sim.jit import warm_up
 
 if TYPE_CHECKING:
@@ -59,8 +59,8 @@ def add_result_flags(group: argparse._ActionsContainer) -> None:
 
 
 def check_result_flags(arguments: argparse.Namespace, inputs: list[Path | None]) -> None:
+    from swinggate_host.export.writers import check_output
     from swinggate_host.report.page import check_page_name
-    from swinggate_host.writers import check_output
 
     check_output(arguments.output)
     refuse_overwrite([arguments.output, arguments.capture, arguments.report], inputs)
@@ -106,8 +106,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def deliver(simulation: "Simulation", arguments: argparse.Namespace, zone: str, title: str) -> None:
     """Writes and prints what the result flags ask for."""
+    from swinggate_host.export.writers import STORE, write_points
     from swinggate_host.simulation.summary import Totals, print_summary, summarise, warnings_of
-    from swinggate_host.writers import STORE, write_points
 
     totals = Totals(simulation)
     tables = map(totals.add, simulation.tables())

@@ -5,6 +5,9 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from swinggate_common.errors import Failure, UserError
+from swinggate_common.terminal import print_table, printable
+from swinggate_common.units import describe_duration
 from swinggate_host.collector.client import ask_collector, ask_port, gateways_in
 from swinggate_host.collector.display import failures, latest_values, merged, print_status
 from swinggate_host.commands.gateway_flags import add_gateway_flags, store_of
@@ -12,9 +15,6 @@ from swinggate_host.store import Gateway, Store, open_store
 from swinggate_host.store.database import collector_lock
 from swinggate_host.store.notes import Status
 from swinggate_host.store.reader import as_time
-from swinggate_host.terminal import print_table, printable
-from swinggate_host.units import describe_duration
-from swinggate_sim.errors import Failure, UserError
 
 LOG_LINES = 5
 MOST_VALUES = 20

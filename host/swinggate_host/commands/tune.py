@@ -2,12 +2,12 @@ import argparse
 import json
 from pathlib import Path
 
+from swinggate_common.errors import UserError
+from swinggate_common.files import refuse_database, refuse_overwrite, replacing
+from swinggate_common.terminal import printable, progress, warn
+from swinggate_common.units import parse_size
 from swinggate_host.commands import flag_types
 from swinggate_host.commands.recording_flags import add_recording_flags, read_options
-from swinggate_host.files import refuse_database, refuse_overwrite, replacing
-from swinggate_host.terminal import printable, progress, warn
-from swinggate_host.units import parse_size
-from swinggate_sim.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

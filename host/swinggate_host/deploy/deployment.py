@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
+from swinggate_common.errors import Failure, UserError
+from swinggate_common.terminal import printable, warn
 from swinggate_host.adapters.link import Link
 from swinggate_host.collector.client import NoAnswer, wait_for_hello
 from swinggate_host.deploy.finding import port_after_reset, usb_device
@@ -14,12 +16,10 @@ from swinggate_host.deploy.installing import Installed, install
 from swinggate_host.deploy.trial import GRACE, FailedTrial, Trial
 from swinggate_host.deploy.watching import what_runs
 from swinggate_host.gateway_file import GatewayFile, Header, load_gateway, validate
-from swinggate_host.plan.budget import refuse_too_large
 from swinggate_host.plan.planner import Plan, make_plan
-from swinggate_host.release import release_files
-from swinggate_host.terminal import printable, warn
+from swinggate_host.release.budget import refuse_too_large
+from swinggate_host.release.files import release_files
 from swinggate_host.wire.frames import Hello
-from swinggate_sim.errors import Failure, UserError
 
 
 @dataclass(frozen=True)

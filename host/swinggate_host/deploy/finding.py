@@ -5,11 +5,11 @@ import time
 from serial.tools.list_ports import comports
 from serial.tools.list_ports_common import ListPortInfo
 
-from swinggate_host.boards import Board
+from swinggate_common.errors import UserError
+from swinggate_common.terminal import printable
 from swinggate_host.collector.ports import canonical, check_port, holder_of
 from swinggate_host.deploy.identity import how_to_install
-from swinggate_host.terminal import printable
-from swinggate_sim.errors import UserError
+from swinggate_host.model.boards import Board
 
 # Raspberry Pi, Espressif and MicroPython, then the bridges on ESP32 boards: Silicon Labs, WCH and FTDI.
 BOARD_VENDORS = (0x2E8A, 0x303A, 0xF055, 0x10C4, 0x1A86, 0x0403)

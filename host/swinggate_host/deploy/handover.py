@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from swinggate_host.boards import Board
+from swinggate_common.errors import Failure, UserError
+from swinggate_common.terminal import printable
 from swinggate_host.deploy.identity import how_to_install, unique_id_of
 from swinggate_host.deploy.repl import NoRepl, Repl, visiting
 from swinggate_host.deploy.watching import Heard
-from swinggate_host.terminal import printable
-from swinggate_sim.errors import Failure, UserError
+from swinggate_host.model.boards import Board
 
 
 @contextmanager

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from swinggate_host.boards import Board, board_names, load_board
+from swinggate_common.errors import UserError
+from swinggate_common.terminal import warn
 from swinggate_host.deploy.repl import Repl
-from swinggate_host.terminal import warn
-from swinggate_sim.errors import UserError
+from swinggate_host.model.boards import Board, board_names, load_board
 
 OLDEST = (1, 25)
 HANGS_AN_S3 = (1, 26, 0)

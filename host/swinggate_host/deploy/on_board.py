@@ -113,7 +113,7 @@ def rename(source: str, target: str) -> None:
     os.rename(source, target)
 
 
-def overhear(port: tuple[int, int, int, int], most: int, limit_ms: int, burst_ms: int) -> list[tuple[int, bytes]]:
+def sniff(port: tuple[int, int, int, int], most: int, limit_ms: int, burst_ms: int) -> list[tuple[int, bytes]]:
     """Timed pieces, until there are `most` bytes, the limit passes, or `burst_ms` has passed since the first."""
     number, baud, tx, rx = port
     uart = machine.UART(number, baudrate=baud, tx=machine.Pin(tx), rx=machine.Pin(rx), rxbuf=4096, timeout=0)

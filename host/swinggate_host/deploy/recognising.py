@@ -10,8 +10,8 @@ from itertools import pairwise
 from operator import xor
 from statistics import median
 
-from swinggate_host.deploy.overhearing import Line
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
+from swinggate_host.deploy.sniffing import TextLine
 
 Keys = dict[str, str | int | Decimal]
 
@@ -97,7 +97,7 @@ class Format:
         self.fit = round(share * rows / lines, 1), len(self.deviations)
 
 
-def recognise(lines: Sequence[Line]) -> Format:
+def recognise(lines: Sequence[TextLine]) -> Format:
     whole = [line for line in lines if not line.is_first] or list(lines)
     if found := _nmea(whole) or _block(whole):
         return found
@@ -113,7 +113,7 @@ def recognise(lines: Sequence[Line]) -> Format:
     return best
 
 
-def _readings(lines: Sequence[Line], whole: Sequence[Line], separator: str) -> Iterator[Format]:
+def _readings(lines: Sequence[TextLine], whole: Sequence[TextLine], separator: str) -> Iterator[Format]:
     """Each way to read the lines with this separator. The first of equals wins."""
     has_commas = separator != "," and any(re.search(r"\d,\d", line.text) for line in whole)
     for mark in ".," if has_commas else ".":
@@ -138,7 +138,7 @@ def _is_header(cells: list[str]) -> bool:
     return len(set(cells)) == len(cells) and _has_no_number(cells) and not cells[-1].endswith((".", "!", ":"))
 
 
-def _fields(lines: Sequence[Line], whole: Sequence[Line], separator: str, keys: Keys) -> Format:
+def _fields(lines: Sequence[TextLine], whole: Sequence[TextLine], separator: str, keys: Keys) -> Format:
     rows = [(line.at_ms, cells) for line in whole if not _has_no_number(cells := _split(line.text, separator))]
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
     rows = [(at_ms, cells) for at_ms, cells in rows if len(cells) == width]
@@ -155,7 +155,7 @@ def _fields(lines: Sequence[Line], whole: Sequence[Line], separator: str, keys: 
     return found
 
 
-def _pairs(whole: Sequence[Line], separator: str, assign: str, keys: Keys) -> Format:
+def _pairs(whole: Sequence[TextLine], separator: str, assign: str, keys: Keys) -> Format:
     values: dict[str, list[str]] = defaultdict(list)
     times: dict[str, list[int]] = defaultdict(list)
     rows = 0
@@ -178,7 +178,7 @@ def _pairs(whole: Sequence[Line], separator: str, assign: str, keys: Keys) -> Fo
     return found
 
 
-def _block(whole: Sequence[Line]) -> Format | None:
+def _block(whole: Sequence[TextLine]) -> Format | None:
     """VE.Direct. The line with its checksum is often not text, so it may not be among these."""
     pairs = [(line.at_ms, *line.text.split("\t")) for line in whole if line.text.count("\t") == 1]
     values: dict[str, list[str]] = defaultdict(list)
@@ -193,7 +193,7 @@ def _block(whole: Sequence[Line]) -> Format | None:
     return found
 
 
-def _nmea(whole: Sequence[Line]) -> Format | None:
+def _nmea(whole: Sequence[TextLine]) -> Format | None:
     heard: dict[str, list[tuple[int, list[str]]]] = defaultdict(list)
     unchecked = 0
     for line in whole:

@@ -12,8 +12,8 @@ from typing import Any
 from mpremote.transport import TransportError, TransportExecError
 from mpremote.transport_serial import SerialTransport
 
+from swinggate_common.errors import Failure
 from swinggate_host.collector.ports import close_port, split_baud
-from swinggate_sim.errors import Failure
 
 PATIENCE = 20.0  # seconds, for one step
 ENTRY_WAIT = 3.0
@@ -137,7 +137,7 @@ class Repl:
 
 @contextmanager
 def visiting(port: str) -> Iterator[Repl]:
-    """The board is reset afterwards, however the visit ends, so that it is never left stopped."""
+    """The board is reset afterwards, however the link ends, so that it is never left stopped."""
     repl, interrupted = Repl(port), False
     try:
         repl.enter()

@@ -3,15 +3,15 @@
 import tomllib
 from decimal import Decimal
 
-from swinggate_host.boards import Board, Pins
-from swinggate_host.deploy.overhearing import Overheard, Wiring
+from swinggate_common.errors import UserError
+from swinggate_common.terminal import printable, warn
 from swinggate_host.deploy.recognising import Format, Keys, recognise
+from swinggate_host.deploy.sniffing import Sniffed, Wiring
+from swinggate_host.deploy.starter import Sensor, starter_file, toml_key, toml_value, usual_uart_pins
 from swinggate_host.gateway_file import parse_gateway
-from swinggate_host.plan.budget import refuse_too_large
+from swinggate_host.model.boards import Board, Pins
 from swinggate_host.plan.planner import make_plan
-from swinggate_host.starter import Sensor, starter_file, toml_key, toml_value, usual_uart_pins
-from swinggate_host.terminal import printable, warn
-from swinggate_sim.errors import UserError
+from swinggate_host.release.budget import refuse_too_large
 
 SHOWN_LINES = 8
 
@@ -30,7 +30,7 @@ def wiring_for(board: Board, rx: int | None, tx: int | None) -> Wiring:
     return Wiring(uart, tx, rx)
 
 
-def gateway_file_for(heard: Overheard, name: str, board: Board, wiring: Wiring) -> str:
+def gateway_file_for(heard: Sniffed, name: str, board: Board, wiring: Wiring) -> str:
     """Shows what was heard and what it was taken for. The result has passed all that `check` does."""
     lines = heard.lines()
     bits = "" if heard.parity == "none" else f", 7 data bits and {heard.parity} parity"
@@ -46,7 +46,7 @@ def gateway_file_for(heard: Overheard, name: str, board: Board, wiring: Wiring) 
     return text
 
 
-def _sensor(found: Format, heard: Overheard, wiring: Wiring) -> Sensor:
+def _sensor(found: Format, heard: Sniffed, wiring: Wiring) -> Sensor:
     keys: Keys = {"rx": wiring.rx, "tx": wiring.tx, "baud": heard.baud}
     if heard.parity != "none":
         keys |= {"data_bits": 7, "parity": heard.parity}

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from math import ceil
 
 from swinggate.outputs.protocol import ASK_HEALTH, CONFIRM
-from swinggate.trial import ACTIVE, BY_LINK, BY_REPL, ON_TRIAL, TRIED, VERDICT
+from swinggate.startup.trial import ACTIVE, BY_LINK, BY_REPL, ON_TRIAL, TRIED, VERDICT
+from swinggate_common.errors import Failure
+from swinggate_common.terminal import printable, warn
 from swinggate_host.deploy.repl import visiting
 from swinggate_host.deploy.watching import Heard, watch
 from swinggate_host.plan.planner import Plan
-from swinggate_host.terminal import printable, warn
 from swinggate_host.wire.frames import Health, command
-from swinggate_sim.errors import Failure
 
 GRACE = 10  # seconds past the trial's limit, by which the watchdog has ended a hang
 CONFIRM_INTERVAL = 0.5

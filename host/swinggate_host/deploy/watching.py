@@ -6,9 +6,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from swinggate.outputs.protocol import ASK_HELLO
+from swinggate_common.errors import UserError
 from swinggate_host.collector.ports import close_port, open_port, reason_for
 from swinggate_host.wire.frames import Deframer, Health, Hello, Log, command
-from swinggate_sim.errors import UserError
 
 ANSWER_WAIT = 3.0  # seconds
 SLOW_ANSWER_WAIT = 10.0  # once there are frames: on a slow line, a hello can wait behind several

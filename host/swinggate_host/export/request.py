@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
-from swinggate_sim.errors import UserError, suggest
+from swinggate_common.errors import UserError, suggest
 
 METHODS = ("interpolate", "mean", "min", "max")
 LONGEST_EVERY = timedelta(days=36525)

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from swinggate.quality import SUSPECT_TIME
+from swinggate_common.errors import UserError
 from swinggate_host.store.clock import FOREVER
 from swinggate_host.store.line import Floats, Integers, Line, Segments, Shape
 from swinggate_host.store.signals import Quantity
-from swinggate_host.table import SCHEMA, quality_name
-from swinggate_sim.errors import UserError
+from swinggate_host.wire.table import SCHEMA, quality_name
 
 ROWS_A_TABLE = 1 << 17
 MOST_ROWS = 100_000_000  # of one signal

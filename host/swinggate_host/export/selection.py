@@ -7,17 +7,17 @@ from functools import cached_property
 
 import polars as pl
 
+from swinggate_common.errors import UserError, suggest
 from swinggate_host.export.request import Request
 from swinggate_host.export.resample import Grid, Resampler, check_rows
 from swinggate_host.export.wide import Column, balanced, periods, rows_at_once, wide_rows
-from swinggate_host.store import Signal, Store
+from swinggate_host.export.writers import as_decimal
+from swinggate_host.store import Store, StoredSignal
 from swinggate_host.store.extract import Extract
 from swinggate_host.store.line import Shape
 from swinggate_host.store.reader import as_range
 from swinggate_host.store.signals import Quantity, titles
-from swinggate_host.table import SCHEMA
-from swinggate_host.writers import as_decimal
-from swinggate_sim.errors import UserError, suggest
+from swinggate_host.wire.table import SCHEMA
 
 LONG_SCHEMA = pl.Schema({**SCHEMA, "gateway": pl.String()})
 LABEL = Shape(Quantity("text"), step=True)
@@ -141,16 +141,18 @@ class Selection:
             for (name,), entries in points.partition_by("signal", as_dict=True).items():
                 yield name, shape.quantity, entries, None
 
-    def _stretches(self, extract: Extract, start: int, end: int) -> Iterator[tuple[Signal, Shape, pl.DataFrame]]:
+    def _stretches(self, extract: Extract, start: int, end: int) -> Iterator[tuple[StoredSignal, Shape, pl.DataFrame]]:
         for signal, points in extract.stretches(start, end):
             if signal.name == self.label:
                 yield signal, LABEL, points.with_columns(text=points["text"].fill_null(as_decimal(points["value"])))
             else:
                 yield signal, Shape.of(signal.channel), points
 
-    def _resampled(self, extract: Extract, start: int, end: int) -> Iterator[tuple[Signal, Quantity, pl.DataFrame]]:
+    def _resampled(
+        self, extract: Extract, start: int, end: int
+    ) -> Iterator[tuple[StoredSignal, Quantity, pl.DataFrame]]:
         grid = Grid(self._every, self._request.method or "interpolate", start, end, start > self._range[0])
-        resamplers: dict[tuple[str, str], tuple[Signal, Resampler]] = {}
+        resamplers: dict[tuple[str, str], tuple[StoredSignal, Resampler]] = {}
         for signal, shape, points in self._stretches(extract, start, end):
             if signal.kind != "report":
                 _, resampler = resamplers.setdefault((signal.gateway, signal.name), (signal, Resampler(grid)))
@@ -158,7 +160,7 @@ class Selection:
         for signal, resampler in resamplers.values():
             yield from ((signal, *each) for each in resampler.finish())
 
-    def _label_among(self, signals: list[Signal], label: str) -> str:
+    def _label_among(self, signals: list[StoredSignal], label: str) -> str:
         """By its whole name, or by its point's alone where that is clear."""
         lines = [each for each in signals if each.kind != "report"]
         names = sorted({each.name for each in lines})
@@ -170,7 +172,7 @@ class Selection:
         return found[0]
 
 
-def _names(signal: Signal) -> list[str]:
+def _names(signal: StoredSignal) -> list[str]:
     return [signal.name, *signal.entries]
 
 

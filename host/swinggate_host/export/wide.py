@@ -9,7 +9,7 @@ import polars as pl
 
 from swinggate_host.store.extract import Span
 from swinggate_host.store.line import Integers, Line, Shape
-from swinggate_host.table import SCHEMA
+from swinggate_host.wire.table import SCHEMA
 
 CELLS_AT_ONCE = 2_000_000
 ROW_COST = 4  # cells; what matching up a row's times takes

@@ -11,7 +11,7 @@ from dataclasses import replace
 from fractions import Fraction
 from math import ceil, floor, lcm, prod
 
-from swinggate.integers import SMALL
+from swinggate.maths.integers import SMALL
 from swinggate_host.expressions.code import (
     ALWAYS,
     NEVER,
@@ -23,7 +23,7 @@ from swinggate_host.expressions.code import (
 )
 from swinggate_host.expressions.number import Number, Term, common_unit, multiple
 from swinggate_host.expressions.viper_code import MOST_PRODUCTS, USUAL_STEPS, Pair, ViperCode
-from swinggate_host.plan.model import LOWEST
+from swinggate_host.model.parts import LOWEST
 
 ROOT_SCALES = sorted(2**twos * 5**fives for twos in range(8) for fives in range(8))
 HALF = Fraction(1, 2)

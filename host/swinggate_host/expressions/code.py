@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from math import isqrt
 
-from swinggate.exact import MOST_BITS
+from swinggate.maths.exact import MOST_BITS
 from swinggate.quality import BAD, CALCULATION_ERROR
 from swinggate_host.expressions.syntax import Refusal
-from swinggate_host.plan.model import HIGHEST, LOWEST, Signal
+from swinggate_host.model.parts import HIGHEST, LOWEST, Signal
 
 FAILED = BAD | CALCULATION_ERROR
 ALWAYS, NEVER = "1", "0"  # conditions, which are otherwise any Python test
@@ -113,12 +113,12 @@ class Code:
     def load(self, signal: Signal) -> Int:
         if not (self.takes_decades and signal.auto_range):
             return self.assign(f"rows[at + {signal.at}]", signal.low, signal.high)
-        self.imports.add("from swinggate.decades import load")
+        self.imports.add("from swinggate.maths.decades import load")
         return self.assign(f"load(rows, at + {signal.at})", *signal.reach)
 
     def store(self, target: Signal, value: Int) -> None:
         if self.takes_decades and target.auto_range:
-            self.imports.add("from swinggate.decades import store")
+            self.imports.add("from swinggate.maths.decades import store")
             self.emit(f"flags |= store(rows, at + {target.at}, {value.text})")
         else:
             self.emit(f"rows[at + {target.at}] = {value.text}")
@@ -164,12 +164,12 @@ class Code:
 
     def square_root(self, value: Int) -> Int:
         """Rounded down, of a value that is not negative."""
-        self.imports.add("from swinggate.exact import whole_root")
+        self.imports.add("from swinggate.maths.exact import whole_root")
         return self.assign(f"whole_root({value.text})", 0, isqrt(max(0, value.high)))
 
     def call(self, function: str, arguments: Sequence[Int], ranges: Sequence[tuple[int, int]]) -> list[Int]:
-        """Calls a function of `swinggate.exact`. Each gives None where it has no result."""
-        self.imports.add(f"from swinggate.exact import {function}")
+        """Calls a function of `swinggate.maths.exact`. Each gives None where it has no result."""
+        self.imports.add(f"from swinggate.maths.exact import {function}")
         self.emit(f"result = {function}({', '.join(argument.text for argument in arguments)})")
         self.fail_if("result is None")
         results = [self.variable(*each) for each in ranges]

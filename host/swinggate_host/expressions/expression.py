@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 
-from swinggate_host.adapters.base import Point
 from swinggate_host.expressions.code import Code
 from swinggate_host.expressions.kernel import may_use_heap, write_kernel
 from swinggate_host.expressions.number import Number
 from swinggate_host.expressions.results import fit
 from swinggate_host.expressions.syntax import Refusal, constant, names_in, read
 from swinggate_host.expressions.translate import Label, Root, Translator, Value, index_in
-from swinggate_host.plan.builder import Builder
-from swinggate_host.plan.code import Name
-from swinggate_host.plan.model import Asset, Signal
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.code import Name
+from swinggate_host.model.parts import Asset, Signal
+from swinggate_host.model.settings import Point
 
 
 @dataclass(frozen=True)

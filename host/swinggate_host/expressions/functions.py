@@ -4,7 +4,7 @@ import ast
 from fractions import Fraction
 from functools import reduce
 
-from swinggate import exact
+from swinggate.maths import exact
 from swinggate_host.expressions.arithmetic import HALF, Arithmetic
 from swinggate_host.expressions.code import ALWAYS, Int, negation
 from swinggate_host.expressions.number import Number, fixed, multiple
@@ -14,7 +14,7 @@ LARGEST_POWER = 64
 LARGEST_DIGITS = 30
 STEP = Fraction(1, exact.STEPS)
 _WIDE = 1 << exact.MOST_BITS
-# Bounds on the results of `swinggate.exact`, in whole units.
+# Bounds on the results of `swinggate.maths.exact`, in whole units.
 _LIMITS = {"sine": 1, "cosine": 1, "angle": 4}
 
 

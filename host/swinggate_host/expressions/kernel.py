@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from swinggate.block import FIRST, POINTS, STOP, WIDTH
-from swinggate.decades import DECADES
+from swinggate.core.block import FIRST, POINTS, STOP, WIDTH
+from swinggate.maths.decades import DECADES
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate_host.expressions.code import FAILED, TOO_LARGE, Code
 from swinggate_host.expressions.results import has_range
 from swinggate_host.expressions.syntax import Refusal
 from swinggate_host.expressions.translate import Translator
 from swinggate_host.expressions.viper_code import USUAL_STEPS, ViperCode
-from swinggate_host.plan.model import HIGHEST, LOWEST, Signal
+from swinggate_host.model.parts import HIGHEST, LOWEST, Signal
 
 MOST_LOCALS = 90  # an Arm function has room for little more
 _VARIABLE = re.compile(r"\bn\d+\b")

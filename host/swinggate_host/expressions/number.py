@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from math import gcd, lcm
 
-from swinggate.exact import MOST_BITS
+from swinggate.maths.exact import MOST_BITS
 from swinggate_host.expressions.code import Int, product_range
 from swinggate_host.expressions.syntax import Refusal
 

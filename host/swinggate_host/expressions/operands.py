@@ -5,13 +5,12 @@ from fractions import Fraction
 from typing import Literal
 
 from swinggate.filters.latest import HELD
-from swinggate_host.adapters.base import AdapterSettings, Period, Text
-from swinggate_host.adapters.external import HIDDEN
-from swinggate_host.plan.builder import MOST_ERAS, Builder
-from swinggate_host.plan.code import Call, Name, Words
-from swinggate_host.plan.model import Asset, Signal
-from swinggate_host.plan.selectors import Unmatched, find_signal
-from swinggate_sim.errors import suggest
+from swinggate_common.errors import suggest
+from swinggate_host.model.builder import MOST_ERAS, Builder
+from swinggate_host.model.code import Call, Name, Words
+from swinggate_host.model.parts import HIDDEN, Asset, Signal
+from swinggate_host.model.selectors import Unmatched, find_signal
+from swinggate_host.model.settings import AdapterSettings, Period, Text
 
 PERIODS_FRESH = 3
 LEAST_FRESH = Fraction(1)  # seconds

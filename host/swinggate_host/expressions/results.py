@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from fractions import Fraction
 from math import ceil, floor, isqrt
 
+from swinggate_common.units import power_of_ten_within
 from swinggate_host.expressions.code import fits
 from swinggate_host.expressions.number import Number, common_unit
 from swinggate_host.expressions.translate import Root
-from swinggate_host.plan.builder import DEFAULT_RESOLUTION
-from swinggate_host.plan.model import HIGHEST, LOWEST, Signal
-from swinggate_host.units import power_of_ten_within
+from swinggate_host.model.builder import DEFAULT_RESOLUTION
+from swinggate_host.model.parts import HIGHEST, LOWEST, Signal
 
 FINEST = Fraction(1, 10**20)
 LEAST_STEPS = 10**5  # across the range of a small result

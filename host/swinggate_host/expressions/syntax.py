@@ -10,8 +10,8 @@ import warnings
 from fractions import Fraction
 from typing import Any
 
-from swinggate_host.units import parse_number
-from swinggate_sim.errors import suggest
+from swinggate_common.errors import suggest
+from swinggate_common.units import parse_number
 
 LONGEST = 2000  # characters
 DEEPEST = 40

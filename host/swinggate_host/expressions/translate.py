@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 
-from swinggate.labels import LONGEST_LABEL
+from swinggate.core.labels import LONGEST_LABEL
 from swinggate.quality import OVER_RANGE, UNDER_RANGE
 from swinggate_host.expressions.code import ALWAYS, FAILED, NEVER, Code, Int, negation
 from swinggate_host.expressions.functions import Functions
 from swinggate_host.expressions.number import Number, fixed
 from swinggate_host.expressions.syntax import Refusal
-from swinggate_host.plan.model import LOWEST, Signal, Table
+from swinggate_host.model.parts import LOWEST, LabelTable, Signal
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Label:
     """A text point's value."""
 
     index: Int
-    table: Table
+    table: LabelTable
 
 
 @dataclass(frozen=True)
@@ -200,7 +200,7 @@ class Translator:
         return f"{left.index.text} == {right.index.text}"
 
 
-def index_in(table: Table, label: str) -> int:
+def index_in(table: LabelTable, label: str) -> int:
     if len(label.encode()) > LONGEST_LABEL:
         raise Refusal(f"the longest text is {LONGEST_LABEL} bytes. Shorten {label[:20]!r}...")
     return table.index_of(label)

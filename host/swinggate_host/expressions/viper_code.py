@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import isqrt
 
-from swinggate.integers import SMALL
-from swinggate.two_words import LARGEST_SQUARE, LOW_BITS
+from swinggate.maths.integers import SMALL
+from swinggate.maths.two_words import LARGEST_SQUARE, LOW_BITS
 from swinggate_host.expressions.code import (
     NEVER,
     Code,
@@ -18,14 +18,14 @@ from swinggate_host.expressions.code import (
     quotient_range,
     quotient_source,
 )
-from swinggate_host.plan.model import HIGHEST, LOWEST
+from swinggate_host.model.parts import HIGHEST, LOWEST
 
 HALF_WORD = 2**15 - 1
 USUAL_STEPS = 2**24  # how far from 0 a point with no declared range is expected to go
 MOST_PRODUCTS = 8  # in a sum of two words
 LARGEST_FACTOR = 2**28
 
-Pair = tuple[Int, Int]  # the high and low words of `swinggate.two_words`
+Pair = tuple[Int, Int]  # the high and low words of `swinggate.maths.two_words`
 
 
 class ViperCode(Code):
@@ -131,13 +131,13 @@ class ViperCode(Code):
         return result
 
     def pair_root(self, pair: Pair) -> Int:
-        self.imports.add("from swinggate.two_words import root_of_pair")
+        self.imports.add("from swinggate.maths.two_words import root_of_pair")
         high = self.narrow(replace(pair[0], low=max(0, pair[0].low), high=max(0, pair[0].high)), 0, LARGEST_SQUARE)
         return self.assign(f"int(root_of_pair({high.text}, {pair[1].text}))", 0, isqrt(high.high + 1 << LOW_BITS))
 
     def _divide(self, result: Int, function: str, *arguments: Int) -> None:
         """Calls a function that saturates, and gives up if it did. The last argument is the divisor."""
-        self.imports.add(f"from swinggate.two_words import {function}")
+        self.imports.add(f"from swinggate.maths.two_words import {function}")
         self.emit(f"{result.text} = int({function}({', '.join(argument.text for argument in arguments)}))")
         if arguments[-1].equals(1) or not self.expects_small_quotients:
             self.narrow(result, 1 - SMALL, SMALL - 1)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import polars as pl
 
+from swinggate_common.errors import Failure, UserError
+from swinggate_common.terminal import printable, warn
 from swinggate_host.forward.sink import Misconfigured, Outage, Refused, Sink
 from swinggate_host.forward.target import Target
-from swinggate_host.terminal import printable, warn
-from swinggate_sim.errors import Failure, UserError
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 30.0  # seconds between attempts
 LONGEST_REASON = 300

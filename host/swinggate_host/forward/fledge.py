@@ -4,10 +4,10 @@ import re
 
 import polars as pl
 
+from swinggate_host.export.writers import json_readings
 from swinggate_host.forward.sink import Misconfigured, Refused
 from swinggate_host.forward.target import Target
 from swinggate_host.forward.web import Reply, post
-from swinggate_host.writers import json_readings
 
 SUCCESS = re.compile(r'\{\s*"result"\s*:\s*"success"\s*\}')
 

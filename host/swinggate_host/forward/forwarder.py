@@ -5,13 +5,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Self
 
+from swinggate_common.terminal import warn
 from swinggate_host.forward.delivery import Delivery
 from swinggate_host.forward.progress import Progress
 from swinggate_host.forward.repeats import number_repeats
 from swinggate_host.forward.sink import Sink
 from swinggate_host.forward.target import Target
 from swinggate_host.store import database, open_store
-from swinggate_host.terminal import warn
 
 # By the name of their module: the class, and the rows in a batch.
 SINKS = {"mqtt": ("MqttSink", 2000), "influxdb": ("InfluxSink", 10_000), "fledge": ("FledgeSink", 2000)}

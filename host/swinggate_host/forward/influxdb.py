@@ -4,10 +4,10 @@ import re
 
 import polars as pl
 
+from swinggate_host.export.writers import each_distinct
 from swinggate_host.forward.sink import Refused, percent_encoded
 from swinggate_host.forward.target import Target
 from swinggate_host.forward.web import post
-from swinggate_host.writers import each_distinct
 
 MEASUREMENT = "swinggate"
 ABOUT_ROWS = re.compile("partial write|unable to parse|field type conflict|retention policy.*dropped")

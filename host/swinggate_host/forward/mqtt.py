@@ -10,11 +10,11 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from swinggate_common.errors import UserError
+from swinggate_common.terminal import warn
+from swinggate_host.export.writers import each_distinct, iso_times, json_value, quoted
 from swinggate_host.forward.sink import TIMEOUT, Misconfigured, Outage, Refused, percent_encoded
 from swinggate_host.forward.target import PASSWORD, USERNAME, Target
-from swinggate_host.terminal import warn
-from swinggate_host.writers import each_distinct, iso_times, json_value, quoted
-from swinggate_sim.errors import UserError
 
 MOST_IN_FLIGHT = 200
 LONGEST_TOPIC = 65535

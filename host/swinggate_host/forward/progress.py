@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from swinggate_common.errors import UserError
+from swinggate_host.export.writers import iso_times
 from swinggate_host.forward.repeats import Marks
 from swinggate_host.store import database
-from swinggate_host.writers import iso_times
-from swinggate_sim.errors import UserError
 
 APPLICATION_ID = 0x53574746  # "SWGF"
 TABLES = f"""

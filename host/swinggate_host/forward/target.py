@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
 
 USERNAME, PASSWORD, TOKEN = "SWINGGATE_USERNAME", "SWINGGATE_PASSWORD", "SWINGGATE_TOKEN"
 CREDENTIALS = f"{USERNAME} and {PASSWORD}, or {TOKEN}"

@@ -9,15 +9,15 @@ from math import gcd
 from pathlib import Path
 from typing import get_args
 
-from swinggate.clock import TICK_MASK
-from swinggate.router import BY_ARRIVAL, BY_BLOCK, BY_ROW
-from swinggate_host.adapters.base import Input
+from swinggate.core.clock import TICK_MASK
+from swinggate.core.router import BY_ARRIVAL, BY_BLOCK, BY_ROW
+from swinggate_common.errors import UserError, suggest
 from swinggate_host.gateway_file import Entry, GatewayFile, Header
-from swinggate_host.plan.builder import BATCH, DEFAULT_RESOLUTION, Builder, Target
-from swinggate_host.plan.code import HARDWARE, Call, Name, Writer
-from swinggate_host.plan.model import Planned, Role, Signal
-from swinggate_host.plan.selectors import Unmatched
-from swinggate_sim.errors import UserError, suggest
+from swinggate_host.model.builder import BATCH, DEFAULT_RESOLUTION, Builder, Target
+from swinggate_host.model.code import HARDWARE, Call, Name, Writer
+from swinggate_host.model.parts import PlannedAdapter, Role, Signal
+from swinggate_host.model.selectors import Unmatched
+from swinggate_host.model.settings import Input
 
 RETRY = Fraction(2)  # seconds between attempts to restart an adapter
 MICROSECOND = Fraction(1, 10**6)
@@ -34,7 +34,7 @@ class Plan:
     digest: str
 
     @property
-    def adapters(self) -> list[Planned]:
+    def adapters(self) -> list[PlannedAdapter]:
         return self.builder.running_adapters()
 
 
@@ -63,7 +63,7 @@ def make_plan(gateway: GatewayFile, target: Target = ON_A_BOARD) -> Plan:
     return Plan(gateway.header, builder, _write(gateway.header, builder), digest)
 
 
-def _calculates(adapter: Planned) -> bool:
+def _calculates(adapter: PlannedAdapter) -> bool:
     return adapter.role != "output" and adapter.type not in ("door", "forward")
 
 
@@ -166,7 +166,7 @@ def _delivery_order(builder: Builder) -> int:
     return BY_ARRIVAL if joining else BY_BLOCK
 
 
-def _spoilt(adapter: Planned) -> list[Signal]:
+def _spoilt(adapter: PlannedAdapter) -> list[Signal]:
     """What is bad while an adapter is stopped. A filter that names no points decides the fate of whole readings."""
     if adapter.role == "filter" and not adapter.rewrites:
         return [signal for asset in adapter.consumes for signal in asset.signals]
@@ -182,15 +182,15 @@ def _write(header: Header, builder: Builder) -> str:
             lines.append(f"    {variable.text}{attribute} = {writer.render(value)}")
 
     tick_us = int(builder.tick / MICROSECOND)
-    assign(HARDWARE, Call("swinggate.clock.Clock", Name("hardware.ticks_us"), tick_us), ".clock")
+    assign(HARDWARE, Call("swinggate.core.clock.Clock", Name("hardware.ticks_us"), tick_us), ".clock")
     for table in builder.tables:
         known = tuple(label.encode() for label in table.known)
-        assign(table.variable, Call("swinggate.labels.Labels", table.capacity, table.text_size, known))
+        assign(table.variable, Call("swinggate.core.labels.Labels", table.capacity, table.text_size, known))
     for asset in builder.assets:
         # A replay keeps a spare point, in which it numbers the recording's rows.
         points = len(asset.signals) + (builder.target.replay and asset.is_input)
         added = points - asset.own_points
-        assign(asset.variable, Call("swinggate.block.Block", points, asset.rows, asset.timeout, added))
+        assign(asset.variable, Call("swinggate.core.block.Block", points, asset.rows, asset.timeout, added))
     adapters = builder.running_adapters()
     for adapter in builder.adapters:
         if adapter.call:
@@ -202,17 +202,25 @@ def _write(header: Header, builder: Builder) -> str:
     for asset in builder.assets:
         assign(asset.variable, [adapter for adapter in adapters if asset in adapter.consumes], ".readers")
     router = Call(
-        "swinggate.router.Router",
+        "swinggate.core.router.Router",
         adapters,
         [adapter for adapter in adapters if adapter.role == "output"],
         [asset for asset in builder.assets if asset.is_input],
-        Call("swinggate.points.Points", builder.points_capacity),
+        Call("swinggate.core.points.Points", builder.points_capacity),
         _delivery_order(builder),
         min(TICK_MASK, max(1, int(RETRY / builder.tick))),
     )
     polled = [adapter for adapter in adapters if adapter.role in ("input", "output")]
     gateway = writer.render(
-        Call("swinggate.gateway.Gateway", HARDWARE, router, polled, builder.assets, builder.tables, int(BATCH * 1000))
+        Call(
+            "swinggate.core.gateway.Gateway",
+            HARDWARE,
+            router,
+            polled,
+            builder.assets,
+            builder.tables,
+            int(BATCH * 1000),
+        )
     )
     return "\n".join(
         [

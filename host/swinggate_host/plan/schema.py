@@ -5,9 +5,9 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from swinggate_host.adapters import TYPES, settings_class
-from swinggate_host.adapters.base import Settings
-from swinggate_host.boards import board_names
 from swinggate_host.gateway_file import Header
+from swinggate_host.model.boards import board_names
+from swinggate_host.model.settings import Settings
 
 
 class _ForToml(GenerateJsonSchema):

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from swinggate_host.description import Channel
 from swinggate_host.report.inventories import InventoryView
 from swinggate_host.report.page import Section, Table, write_page
 from swinggate_host.report.series import Floats, Times
 from swinggate_host.report.signals import ComparedView, SignalView, rows_for_each
 from swinggate_host.report.views import Views
 from swinggate_host.simulation.run import Simulation
+from swinggate_host.wire.description import Channel
 
 CELLS_AT_ONCE = 1 << 18  # samples in hand, over all signals
 
@@ -27,17 +27,17 @@ class ReplayReport:
         self.views = Views()
         channels: dict[str, Channel] = {}
         for stream in simulation.plan.builder.streams:
-            for offer in stream.offers:
-                channels.setdefault(offer.channel.name, offer.channel)
+            for channel in stream.channels:
+                channels.setdefault(channel.description.name, channel.description)
         most_rows = rows_for_each(len(channels))
-        for name, channel in channels.items():
-            if channel.kind == "report":
-                self.views.inventories[name] = InventoryView(name, channel)
-            elif channel.kind == "number" and channel.deviation:
-                samples = self._samples(channel, CELLS_AT_ONCE // len(channels))
-                self.views.signals[name] = ComparedView(channel, most_rows, samples)
+        for name, description in channels.items():
+            if description.kind == "report":
+                self.views.inventories[name] = InventoryView(name, description)
+            elif description.kind == "number" and description.deviation:
+                samples = self._samples(description, CELLS_AT_ONCE // len(channels))
+                self.views.signals[name] = ComparedView(description, most_rows, samples)
             else:
-                self.views.signals[name] = SignalView(name, [channel], most_rows)
+                self.views.signals[name] = SignalView(name, [description], most_rows)
 
     def add(self, table: pl.DataFrame) -> pl.DataFrame:
         self.views.add(table)

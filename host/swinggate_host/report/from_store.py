@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from swinggate_host.description import Channel
+from swinggate_common.units import describe_duration
 from swinggate_host.report.inventories import InventoryView
 from swinggate_host.report.page import Section, Table, write_page
 from swinggate_host.report.signals import SignalView, rows_for_each
-from swinggate_host.store import Gateway, Signal, Store
+from swinggate_host.store import Gateway, Store, StoredSignal
 from swinggate_host.store.extract import Extract
 from swinggate_host.store.notes import Status
 from swinggate_host.store.reader import as_range, as_time
 from swinggate_host.store.signals import titles
-from swinggate_host.units import describe_duration
+from swinggate_host.wire.description import Channel
 
 LATEST = 200  # losses and log lines that are listed
 Span = tuple[datetime | None, datetime | None]
 
 
-def write_store_report(path: Path, store: Store, signals: list[Signal], span: Span) -> None:
+def write_store_report(path: Path, store: Store, signals: list[StoredSignal], span: Span) -> None:
     most_rows = rows_for_each(len(signals))
     sections = [
         _section(store, gateway, own, span, most_rows)
@@ -34,7 +34,7 @@ def write_store_report(path: Path, store: Store, signals: list[Signal], span: Sp
     write_page(path, f"{sections[0].name} in {store.path.name}" if len(sections) == 1 else store.path.name, sections)
 
 
-def _section(store: Store, gateway: Gateway, signals: list[Signal], span: Span, most_rows: int) -> Section:
+def _section(store: Store, gateway: Gateway, signals: list[StoredSignal], span: Span, most_rows: int) -> Section:
     low, high = as_range(*span)
     section = Section(gateway.name, (low if span[0] else None, high if span[1] else None))
     others, reports = ([each.name for each in signals if (each.kind == "report") == wanted] for wanted in (False, True))
@@ -107,8 +107,8 @@ def _losses(store: Store, gateway: str, signals: set[str], low: int, high: int) 
         for signal, reason, points, start, end in latest
     ]
     return sum(points or 0 for *_, points in totals), [
-        Table("Losses", ["Signal", "Reason", "Gaps", "Points lost"], totals),
-        Table("Latest gaps", ["Signal", "Reason", "Points lost", "From", "Length"], rows),
+        Table("Losses", ["StoredSignal", "Reason", "Gaps", "Points lost"], totals),
+        Table("Latest gaps", ["StoredSignal", "Reason", "Points lost", "From", "Length"], rows),
     ]
 
 

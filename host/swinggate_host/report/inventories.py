@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from swinggate_host.description import Channel
-from swinggate_host.report.shares import TOTAL, as_amounts, under_represented
+from swinggate_host.wire.description import Channel
+from swinggate_host.wire.shares import TOTAL, as_amounts, under_represented
 
 MOST_BARS = 240
 

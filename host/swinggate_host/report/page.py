@@ -9,8 +9,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from swinggate_host.files import replacing
-from swinggate_sim.errors import Failure, UserError
+from swinggate_common.errors import Failure, UserError
+from swinggate_common.files import replacing
 
 SCRIPTS = ("series.js", "plots.js", "page.js")
 

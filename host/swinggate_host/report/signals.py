@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from swinggate_host.description import Channel
 from swinggate_host.report.series import Floats, Series, Times
 from swinggate_host.store.line import Line, Segments, Shape
+from swinggate_host.wire.description import Channel
 
 ROWS_A_PAGE = 400_000  # shared among its signals; each has up to three series
 ROWS_A_SERIES = (1000, 120_000)

@@ -7,14 +7,14 @@ from fractions import Fraction
 from math import ceil, gcd
 from typing import Any
 
-from swinggate.integers import SMALL
-from swinggate_host.adapters.external import HIDDEN
+from swinggate.maths.integers import SMALL
+from swinggate_common.errors import UserError
+from swinggate_common.units import describe_duration, format_duration, format_number, parse_number, power_of_ten_within
 from swinggate_host.expressions.syntax import Refusal, names_in, read
 from swinggate_host.gateway_file import GatewayFile, parse_gateway
+from swinggate_host.model.parts import HIDDEN
 from swinggate_host.simulation.points import compressed_point, counted_point
 from swinggate_host.simulation.profile import Profile, profile_recording
-from swinggate_host.units import describe_duration, format_duration, format_number, parse_number, power_of_ten_within
-from swinggate_sim.errors import UserError
 from swinggate_sim.recordings import Column, Recording
 
 ASSET = "recording"

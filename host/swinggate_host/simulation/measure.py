@@ -8,11 +8,11 @@ import numpy as np
 
 from swinggate.quality import BAD
 from swinggate.shim import micropython
-from swinggate_host.description import Channel
 from swinggate_host.simulation.samples import Chunk
-from swinggate_host.table import steps_of
+from swinggate_host.wire.description import Channel
 from swinggate_host.wire.payload import FLAGS, TICKS
 from swinggate_host.wire.stream import Rows
+from swinggate_host.wire.table import steps_of
 
 _SAMPLE, _POINT, _EXEMPT, _ANCHOR_TICKS, _ANCHOR = range(5)
 

@@ -3,11 +3,11 @@
 from fractions import Fraction
 from typing import Any
 
+from swinggate_common.errors import UserError
+from swinggate_common.units import format_number, parse_number, power_of_ten_within
 from swinggate_host.adapters.door import suitable_resolution
-from swinggate_host.plan.model import HIGHEST, LOWEST
+from swinggate_host.model.parts import HIGHEST, LOWEST
 from swinggate_host.simulation.profile import LARGEST_VALUE, ColumnProfile
-from swinggate_host.units import format_number, parse_number, power_of_ten_within
-from swinggate_sim.errors import UserError
 
 MOST_LABELS = 4096
 FINEST = Fraction(1, 10**30)

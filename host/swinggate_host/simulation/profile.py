@@ -8,8 +8,8 @@ from math import gcd
 import numpy as np
 from numpy.typing import NDArray
 
-from swinggate_host.units import power_of_ten_within
-from swinggate_sim.errors import UserError
+from swinggate_common.errors import UserError
+from swinggate_common.units import power_of_ten_within
 from swinggate_sim.recordings import GOOD, Column, Recording
 
 STEPS_SAMPLED = 4096  # of each batch

@@ -9,20 +9,20 @@ from zlib import crc32
 import numpy as np
 import polars as pl
 
-from swinggate.gateway import Gateway, Hardware
-from swinggate.integers import SMALL
-from swinggate_host.description import Channel
+from swinggate.core.gateway import Gateway, Hardware
+from swinggate.maths.integers import SMALL
+from swinggate_common.errors import UserError, suggest
+from swinggate_common.units import format_duration
 from swinggate_host.gateway_file import GatewayFile
-from swinggate_host.plan.builder import Target
-from swinggate_host.plan.model import Asset
+from swinggate_host.model.builder import Target
+from swinggate_host.model.parts import Asset
 from swinggate_host.plan.planner import Plan, make_plan
 from swinggate_host.simulation.measure import Meter
 from swinggate_host.simulation.samples import Samples, Tap
-from swinggate_host.units import format_duration
 from swinggate_host.wire.capture import Capture
+from swinggate_host.wire.description import Channel
 from swinggate_host.wire.payload import CHANNEL
 from swinggate_host.wire.stream import Rows
-from swinggate_sim.errors import UserError, suggest
 from swinggate_sim.feed import FedPoint, Feed
 from swinggate_sim.jit import WORTH_COMPILING
 from swinggate_sim.loading import load_plan
@@ -105,7 +105,7 @@ def _effort(plan: Plan, batch: Batch) -> float:
     weight = 1
     if any(adapter.type in ("sequence", "calculation") for adapter in builder.adapters):
         weight = FRAMED_EFFORT
-    elif any(not offer.channel.door and offer.signals[0].asset.is_input for offer in builder.offers):
+    elif any(not channel.description.door and channel.signals[0].asset.is_input for channel in builder.channels):
         weight = RAW_EFFORT
     window = _shortest_window(plan)
     reports = max(0, int(batch.times[-1]) - int(batch.times[0])) / (window * builder.tick * 10**9) if window else 0
@@ -114,7 +114,7 @@ def _effort(plan: Plan, batch: Batch) -> float:
 
 def _shortest_window(plan: Plan) -> int:
     """In ticks, of the inventories that report by time; 0 if none does."""
-    reports = [offer.signals[0].asset for offer in plan.builder.offers if offer.channel.kind == "report"]
+    reports = [channel.signals[0].asset for channel in plan.builder.channels if channel.description.kind == "report"]
     return min((asset.period for asset in reports if asset.period), default=0)
 
 
@@ -134,7 +134,7 @@ def run_plan(
         asset: _feed(plan, gateway, asset, batches[asset.name]) for asset in builder.assets if asset.name in batches
     }
     samples = Samples()
-    sent = {signal for stream in builder.streams for offer in stream.offers for signal in offer.signals}
+    sent = {signal for stream in builder.streams for channel in stream.channels for signal in channel.signals}
     taps = []
     for asset, block in blocks.items():
         if signals := [signal for signal in asset.signals if signal in sent and not signal.in_report]:

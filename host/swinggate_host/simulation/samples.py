@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swinggate.adapter import Adapter
-from swinggate.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH, Block
-from swinggate.clock import TICK_BITS
-from swinggate.decades import DECADE_SHIFT
+from swinggate.core.adapter import Adapter
+from swinggate.core.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH, Block
+from swinggate.core.clock import TICK_BITS
+from swinggate.maths.decades import DECADE_SHIFT
 from swinggate.quality import ABSENT, BAD, NO_READING
-from swinggate_host.plan.model import Signal
+from swinggate_host.model.parts import Signal
 from swinggate_sim.feed import Feed, Unrounded
 
 IN_MEMORY = 8 << 20  # bytes

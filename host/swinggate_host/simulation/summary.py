@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from swinggate.labels import LONGEST_LABEL
-from swinggate_host.plan.model import Signal
-from swinggate_host.report.shares import TOTAL, as_amounts, under_represented
+from swinggate.core.labels import LONGEST_LABEL
+from swinggate_common.terminal import print_table, printable
+from swinggate_host.model.parts import Signal
 from swinggate_host.simulation.from_flags import CATEGORY
 from swinggate_host.simulation.run import Simulation
-from swinggate_host.terminal import print_table, printable
+from swinggate_host.wire.shares import TOTAL, as_amounts, under_represented
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -19,8 +19,12 @@ class Totals:
     """Adds up the inventories' reports as they are decoded."""
 
     def __init__(self, simulation: Simulation) -> None:
-        offers = simulation.plan.builder.offers
-        self.reports = {offer.channel.asset: offer.channel for offer in offers if offer.channel.kind == "report"}
+        channels = simulation.plan.builder.channels
+        self.reports = {
+            channel.description.asset: channel.description
+            for channel in channels
+            if channel.description.kind == "report"
+        }
         self.amounts: dict[str, dict[str, float]] = {asset: {} for asset in self.reports}
 
     def add(self, table: pl.DataFrame) -> pl.DataFrame:

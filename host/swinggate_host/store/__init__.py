@@ -2,6 +2,6 @@
 
 from swinggate_host.store.from_capture import store_capture
 from swinggate_host.store.reader import Gateway, LogLine, Loss, Store, open_store
-from swinggate_host.store.signals import Signal
+from swinggate_host.store.signals import StoredSignal
 
-__all__ = ["Gateway", "LogLine", "Loss", "Signal", "Store", "open_store", "store_capture"]
+__all__ = ["Gateway", "LogLine", "Loss", "Store", "StoredSignal", "open_store", "store_capture"]

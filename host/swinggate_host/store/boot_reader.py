@@ -7,12 +7,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from swinggate.quality import BAD
-from swinggate_host.description import Description
 from swinggate_host.store.clock import read_pieces
 from swinggate_host.store.ledger import read_labels
-from swinggate_host.table import SCHEMA, decades_of, levels_of, points_table
+from swinggate_host.wire.description import Description
 from swinggate_host.wire.payload import CHANNEL, FLAGS, KIND, NOT_AN_ENTRY, SERIAL, TICKS
 from swinggate_host.wire.stream import Rows, unnamed
+from swinggate_host.wire.table import SCHEMA, decades_of, levels_of, points_table
 
 # `deviation` is the one that held for the line that ends at the point: null for a gap, or with no door.
 STORE_SCHEMA = pl.Schema({**SCHEMA, "gateway": pl.String(), "deviation": pl.Float64()})

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from swinggate_sim.errors import Failure, UserError
+from swinggate_common.errors import Failure, UserError
 
 APPLICATION_ID = 0x53574754  # "SWGT"
 # Script n takes a store from format n - 1 to format n. A released script never changes. The views follow the last.

@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from swinggate.points import REPORT
-from swinggate_host.description import Description
+from swinggate.core.points import REPORT
 from swinggate_host.store.boot_reader import STORE_SCHEMA, BootReader
 from swinggate_host.store.clock import FOREVER
-from swinggate_host.store.signals import Signal
+from swinggate_host.store.signals import StoredSignal
+from swinggate_host.wire.description import Description
 from swinggate_host.wire.payload import CHANNEL, FLAGS, KEY, KIND, NOT_AN_ENTRY, ROW, SERIAL, TICKS, VALUE
 from swinggate_host.wire.stream import Rows
 
@@ -61,7 +61,7 @@ class Extract:
         self._gateways = gateways
         self._signals = signals
         self._boots: dict[int, BootReader] = {}
-        self._forms: list[Signal] = []  # the channels of each description that has been met
+        self._forms: list[StoredSignal] = []  # the channels of each description that has been met
         self._descriptions: dict[str, tuple[Description, int]] = {}  # with its place among those
         self._readings = 0
         firsts = connection.execute("SELECT id, boot FROM channels WHERE number = 0 ORDER BY id").fetchall()
@@ -82,7 +82,7 @@ class Extract:
         """See `Store.tables`."""
         return (table.drop("form") for table in self._between(start, end, neighbours, live))
 
-    def stretches(self, start: int, end: int, neighbours: bool = True) -> Iterator[tuple[Signal, pl.DataFrame]]:
+    def stretches(self, start: int, end: int, neighbours: bool = True) -> Iterator[tuple[StoredSignal, pl.DataFrame]]:
         """Each signal's rows in order, in parts that one description covers. Lines need the `neighbours`."""
         signals = {channel.signal for channels in self._channels.values() for channel in channels}
         size = min(ROWS_A_SIGNAL * len(signals), MOST_GATHERED)
@@ -95,7 +95,7 @@ class Extract:
                 for first, stop in pairwise([0, *(np.flatnonzero(np.diff(forms)) + 1).tolist(), len(own)]):
                     yield self._forms[forms[first]], own[first:stop]
 
-    def forms(self, start: int, end: int) -> list[Signal]:
+    def forms(self, start: int, end: int) -> list[StoredSignal]:
         """Each way in which each signal was described in this time, oldest first; or else as it last was."""
         found: dict[int, tuple[str, str]] = {}
         latest: dict[tuple[str, str], tuple[int, int]] = {}
@@ -143,7 +143,7 @@ class Extract:
         (text,) = self._connection.execute("SELECT description FROM boots WHERE id = ?", (boot,)).fetchone()
         if text not in self._descriptions:
             self._descriptions[text] = (about := Description.from_json(text)), len(self._forms)
-            self._forms += [Signal.of(about.gateway, channel) for channel in about.channels]
+            self._forms += [StoredSignal.of(about.gateway, channel) for channel in about.channels]
         return self._descriptions[text]
 
     def _boot(self, boot: int) -> BootReader:

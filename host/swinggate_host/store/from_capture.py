@@ -4,10 +4,10 @@ from contextlib import closing
 from pathlib import Path
 from sqlite3 import Connection
 
-from swinggate_host.files import replacing
+from swinggate_common.errors import UserError
+from swinggate_common.files import replacing
 from swinggate_host.store import database
 from swinggate_host.store.clock import BEGINNING, Piece, write_pieces
-from swinggate_sim.errors import UserError
 
 
 def store_capture(content: bytes, path: Path) -> None:

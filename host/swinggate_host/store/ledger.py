@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
+from swinggate.core.points import CATEGORY
 from swinggate.outputs.protocol import SEQUENCE_MASK
-from swinggate.points import CATEGORY
-from swinggate_host.description import Channel, Description
 from swinggate_host.store.clock import BootClock
+from swinggate_host.wire.description import Channel, Description
 from swinggate_host.wire.frames import Data, Hello, Label, Snapshot
 from swinggate_host.wire.payload import (
     CHANNEL,
@@ -284,7 +284,7 @@ class Ledger:
 
     def _name(self, entries: Collection[tuple[int, int, int]]) -> None:
         for number, kind, key in entries:
-            from swinggate_host.table import entry_name  # which loads polars
+            from swinggate_host.wire.table import entry_name  # which loads polars
 
             name = entry_name(self.description.channels[number], self.stream.labels, kind, key)
             row = (self.first_channel + number, kind, key, name)

@@ -10,11 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from swinggate import quality
-from swinggate_host.description import Channel
 from swinggate_host.store.clock import FOREVER
 from swinggate_host.store.signals import Quantity
-from swinggate_host.table import FLAG_NAMES
+from swinggate_host.wire.description import Channel
 from swinggate_host.wire.payload import LOST, RESTART
+from swinggate_host.wire.table import FLAG_NAMES
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from sqlite3 import Connection
 from typing import Self
 
-from swinggate_host.description import Description
+from swinggate_host.wire.description import Description
 from swinggate_host.wire.frames import AdapterHealth, Health
 
 RECENT_HEALTHS = 360  # all of these are kept, and of older ones, every 360th

@@ -9,12 +9,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from swinggate_host.description import Description
+from swinggate_common.errors import UserError, suggest
 from swinggate_host.store import database
 from swinggate_host.store.clock import FOREVER
 from swinggate_host.store.notes import Status, read_statuses
-from swinggate_host.store.signals import Signal
-from swinggate_sim.errors import UserError, suggest
+from swinggate_host.store.signals import StoredSignal
+from swinggate_host.wire.description import Description
 
 if TYPE_CHECKING:
     import polars as pl
@@ -137,9 +137,9 @@ class Store:
             found.append(Gateway(*board, boots, bool(collected), port, heard, accuracy, bool(is_quiet)))
         return found
 
-    def signals(self, gateways: Names = None) -> list[Signal]:
+    def signals(self, gateways: Names = None) -> list[StoredSignal]:
         """Each as its latest boot described it."""
-        found: dict[tuple[str, str], Signal] = {}
+        found: dict[tuple[str, str], StoredSignal] = {}
         with self.at_one_moment():
             for gateway in self._chosen(gateways):
                 plans = self.query(
@@ -147,7 +147,8 @@ class Store:
                 )
                 for (plan,) in plans:
                     found |= {
-                        (gateway, each.name): Signal.of(gateway, each) for each in Description.from_json(plan).channels
+                        (gateway, each.name): StoredSignal.of(gateway, each)
+                        for each in Description.from_json(plan).channels
                     }
             for gateway, name, entry in self.query(
                 "SELECT gateway, c.name, asset || '.' || g.name FROM categories g JOIN channels c ON c.id = channel"

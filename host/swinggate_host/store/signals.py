@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple, Self
 
-from swinggate_host.description import Channel
+from swinggate_host.wire.description import Channel
 
 
 class Quantity(NamedTuple):
@@ -23,7 +23,7 @@ class Quantity(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Signal:
+class StoredSignal:
     """An inventory is one signal of kind "report"."""
 
     gateway: str

@@ -8,11 +8,11 @@ from decimal import Decimal
 from fractions import Fraction
 from math import gcd
 
+from swinggate_common.units import format_duration, format_number, power_of_ten_within
 from swinggate_host.adapters.door import suitable_resolution
 from swinggate_host.gateway_file import GatewayFile, parse_gateway
-from swinggate_host.plan.model import HIGHEST
+from swinggate_host.model.parts import HIGHEST
 from swinggate_host.simulation.profile import ColumnProfile, Profile
-from swinggate_host.units import format_duration, format_number, power_of_ten_within
 from swinggate_sim.recordings import Column
 
 Deviations = Mapping[Column, Fraction]

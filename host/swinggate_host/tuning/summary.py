@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from swinggate_host.terminal import print_table, printable
-from swinggate_host.units import describe_duration
+from swinggate_common.terminal import print_table, printable
+from swinggate_common.units import describe_duration
 
 HEADINGS = ["deviation", "points kept", "share", "bytes a day", "worst error", "outage covered", ""]
 

@@ -6,12 +6,12 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
+from swinggate_common.errors import UserError
+from swinggate_common.units import describe_duration, power_of_ten_within
 from swinggate_host.simulation.profile import ColumnProfile, profile_recording
 from swinggate_host.tuning.gateway import Deviations, Template
 from swinggate_host.tuning.survey import noise_of, seconds_covered
 from swinggate_host.tuning.trial import Trial, run_trial
-from swinggate_host.units import describe_duration, power_of_ten_within
-from swinggate_sim.errors import UserError
 from swinggate_sim.jit import WORTH_COMPILING
 from swinggate_sim.recordings import Column, Recording
 

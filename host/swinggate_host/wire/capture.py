@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from swinggate_host.description import Channel
-from swinggate_host.table import points_table, replay_times
+from swinggate_host.wire.description import Channel
 from swinggate_host.wire.frames import Data, Deframer, Hello, Label, Log, Rejected, Snapshot
 from swinggate_host.wire.payload import CHANNEL, FLAGS, LOST, VALUE
 from swinggate_host.wire.stream import NO_ROWS, Rows, Stream, frames_ahead
+from swinggate_host.wire.table import points_table, replay_times
 
 ROWS_A_BATCH = 100_000
 

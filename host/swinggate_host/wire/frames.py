@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from swinggate.clock import TICK_BITS
+from swinggate.core.clock import TICK_BITS
 from swinggate.outputs import protocol
 from swinggate.quality import BAD
-from swinggate_host.description import Description, from_known
+from swinggate_common.errors import UserError
+from swinggate_host.wire.description import Description, from_known
 from swinggate_host.wire.payload import LOST
-from swinggate_sim.errors import UserError
 
 LONGEST_CHUNK = 1 << 20
 _MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError, RecursionError, struct.error, zlib.error)

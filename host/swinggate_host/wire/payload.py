@@ -2,8 +2,9 @@
 
 from array import array
 
-from swinggate.clock import TICK_BITS
-from swinggate.integers import SMALL
+from swinggate.core.clock import TICK_BITS
+from swinggate.core.points import REPORT
+from swinggate.maths.integers import SMALL
 from swinggate.outputs.protocol import (
     ADAPT_SHIFT,
     BACK,
@@ -25,7 +26,6 @@ from swinggate.outputs.protocol import (
     SWITCHES,
     TURN,
 )
-from swinggate.points import REPORT
 from swinggate.quality import BAD
 from swinggate.shim import micropython, ptr32
 

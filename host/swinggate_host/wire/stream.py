@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from swinggate.integers import SMALL
+from swinggate.core.points import CATEGORY
+from swinggate.maths.integers import SMALL
 from swinggate.outputs.protocol import SEQUENCE_MASK
-from swinggate.points import CATEGORY
 from swinggate.quality import BAD
-from swinggate_host.description import Description
+from swinggate_host.wire.description import Description
 from swinggate_host.wire.frames import Data, Hello, Snapshot
 from swinggate_host.wire.payload import (
     CHANNEL,

@@ -5,7 +5,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from swinggate.gateway import Gateway
+from swinggate.core.gateway import Gateway
 from swinggate_sim.board.analog import AdcFeed, generated
 from swinggate_sim.board.console import Console
 from swinggate_sim.board.interpreter import Interpreter

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from swinggate_sim.board.board import SimulatedBoard
 
 # The rest of the firmware is handed all that it needs, so every board shares one copy of it.
-OWN_MODULES = ("swinggate.boot", "swinggate.console", "swinggate.selftest", "swinggate.trial")
+OWN_MODULES = ("swinggate.boot", "swinggate.console", "swinggate.startup.selftest", "swinggate.startup.trial")
 FREE_HEAP = 128 * 1024  # CPython's heap says nothing of a board's
 
 

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from swinggate.trial import ACTIVE
+from swinggate.startup.trial import ACTIVE
 
 __all__ = ["ACTIVE", "RELEASES", "TRIAL", "main_source", "source_of"]
 

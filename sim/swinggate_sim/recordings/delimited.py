@@ -10,10 +10,11 @@ from pathlib import Path
 
 import polars as pl
 
-from ..errors import UserError
+from swinggate_common.errors import UserError
+
 from .layout import find_layout
 from .lines import MAX_LINE_BYTES, Block, read_blocks
-from .table import LINE, CellError, Chunk, Table, check_width, line_numbers, no_rows
+from .table import LINE, CellError, Chunk, Sheet, check_width, line_numbers, no_rows
 
 _HEAD_ROWS = 1000
 _FEW_ROWS = 20
@@ -21,7 +22,7 @@ _SEPARATORS = "\t;|,"  # where several fit, the comma is the likeliest to be a d
 _END = "\x1e"
 
 
-class DelimitedTable(Table):
+class DelimitedTable(Sheet):
     def __init__(self, path: Path, encoding: str | None) -> None:
         super().__init__(path)
         self._encoding = encoding

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import UserError
+from swinggate_common.errors import UserError
 
 MAX_LINE_BYTES = 1 << 20
 FIRST_BLOCK_BYTES = 1 << 18

@@ -9,16 +9,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ..errors import UserError
+from swinggate_common.errors import UserError
+
 from . import roles
 from .delimited import DelimitedTable
 from .lines import read_blocks
 from .model import ABSENT, Batch, Cells, Column, Kind
 from .options import ReadOptions
 from .records import JsonTable, ParquetTable
-from .signals import Signal, survey_columns
+from .signals import ValueColumn, survey_columns
 from .spelling import find_name
-from .table import CellError, Chunk, Table
+from .table import CellError, Chunk, Sheet
 from .tags import Tags
 from .times import TimeColumn, TimeReader
 from .zones import Times
@@ -32,7 +33,7 @@ _COMMENT = r"^(```|#($|[^#NVR]|N[^/U]|V[^A]|R[^E]))"  # but not a spreadsheet's 
 
 
 class Recording:
-    def __init__(self, table: Table, options: ReadOptions) -> None:
+    def __init__(self, table: Sheet, options: ReadOptions) -> None:
         self.path = table.path
         self._table = table
         arrival = [] if options.arrival is None else roles.named_columns(table, options.arrival)
@@ -104,7 +105,7 @@ class Recording:
                     if len(batch.times):
                         yield batch
 
-    def _likely_types(self, asked: list[tuple[Signal, Kind]]) -> dict[int, pl.DataType]:
+    def _likely_types(self, asked: list[tuple[ValueColumn, Kind]]) -> dict[int, pl.DataType]:
         if self._form:
             return {}
         as_text = {
@@ -149,7 +150,9 @@ class Recording:
                 filler |= again
         return filler.fill_null(False)
 
-    def _batch(self, chunk: Chunk, times: Times, arrivals: Times | None, asked: list[tuple[Signal, Kind]]) -> Batch:
+    def _batch(
+        self, chunk: Chunk, times: Times, arrivals: Times | None, asked: list[tuple[ValueColumn, Kind]]
+    ) -> Batch:
         if self._tags:
             keep, cells = self._tags.read(chunk, asked)
         else:
@@ -168,7 +171,7 @@ def open_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recordin
         return Recording(_open_table(path, options.encoding), options)
 
 
-def _open_table(path: Path, encoding: str | None) -> Table:
+def _open_table(path: Path, encoding: str | None) -> Sheet:
     """By content, since loggers name their files `.txt`, `.dat` or `.log` whatever is in them."""
     if path.exists() and not path.is_file():
         raise UserError(f"{path} is a folder or a pipe. Name a file: a recording is read more than once.")

@@ -9,10 +9,11 @@ from typing import Any
 
 import polars as pl
 
-from ..errors import UserError
+from swinggate_common.errors import UserError
+
 from .lines import MAX_LINE_BYTES, Block, read_blocks
 from .spelling import fold
-from .table import LINE, MAX_NESTING, Chunk, Table, check_depth, check_width, line_numbers, no_rows
+from .table import LINE, MAX_NESTING, Chunk, Sheet, check_depth, check_width, line_numbers, no_rows
 
 # Between records: so an array of them, or indented ones, read like JSON Lines.
 _BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?:```|#|//).*)*")
@@ -22,7 +23,7 @@ _FLEDGE_KEYS = (("asset", "readings"), ("asset_code", "reading"))
 _PARQUET_CELLS = 1 << 20  # in a chunk
 
 
-class JsonTable(Table):
+class JsonTable(Sheet):
     def __init__(self, path: Path, encoding: str | None) -> None:
         super().__init__(path)
         self._encoding = encoding
@@ -121,7 +122,7 @@ def _flat_lines(block: Block) -> list[dict[str, Any]] | None:
     return None
 
 
-class ParquetTable(Table):
+class ParquetTable(Sheet):
     row_word = "row"
 
     def __init__(self, path: Path) -> None:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
-from ..errors import UserError, suggest
+from swinggate_common.errors import UserError, suggest
+
 from .options import ReadOptions
 from .spelling import Shape, find_name, fold, names_time, shape, split_unit, words
-from .table import Table
+from .table import Sheet
 
 _TAG = (
     r"(tag|signal|sensor|point|datapoint|variable|metric|channel|item|dataitem|parameter|entity|series)(name|id|path)?"
@@ -43,26 +44,26 @@ def resolve(path: Path, wanted: str | int, names: Sequence[str], positions: Sequ
     return found[0]
 
 
-def first_texts(table: Table, index: int) -> list[str]:
+def first_texts(table: Sheet, index: int) -> list[str]:
     """A few filled cells, spread over the start of a column."""
     texts = table.sample.text(index).drop_nulls()
     return texts.gather_every(len(texts) // 20 + 1).to_list()
 
 
-def column_shape(table: Table, index: int) -> Shape:
+def column_shape(table: Sheet, index: int) -> Shape:
     if table.sample[index].dtype == pl.Datetime:
         return "stamp"
     shapes = Counter(map(shape, first_texts(table, index)))
     return max(shapes, key=lambda found: shapes[found] * (1 if found == "text" else 2), default="blank")
 
 
-def named_columns(table: Table, wanted: str | int) -> list[int]:
+def named_columns(table: Sheet, wanted: str | int) -> list[int]:
     """One column, or several written as `Date+Time`."""
     parts = [wanted] if isinstance(wanted, int) or find_name(wanted, table.names) else wanted.split("+")
     return [resolve(table.path, part, table.names, range(1, len(table.names) + 1)) for part in parts]
 
 
-def time_columns(table: Table, wanted: str | int | None, taken: Sequence[int]) -> list[int]:
+def time_columns(table: Sheet, wanted: str | int | None, taken: Sequence[int]) -> list[int]:
     chosen = [] if wanted is None else named_columns(table, wanted)
     if len(chosen) > 1:
         return chosen
@@ -77,7 +78,7 @@ def time_columns(table: Table, wanted: str | int | None, taken: Sequence[int]) -
     raise UserError(f"{table.path} has no obvious time column. Name it with --time. {choices}")
 
 
-def _pick_time(table: Table, shapes: dict[int, Shape], named: list[int], chosen: list[int]) -> list[int] | None:
+def _pick_time(table: Sheet, shapes: dict[int, Shape], named: list[int], chosen: list[int]) -> list[int] | None:
     def having(wanted: Shape) -> list[int]:
         found = [index for index in shapes if shapes[index] == wanted]
         return sorted(found, key=lambda index: (index not in chosen, index not in named and index > 0))
@@ -112,7 +113,7 @@ def _pick_time(table: Table, shapes: dict[int, Shape], named: list[int], chosen:
     return (leading_epoch + counts + stamps + dates + clocks + first + epochs + spelled)[:1] or None
 
 
-def millisecond_column(table: Table, times: list[int]) -> int | None:
+def millisecond_column(table: Sheet, times: list[int]) -> int | None:
     """The column that some SCADA packages write beside times in whole seconds."""
     for index, name in enumerate(table.names):
         if index not in times and re.fullmatch("millitm|ms|msecs?|millis|milliseconds?", fold(name)):
@@ -123,13 +124,13 @@ def millisecond_column(table: Table, times: list[int]) -> int | None:
     return None
 
 
-def _rises(table: Table, index: int) -> bool:
+def _rises(table: Sheet, index: int) -> bool:
     numbers = table.sample.text(index).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
     steps = numbers.diff().drop_nulls()
     return steps.is_empty() or (steps > 0).sum() > 2 * (steps < 0).sum()
 
 
-def is_row_number(table: Table, index: int) -> bool:
+def is_row_number(table: Sheet, index: int) -> bool:
     if table.names[index] in ("#", "RECORD"):
         return True
     if not re.fullmatch(f"record|{_ROW_NUMBER}", "".join(words(table.names[index]))):
@@ -138,7 +139,7 @@ def is_row_number(table: Table, index: int) -> bool:
     return len(numbers) > 1 and not numbers.null_count() and (numbers.diff() == 1).sum() >= 0.9 * (len(numbers) - 1)
 
 
-def long_form(table: Table, times: Sequence[int], options: ReadOptions) -> LongForm | None:
+def long_form(table: Sheet, times: Sequence[int], options: ReadOptions) -> LongForm | None:
     if options.wide or table.by_asset:
         return None
     others = [index for index in range(len(table.names)) if index not in times]
@@ -171,7 +172,7 @@ def long_form(table: Table, times: Sequence[int], options: ReadOptions) -> LongF
     return LongForm(tag, values, next(iter(quality), None), next(iter(unit), None))
 
 
-def _shares_times(table: Table, times: Sequence[int], index: int) -> bool:
+def _shares_times(table: Sheet, times: Sequence[int], index: int) -> bool:
     """Whether most rows share their time with others, and this column tells them apart."""
     rows = table.sample.rows.drop_nulls(str(index))
     stamps = [str(time) for time in times]
@@ -180,7 +181,7 @@ def _shares_times(table: Table, times: Sequence[int], index: int) -> bool:
     return recurring and rows.select(stamps).n_unique() <= 0.7 * distinct and distinct >= 0.9 * rows.height
 
 
-def _are_tags(table: Table, index: int, after: list[int]) -> bool:
+def _are_tags(table: Sheet, index: int, after: list[int]) -> bool:
     """Without a header: a text, then one value. A state beside a measurement would come in long runs."""
     texts = table.sample.text(index).drop_nulls()
     sparse = all(table.sample.text(other).null_count() > len(texts) / 2 for other in after[1:])

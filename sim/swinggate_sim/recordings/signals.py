@@ -6,11 +6,11 @@ from itertools import islice
 
 from .cells import CellReader
 from .spelling import split_unit
-from .table import Table
+from .table import Sheet
 
 
 @dataclass
-class Signal:
+class ValueColumn:
     name: str
     index: int  # of the column that holds its values
     unit: str
@@ -18,11 +18,11 @@ class Signal:
     tag: str | None = None
 
 
-def survey_columns(table: Table, indexes: list[int], decimal: str | None) -> list[Signal]:
+def survey_columns(table: Sheet, indexes: list[int], decimal: str | None) -> list[ValueColumn]:
     signals = []
     for index in indexes:
         name = unicodedata.normalize("NFC", " ".join(table.names[index].split())) or f"column{index + 1}"
-        signals.append(Signal(name, index, table.units.get(index) or split_unit(name)[1], CellReader(decimal)))
+        signals.append(ValueColumn(name, index, table.units.get(index) or split_unit(name)[1], CellReader(decimal)))
         signals[-1].reader.observe(table.sample[index])
     unsettled = [signal for signal in signals if not signal.reader.settled]
     if unsettled and table.sample.progress < 1:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ..errors import UserError
+from swinggate_common.errors import UserError
 
 MAX_COLUMNS = 4096
 MAX_NESTING = 8
@@ -37,7 +37,7 @@ class CellError(Exception):
         self.row = row
 
 
-class Table:
+class Sheet:
     """The base of the formats. A subclass sets `names` and gives `chunks`."""
 
     row_word = "line"

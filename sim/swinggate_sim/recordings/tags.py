@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from .cells import CellReader
 from .model import ABSENT, BAD, Cells, Kind, SparseCells
 from .roles import LongForm
-from .signals import Signal
+from .signals import ValueColumn
 from .spelling import fold, split_unit
-from .table import CellError, Chunk, Table, as_text, check_width
+from .table import CellError, Chunk, Sheet, as_text, check_width
 from .zones import Times
 
 _OWN_HEADER = ["time", "signal", "value", "quality"]
@@ -19,15 +19,15 @@ _LONGEST_SYMBOL = 3  # letter case tells `P` from `p`, but not `Temp` from `temp
 
 
 class Tags:
-    def __init__(self, table: Table, form: LongForm) -> None:
+    def __init__(self, table: Sheet, form: LongForm) -> None:
         self._table, self._form = table, form
         self._own_output = table.names == _OWN_HEADER
         self._first_spelling: dict[str, str] = {}
 
-    def survey(self, decimal: str | None) -> list[Signal]:
+    def survey(self, decimal: str | None) -> list[ValueColumn]:
         """Reads the whole file, since any row may bring a new tag."""
         table, form = self._table, self._form
-        found: dict[str, list[Signal]] = {}
+        found: dict[str, list[ValueColumn]] = {}
         headings = {row[form.tag] for row in table.preamble if len(row) > form.tag}
         for chunk in table.chunks({form.tag, *form.values, *([] if form.unit is None else [form.unit])}):
             tags = self._of(chunk)
@@ -44,11 +44,11 @@ class Tags:
                     signal.reader.observe(own[signal.index])
         return [signal for signals in found.values() for signal in signals]
 
-    def _signal(self, tag: str, index: int, unit: str | None, decimal: str | None) -> Signal:
+    def _signal(self, tag: str, index: int, unit: str | None, decimal: str | None) -> ValueColumn:
         column = self._table.names[index] or f"column{index + 1}"
         name = tag if len(self._form.values) == 1 else f"{tag}.{column}"
         unit = unit or self._table.units.get(index) or split_unit(column)[1]
-        return Signal(name, index, unit, CellReader(decimal), tag)
+        return ValueColumn(name, index, unit, CellReader(decimal), tag)
 
     def _of(self, chunk: Chunk) -> pl.Series:
         """Each row's tag, as the file first spelled it."""
@@ -77,7 +77,7 @@ class Tags:
                 votes.append(not even and not repeats)
         return 2 * sum(votes) >= len(votes) > 0
 
-    def read(self, chunk: Chunk, asked: list[tuple[Signal, Kind]]) -> tuple[NDArray[np.int64], list[Cells]]:
+    def read(self, chunk: Chunk, asked: list[tuple[ValueColumn, Kind]]) -> tuple[NDArray[np.int64], list[Cells]]:
         """The indexes of the rows whose tag was asked for, and each signal's cells in those rows."""
         names = list(dict.fromkeys(signal.tag or "" for signal, _ in asked))
         codes = self._of(chunk).cast(pl.Enum(names), strict=False).to_physical()
@@ -89,7 +89,7 @@ class Tags:
             cells.append(SparseCells(self._read_signal(chunk, keep[own], signal, kind), own, len(keep)))
         return keep, cells
 
-    def _read_signal(self, chunk: Chunk, rows: NDArray[np.int64], signal: Signal, kind: Kind) -> Cells:
+    def _read_signal(self, chunk: Chunk, rows: NDArray[np.int64], signal: ValueColumn, kind: Kind) -> Cells:
         texts = chunk[signal.index].gather(rows)
         if kind == "text" and self._own_output:
             texts = _unguarded(texts)

@@ -9,7 +9,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from ..errors import UserError
+from swinggate_common.errors import UserError
+
 from .cells import CellReader
 from .options import NANOSECONDS_IN, ReadOptions
 from .roles import column_shape, first_texts, millisecond_column
@@ -24,7 +25,7 @@ from .stamps import (
     read_times_of_day,
     unreadable,
 )
-from .table import CellError, Chunk, Table, as_text
+from .table import CellError, Chunk, Sheet, as_text
 from .zones import HOUR, MINUTE, LocalClock, Times, Zone, fixed_offset, zone_in_header
 
 _UNIT_WORDS = {
@@ -47,7 +48,7 @@ TimeReader = Callable[[Chunk, pl.Series | None], Times]
 class TimeColumn:
     """One column of times, or several (a date and a time of day) that are read side by side."""
 
-    def __init__(self, table: Table, indexes: list[int], options: ReadOptions) -> None:
+    def __init__(self, table: Sheet, indexes: list[int], options: ReadOptions) -> None:
         self._indexes = indexes
         self._table, self._options = table, options
         self._heading = " ".join(f"{table.names[index]} {table.units.get(index, '')}" for index in indexes).strip()

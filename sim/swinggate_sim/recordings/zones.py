@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..errors import UserError, suggest
+from swinggate_common.errors import UserError, suggest
+
 from .table import CellError
 
 MINUTE = 60 * 10**9

@@ -1,0 +1,1 @@
+"""What adapters stand on: blocks, points, the clock and the router."""

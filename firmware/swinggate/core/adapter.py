@@ -1,0 +1,66 @@
+"""What inputs, filters, actions and outputs share. Each overrides only the methods that it needs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from swinggate.maths.integers import SMALL, words
+from swinggate.shim import const
+
+if TYPE_CHECKING:
+    from swinggate.core.block import Block
+    from swinggate.core.points import Points
+    from swinggate.core.router import Router
+
+LONGEST_NOTE = const(60)  # bytes of a note or an error that reach the host
+
+
+class Adapter:
+    """The router calls every method here. If one raises, it counts that, stops the adapter and soon starts it again."""
+
+    router: Router
+    produces: tuple[Block, ...] = ()  # these get a gap when the adapter stops
+    rewrites: tuple[tuple[Block, int], ...] = ()  # a filter's points: bad while it is stopped
+    note: bytes | bytearray = b""  # shown by `status`, up to `note_length`: the last rejected line, say
+    note_length = 0
+    error = b""
+    reached = 0  # one that takes rows singly notes each here, so that a failure spares those before and long after
+    tried_era = tried_tick = 0  # when it last failed
+
+    def __init__(self, counters: int = 0) -> None:
+        self.running = False
+        self.retrying = False
+        self.errors = 0
+        self.processed = 0  # readings
+        self.skipped = 0  # readings that came while it was stopped
+        self.counter_count = counters  # exactly as many as the plan names
+        self.counters = words(counters)  # they wrap at SMALL; a kernel's state that starts with them will do too
+
+    def count(self, counter: int, amount: int = 1) -> None:
+        # Subtracting first keeps the sum a small int.
+        self.counters[counter] = (self.counters[counter] - SMALL - 1 + amount) & SMALL
+
+    def start(self) -> None:
+        """Called at boot, and again after a stop or a failure."""
+
+    def stop(self, era: int, tick: int) -> None:
+        """Called after `flush`, when stopped by command or by failure."""
+
+    def flush(self) -> None:
+        """Emits all that is held back. Work goes on afterwards."""
+
+    def tick(self, era: int, tick: int) -> None:
+        """Tells the time. It may do only what a reading that arrived now would cause anyway."""
+
+    def poll(self) -> None:
+        """An input adds rows to its blocks, while they have room; an output writes. Neither may block."""
+
+    def process(self, block: Block) -> None:
+        """A filter or action takes readings. An action hands its own to `router.publish`."""
+
+    def write(self, points: Points) -> None:
+        """An output queues points. It gets them while stopped too, since that only pauses `poll`."""
+
+    def preview(self, part: int) -> bool:
+        """Puts in `router.points` one part of what `flush` would send, changing nothing. False past the last part."""
+        return False

@@ -1,0 +1,98 @@
+"""A gateway: the router, and the loop pass that feeds it from the hardware."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from swinggate.core.block import END, FILLED
+from swinggate.core.clock import TICK_MASK, Clock
+from swinggate.maths.integers import SMALL
+from swinggate.shim import const
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from swinggate.console import Console
+    from swinggate.core.adapter import Adapter
+    from swinggate.core.block import Block
+    from swinggate.core.labels import Labels
+    from swinggate.core.router import Router
+    from swinggate.ports import Port
+
+LONG_POLL_US = const(2000)  # past this, what can wait for the next pass does
+
+
+class Hardware:
+    """All that the core knows of the world. A board, the simulator or a hosting program fills it in."""
+
+    machine: Any = None  # the module
+    rp2: Any = None  # the module, on those chips
+    console: Port
+    stdin: Console | None = None  # the console, where no other program could be reading it
+    clock: Clock  # made by the plan, which knows the tick
+    sleep_us: Callable[[int], None]  # only for starting and stopping
+    unique_id = b""
+    reset_cause = 0
+
+    def __init__(self, ticks_us: Callable[[], int], boot: int) -> None:
+        """`boot` is a small int above 0 that differs at every start."""
+        self.ticks_us = ticks_us
+        self.boot = boot
+
+    def free_heap(self) -> int:
+        return 0
+
+
+class Gateway:
+    def __init__(
+        self,
+        hardware: Hardware,
+        router: Router,
+        polled: list[Adapter],
+        blocks: list[Block],
+        labels: list[Labels],
+        batch_ms: int,
+    ) -> None:
+        self.hardware = hardware
+        self.clock = hardware.clock
+        self.router = router
+        router.gateway = self
+        self.polled = polled
+        self.blocks = blocks  # one for each asset, in plan order
+        self.labels = labels
+        self.batch_ms = batch_ms  # readings wait this long at most, since a block costs little more than a row
+        self.routed_ms = 0
+        self.longest_pass_us = 0
+
+    def step(self) -> bool:
+        """One pass of the main loop. It never blocks. True if a block filled, so more readings may be waiting."""
+        clock = self.clock
+        router = self.router
+        clock.read()
+        began = clock.counter
+        era, tick = clock.era, clock.tick  # an adapter may read the clock again, after an input has been polled
+        for adapter in self.polled:
+            if adapter.running:
+                try:
+                    adapter.poll()
+                except Exception as error:
+                    router.fail(adapter, error, clock.era, clock.tick)
+        filled = False
+        for block in router.inputs:
+            rows = block.rows
+            if rows[FILLED] == rows[END]:
+                filled = True
+        waited = (clock.ms - self.routed_ms) & TICK_MASK
+        # After a long poll, routing waits a pass if it can, so that the two pauses do not add up.
+        if waited >= self.batch_ms and (waited >= 2 * self.batch_ms or clock.since_read() < LONG_POLL_US):
+            self.routed_ms = clock.ms
+            router.route()
+            router.tick(era, tick)
+            if stdin := self.hardware.stdin:
+                stdin.drain()
+        elif filled:
+            router.route()
+        took = (clock.ticks_us() - began) & SMALL
+        if took > self.longest_pass_us:
+            self.longest_pass_us = took
+        return filled

@@ -1,0 +1,1 @@
+"""Integer arithmetic that means the same on every machine."""

@@ -1,0 +1,1 @@
+"""What a board runs only as it starts."""

@@ -1,0 +1,1 @@
+"""From a plan to the files on a board, and whether they fit it."""

@@ -1,0 +1,1 @@
+"""Simulated benches, stores and servers, for the tests and the benchmarks."""

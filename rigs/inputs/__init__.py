@@ -1,0 +1,1 @@
+"""Drives one input on CPython or MicroPython."""
