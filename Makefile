@@ -17,7 +17,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 soak: $(READY) emulators  ## 2,000 generated gateways and 500 tanks under faults, 100 simulated days on 32-bit MicroPython, and 20 gateways that fill a Pico
 	$(BIN)/python -m tests.faults.soak

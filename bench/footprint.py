@@ -4,11 +4,10 @@ import numpy as np
 
 from bench.board import run_on_pico
 from emulators.runtimes import Pico
+from rigs.footprints import EXAMPLE, MEASURE, SIXTEEN_SIGNALS, sixteen_signals
 from rigs.hosts import board_files, emulated, plan_of
 from swinggate_host.release.files import release_files
 from swinggate_host.wire.frames import Health
-from tests.board.test_pico import EXAMPLE, SIXTEEN_SIGNALS, sixteen_signals
-from tests.routing.test_budget import MEASURE
 
 DOOR = '[[action]]\ntype = "door"\ndeviation = 2'
 

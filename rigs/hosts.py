@@ -11,15 +11,16 @@ from emulators.runtimes import END_OF_TEXT, RAW_REPL, _stage
 from rigs.replays import gateway_of
 from swinggate.maths.decades import multiplier
 from swinggate.outputs.protocol import ACK, ASK_HEALTH, ASK_HELLO
+from swinggate.startup.trial import ACTIVE
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.release.compiler import write_files
-from swinggate_host.release.files import ACTIVE, RELEASES, main_source, release_files
+from swinggate_host.release.files import RELEASES, main_source, release_files
 from swinggate_host.serving import simulated_board
 from swinggate_host.wire.capture import Capture
 from swinggate_host.wire.frames import Data, Deframer, Health, Hello, command
 from swinggate_host.wire.payload import CHANNEL, FLAGS, TICKS, VALUE
 
-EXAMPLES = Path(__file__).parents[2] / "boards" / "examples"
+EXAMPLES = Path(__file__).parents[1] / "boards" / "examples"
 
 
 def plan_of(toml):

@@ -188,8 +188,9 @@ def _test_kernels() -> None:
 
 
 def _unload(name: str) -> None:
-    if name.startswith("swinggate."):
-        setattr(sys.modules["swinggate"], name[10:], None)
+    package, _, module = name.rpartition(".")
+    if package:
+        setattr(sys.modules[package], module, None)
     sys.modules[name] = sys  # a deleted key still holds its value, as far as the garbage collector can see
     del sys.modules[name]
 

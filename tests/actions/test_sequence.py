@@ -68,7 +68,7 @@ def test_the_example_is_the_same_everywhere(recordings, mpy32):
     first = assert_same_on_micropython(mpy32, lambda: replay(block_rows=16))
     assert replay(block_rows=1).by_signal() == replay().by_signal() == first.by_signal()
     for architecture in ("xtensawin", "rv32imc", "armv7m"):
-        assert "swinggate/phasors.mpy" in compile_plan(first.simulation.plan, architecture)
+        assert "swinggate/maths/phasors.mpy" in compile_plan(first.simulation.plan, architecture)
 
 
 def test_three_sites_align_despite_delay_and_reordering(recordings, tmp_path, capsys):

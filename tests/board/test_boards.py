@@ -45,7 +45,7 @@ def test_every_build_compiles(name, architecture):
     period = "1ms" if board.chip == "rp2040" else "100ms"
     plan = plan_of(f'board = "{name}"\n{adc(board.adc[0], period)}[[action]]\ntype = "door"\ndeviation = 0.01')
     files = release_files(plan, architecture)
-    assert {"plan.mpy", "swinggate/boot.mpy", "swinggate/selftest.mpy"} <= files.keys()
+    assert {"plan.mpy", "swinggate/boot.mpy", "swinggate/startup/selftest.mpy"} <= files.keys()
     assert (b"DmaAdc" in files["swinggate/linked.mpy"]) == (board.chip == "rp2040")
     assert files["swinggate/linked.mpy"][2] >> 2 & 15 == NATIVE_CODES[architecture]
 

@@ -3,61 +3,14 @@
 import subprocess
 import sys
 import time
-from functools import cache
 
 import numpy as np
 import pytest
 
-from rigs.hosts import EXAMPLES, board_files, emulated, plan_of
+from rigs.footprints import ACTIVATE, COUNTS, EXAMPLE, sixteen_signals
+from rigs.hosts import board_files, emulated, plan_of
 from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH, START, STOP_ADAPTER
-from swinggate_host.wire.frames import Health, Hello, Log
-
-EXAMPLE = (EXAMPLES / "pico_adc.toml").read_text()
-COUNTS = (2000 + np.random.default_rng(1).normal(0, 6, 5003).cumsum()).astype(int).tolist()
-ACTIVATE = 'import gc, sys, time\nsys.path.insert(0, "/swinggate_releases/first")\n'
-
-SIXTEEN_SIGNALS = """
-[[input]]
-type = "adc"
-period = "PERIOD"
-points = { a = {pin = 26}, b = {pin = 27, volts = true}, c = {pin = 28, shunt = 120} }
-[[input]]
-type = "text"
-rx = 1
-points.state = {kind = "text"}
-POINTS
-[[action]]
-type = "door"
-deviation = 2
-[[action]]
-type = "inventory"
-asset = "text"
-data_set = "state"
-flush_interval = "1s"
-[[output]]
-type = "link"
-queue = "16KB"
-health_interval = "1s"
-""".replace("POINTS", "\n".join(f"points.p{number} = {{}}" for number in range(12)))
-
-MEASURE_HEAP = """
-def measure():
-    gc.collect()
-    empty = gc.mem_free()
-    from swinggate.boot import Supervisor
-    supervisor = Supervisor()
-    supervisor.advance(False)
-    gc.collect()
-    used, before = empty - gc.mem_free(), gc.mem_alloc()
-    supervisor.advance(False)
-    supervisor.gateway.router.adapters[0].counters[0] = 0  # measuring took long enough to miss samples
-    end = time.ticks_add(time.ticks_ms(), DURATION)
-    while time.ticks_diff(end, time.ticks_ms()) > 0:
-        supervisor.advance(False)
-    grown = gc.mem_alloc() - before
-    print("\\0heap", used, grown, end="\\n\\0")
-measure()
-"""
+from swinggate_host.wire.frames import Health, Hello
 
 
 def mpremote(board, *arguments):
@@ -111,19 +64,6 @@ def test_dma_starts_again_after_a_stop(pico):
     for run in (slice(gap), slice(gap + 1, len(second))):
         assert set(np.diff(first[run, 0])) == {1} and set(second[run, 1] - first[run, 1]) == {1}
     assert first[gap + 1, 1] > first[gap - 1, 1]
-
-
-@cache
-def sixteen_signals(pico, period, milliseconds):
-    """The heap in use, its growth as the gateway ran, and the host."""
-    values = np.random.default_rng(2).normal(500, 3, (100, 12))
-    lines = [",".join([f"state{at % 5}", *(f"{each:.1f}" for each in row)]) for at, row in enumerate(values)]
-    files = board_files(plan_of(SIXTEEN_SIGNALS.replace("PERIOD", period)))
-    script = ACTIVATE + MEASURE_HEAP.replace("DURATION", str(milliseconds))
-    with emulated(pico, files, script, COUNTS, "\r\n".join(lines).encode()) as host:
-        while not (text := host.wait_for(Log).text).startswith("heap"):
-            pass
-    return *map(int, text.split()[1:]), host
 
 
 @pytest.mark.parametrize(("period", "milliseconds"), [("10ms", 2300), ("1ms", 1200)])

@@ -5,8 +5,9 @@ from itertools import groupby
 
 import pytest
 
+from swinggate.startup.trial import ACTIVE
 from swinggate_host.deploy import repl
-from swinggate_host.release.files import ACTIVE, RELEASES, TRIAL
+from swinggate_host.release.files import RELEASES, TRIAL
 from tests.deploy.boards import ADC, digest_of, with_more
 from tests.deploy.cuts import OWN_MAIN, SCENARIOS, boot, record, what_boots
 

@@ -78,4 +78,4 @@ def test_the_path_from_the_picos_uart_to_the_link_allocates_nothing(sixteen_sign
 @pytest.mark.parametrize("architecture", ["armv7m", "xtensawin", "rv32imc"])
 @pytest.mark.parametrize("name", ["arduino", "gps", "plantower", "modbus", "vedirect"])
 def test_the_examples_compile_for_other_chips(name, architecture):
-    assert "swinggate/uart.mpy" in compile_plan(make_plan(load_gateway(EXAMPLES / f"{name}.toml")), architecture)
+    assert "swinggate/core/uart.mpy" in compile_plan(make_plan(load_gateway(EXAMPLES / f"{name}.toml")), architecture)

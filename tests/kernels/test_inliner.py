@@ -129,7 +129,7 @@ def test_inlined_on_micropython(mpy32, tmp_path):
     write_files(files, tmp_path)
     printed = mpy32.run(f"from array import array\nfrom kernels import kernel\n{TRIAL}\nprint(results)", tmp_path)
     assert printed.strip() == str(results_here(compiled=False))
-    assert "swinggate/signs.mpy" not in files
+    assert "swinggate/maths/signs.mpy" not in files
 
 
 def test_under_numba():

@@ -4,6 +4,7 @@ from itertools import count, islice
 
 import pytest
 
+from rigs.footprints import MEASURE
 from rigs.replays import batch_of, run
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
@@ -22,17 +23,6 @@ from tests.generated.limits import (
 )
 from tests.routing.gateways import EXAMPLES, plan_of
 
-MEASURE = """
-import gc
-gc.collect()
-before = gc.mem_alloc()
-from swinggate.boot import Supervisor
-supervisor = Supervisor()
-gateway = supervisor._start()
-supervisor.console.release()
-gc.collect()
-print(gc.mem_alloc() - before)
-"""
 SIXTEEN = f"""
 [[input]]
 type = "text"

@@ -6,11 +6,11 @@ from hashlib import sha256
 from itertools import count
 from pathlib import PurePosixPath
 
-from swinggate.startup.trial import TRIED
+from swinggate.startup.trial import ACTIVE, TRIED
 from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import progress
 from swinggate_host.deploy.repl import Repl
-from swinggate_host.release.files import ACTIVE, RELEASES, TRIAL, main_source
+from swinggate_host.release.files import RELEASES, TRIAL, main_source
 
 MAIN = "/main.py"
 MAIN_OF_0_1 = "65e5852bf64bbbd8114dc43c9261f5c75ae844cd55719252e8f1e0be20cfbd24"  # its SHA-256

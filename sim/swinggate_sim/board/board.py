@@ -6,10 +6,10 @@ from random import Random
 from typing import Any
 
 from swinggate.core.gateway import Gateway
+from swinggate.startup.trial import ACTIVE
 from swinggate_sim.board.analog import AdcFeed, generated
 from swinggate_sim.board.console import Console
 from swinggate_sim.board.interpreter import Interpreter
-from swinggate_sim.board.layout import ACTIVE
 from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG, Machine, Reset
 from swinggate_sim.board.profiles import RP2, Profile
 from swinggate_sim.board.uart import UartFeed

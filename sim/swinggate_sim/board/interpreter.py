@@ -8,11 +8,12 @@ import sys
 import traceback
 from collections import ChainMap
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from swinggate_sim.board.console import Poller
-from swinggate_sim.board.layout import source_of
 from swinggate_sim.board.time import Time
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ FREE_HEAP = 128 * 1024  # CPython's heap says nothing of a board's
 
 @cache
 def _code(module: str) -> CodeType:
-    return compile(source_of(module), module, "exec")
+    spec = find_spec(module)
+    assert spec and spec.origin
+    return compile(Path(spec.origin).read_bytes(), module, "exec")
 
 
 class _File(io.StringIO):
@@ -55,7 +58,7 @@ class Interpreter:
             "plan": SimpleNamespace(**board.plan),
             "rp2": board.machine.rp2,
             "select": SimpleNamespace(poll=lambda: Poller(console), POLLIN=Poller.IN, POLLOUT=Poller.OUT),
-            "swinggate": SimpleNamespace(),
+            "swinggate.startup": SimpleNamespace(),
             "time": Time(board),
         }
         self.modules["sys"] = SimpleNamespace(
@@ -87,7 +90,6 @@ class Interpreter:
     def _import(self, name: str, *rest: Any) -> Any:
         if name in OWN_MODULES and name not in self.modules:
             self.modules[name] = self._execute(_code(name), ModuleType(name))
-            setattr(self.modules["swinggate"], name.rpartition(".")[2], self.modules[name])
         return self.modules.get(name) or builtins.__import__(name, *rest)
 
     def _execute(self, code: CodeType, module: ModuleType) -> ModuleType:
