@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 class Port:
     def write(self, buffer: bytearray, at: int, count: int) -> int:
-        """Takes as many of these bytes as it can without waiting, and returns how many."""
+        """Takes as many of these bytes as it can without waiting, and returns how many.
+
+        A link offers one whole frame, and then what is left of it, so a port can take frames as datagrams.
+        """
         raise NotImplementedError
 
     def read(self) -> int:

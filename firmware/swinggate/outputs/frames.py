@@ -9,13 +9,12 @@ from swinggate.core.points import RECORDS
 from swinggate.maths.integers import SMALL
 from swinggate.outputs.encoder import ANCHOR_WORDS, LENGTH, RECORD_COUNT
 from swinggate.outputs.protocol import DATA, HELLO, LABEL, OLDEST_DATA, SEQUENCE_MASK, VERSION
-from swinggate.outputs.queue import PREFIX
 
 if TYPE_CHECKING:
     from swinggate.core.gateway import Hardware
     from swinggate.core.points import Points
+    from swinggate.outputs.backlog import Backlog
     from swinggate.outputs.encoder import Encoder
-    from swinggate.outputs.queue import Queue
     from swinggate.outputs.wire import Wire
 
 
@@ -23,7 +22,7 @@ class FrameOutput(Adapter):
     """Each `build_` method leaves one frame in the wire's buffer and returns its length. A subclass says when."""
 
     def __init__(
-        self, hardware: Hardware, number: int, description: bytes, encoder: Encoder, queue: Queue, wire: Wire
+        self, hardware: Hardware, number: int, description: bytes, encoder: Encoder, queue: Backlog, wire: Wire
     ) -> None:
         super().__init__()
         self.hardware = hardware
@@ -32,7 +31,6 @@ class FrameOutput(Adapter):
         self.encoder = encoder
         self.queue = queue
         self.wire = wire
-        self.acked_to = 0  # the sequence number after the last frame acked
         self.labels_sent: list[int] = []
 
     def start(self) -> None:
@@ -70,7 +68,7 @@ class FrameOutput(Adapter):
             wire.number(encoder.count_of(number))
         wire.add(self.description, 0, len(self.description))
         wire.number(queue.sequence)
-        wire.number((queue.sequence - self.acked_to) & SEQUENCE_MASK)
+        wire.number((queue.sequence - queue.acked_to) & SEQUENCE_MASK)
         wire.number((queue.sequence - queue.dropped_to) & SEQUENCE_MASK)
         for number in range(encoder.signals()):
             if anchor := encoder.anchor_of(number):
@@ -96,14 +94,6 @@ class FrameOutput(Adapter):
 
     def build_data(self) -> int:
         """The frame at the queue's cursor, which then moves on."""
-        wire, queue = self.wire, self.queue
-        size = len(queue.ring)
-        start = (queue.cursor + PREFIX) % size
-        stop = start + queue.word_at(queue.cursor)
-        wire.begin(DATA if queue.sent else OLDEST_DATA, self.seed)
-        wire.number((queue.sequence + queue.sent) & SEQUENCE_MASK)
-        wire.number(queue.word_at(queue.cursor + 2))
-        wire.add(queue.ring, start, min(stop, size))
-        wire.add(queue.ring, 0, stop - size)
-        queue.advance()
-        return wire.end()
+        self.wire.begin(DATA if self.queue.sent else OLDEST_DATA, self.seed)
+        self.queue.send(self.wire)
+        return self.wire.end()

@@ -17,15 +17,24 @@ from swinggate.outputs.protocol import (
     ASK_HELLO,
     ASK_TIME,
     CONFIRM,
+    DROPPED_FRAMES,
     EVERY_ADAPTER,
     FAILED,
     FLUSH,
+    FREE_HEAP,
+    GAUGES,
     HEALTH,
-    SEQUENCE_MASK,
+    LONGEST_PASS_US,
+    NEXT_SEQUENCE,
+    QUEUE_SIZE,
+    QUEUE_USED,
+    REJECTED_COMMANDS,
+    RESET_CAUSE,
     SNAPSHOT,
     START,
     STOP_ADAPTER,
     TIME,
+    WIDENING_LEVEL,
 )
 from swinggate.shim import const
 
@@ -40,16 +49,28 @@ _FRAMES_A_PASS = const(4)
 _PREVIEWS_A_FRAME = const(8)
 _WIDEN_STEPS = const(48)  # see `_widen`
 
+# The timers, in ms.
+LATENCY = const(0)  # between frames that are not full
+RESEND = const(1)
+SNAPSHOT_INTERVAL = const(2)
+HEALTH_INTERVAL = const(3)
+HELLO_INTERVAL = const(4)
+TIMERS = const(5)
+
 
 class Link(FrameOutput):
     confirmed = False  # read by a trial
 
-    def connect(self, port: Port, acks: bool, timers: tuple[int, int, int, int, int]) -> None:
-        """The timers, in ms: between prompt frames, before a resend, and between snapshots, healths and hellos."""
+    def connect(self, port: Port, acks: bool, timers: list[int]) -> None:
         self.port = port
         self.acks = acks
         self.commands = Commands(port, self.wire, self.seed)
-        self.latency_ms, self.resend_ms, self.snapshot_ms, self.health_ms, self.hello_ms = timers
+        self.latency_ms = timers[LATENCY]
+        self.resend_ms = timers[RESEND]
+        self.snapshot_ms = timers[SNAPSHOT_INTERVAL]
+        self.health_ms = timers[HEALTH_INTERVAL]
+        self.hello_ms = timers[HELLO_INTERVAL]
+        self.gauges = [0] * GAUGES
         self.sealed_at = self.acked_at = self.snapshot_at = self.health_at = self.hello_at = self.heard_at = 0
         self.idle_at = -1  # the millisecond in which there was last nothing to send
         self.host_present = False
@@ -122,7 +143,7 @@ class Link(FrameOutput):
         queue = self.queue
         if not queue.frames:
             self.moved_at = now
-        filled = (queue.used + self.encoder.state[LENGTH]) * _WIDEN_STEPS // len(queue.ring)
+        filled = (queue.used + self.encoder.state[LENGTH]) * _WIDEN_STEPS // queue.size
         if (now - self.moved_at) & TICK_MASK < self.resend_ms:
             filled -= _WIDEN_STEPS // 2  # frames in flight are no backlog
         level = self.level
@@ -138,11 +159,7 @@ class Link(FrameOutput):
     def _obey(self, command: int, argument: int, now: int) -> None:
         queue = self.queue
         if command == ACK:
-            freed = (argument - queue.sequence) & SEQUENCE_MASK
-            if 0 < freed <= queue.frames:
-                for _ in range(freed):
-                    queue.free()
-                self.acked_to = queue.sequence
+            if queue.ack(argument):
                 self.acked_at = self.moved_at = now
                 self.window = WINDOW
         elif command == ASK_HELLO:
@@ -251,17 +268,19 @@ class Link(FrameOutput):
         return self.wire.end()
 
     def _build_health(self) -> int:
-        wire, queue, gateway = self.wire, self.queue, self.router.gateway
+        wire, queue, gauges = self.wire, self.queue, self.gauges
+        gauges[RESET_CAUSE] = self.hardware.reset_cause
+        gauges[FREE_HEAP] = self.hardware.free_heap()
+        gauges[LONGEST_PASS_US] = self.router.gateway.longest_pass_us
+        gauges[QUEUE_SIZE] = queue.size
+        gauges[QUEUE_USED] = queue.used + self.encoder.state[LENGTH]
+        gauges[DROPPED_FRAMES] = queue.dropped
+        gauges[NEXT_SEQUENCE] = queue.next_sequence()
+        gauges[REJECTED_COMMANDS] = self.commands.rejected
+        gauges[WIDENING_LEVEL] = self.level
         self._begin_timed(HEALTH)
-        wire.number(self.hardware.reset_cause)
-        wire.number(self.hardware.free_heap())
-        wire.number(gateway.longest_pass_us)
-        wire.number(len(queue.ring))
-        wire.number(queue.used + self.encoder.state[LENGTH])
-        wire.number(queue.dropped)
-        wire.number(queue.next_sequence())
-        wire.number(self.commands.rejected)
-        wire.number(self.level)
+        for gauge in gauges:
+            wire.number(gauge)
         for adapter in self.router.adapters:
             wire.number(FAILED if adapter.retrying else int(adapter.running))
             wire.number(adapter.errors)

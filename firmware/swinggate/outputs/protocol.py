@@ -13,6 +13,18 @@ LABEL = const(5)
 HEALTH = const(6)
 TIME = const(7)
 
+# The numbers of a health frame. The description gives the host their names.
+RESET_CAUSE = const(0)
+FREE_HEAP = const(1)
+LONGEST_PASS_US = const(2)
+QUEUE_SIZE = const(3)
+QUEUE_USED = const(4)
+DROPPED_FRAMES = const(5)
+NEXT_SEQUENCE = const(6)
+REJECTED_COMMANDS = const(7)
+WIDENING_LEVEL = const(8)
+GAUGES = const(9)
+
 FAILED = const(2)  # an adapter's state in a health frame. 0 is stopped, and 1 running.
 
 SEQUENCE_MASK = const((1 << 28) - 1)

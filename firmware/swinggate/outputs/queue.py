@@ -1,15 +1,19 @@
-"""A fixed ring of frames.
+"""A fixed ring of frames, in RAM. It is a `Backlog`.
 
-Contract: frames are numbered in order, and leave only from the oldest end: by `free`, or by `push`, which drops as
-many as it must to make room. The cursor walks from oldest to newest for sending, and never points at a frame that has
-left. Nothing here allocates.
+Contract: frames are numbered in order, and leave only from the oldest end: by `ack` or `free`, or by `push`, which
+drops as many as it must to make room. The cursor never points at a frame that has left. Nothing here allocates.
 """
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from swinggate.maths.integers import SMALL
 from swinggate.outputs.protocol import SEQUENCE_MASK
 from swinggate.shim import const, micropython, ptr8
+
+if TYPE_CHECKING:
+    from swinggate.outputs.wire import Wire
 
 PREFIX = const(4)  # before each frame: its length and its record count, two bytes each
 
@@ -29,6 +33,7 @@ def _copy_in(ring: ptr8, source: ptr8, to: int, length: int, size: int) -> None:
 class Queue:
     def __init__(self, size: int) -> None:
         self.ring = bytearray(size)
+        self.size = size
         self.oldest = 0  # its place in the ring
         self.used = 0
         self.frames = 0
@@ -36,10 +41,10 @@ class Queue:
         self.cursor = 0
         self.sent = 0  # frames before the cursor
         self.dropped = 0
-        self.dropped_to = 0  # the sequence number after the last frame dropped
+        self.dropped_to = self.acked_to = 0
 
     def push(self, frame: bytearray, length: int, records: int) -> None:
-        ring, size = self.ring, len(self.ring)
+        ring, size = self.ring, self.size
         while self.used + PREFIX + length > size:
             self.free()
             self.dropped = (self.dropped - SMALL) & SMALL
@@ -56,7 +61,7 @@ class Queue:
     def free(self) -> None:
         """Removes the oldest frame."""
         taken = PREFIX + self.word_at(self.oldest)
-        self.oldest = (self.oldest + taken) % len(self.ring)
+        self.oldest = (self.oldest + taken) % self.size
         self.used -= taken
         self.frames -= 1
         self.sequence = (self.sequence + 1) & SEQUENCE_MASK
@@ -65,8 +70,22 @@ class Queue:
         else:
             self.cursor = self.oldest
 
-    def advance(self) -> None:
-        self.cursor = (self.cursor + PREFIX + self.word_at(self.cursor)) % len(self.ring)
+    def ack(self, wanted: int) -> bool:
+        if not 0 < (wanted - self.sequence) & SEQUENCE_MASK <= self.frames:
+            return False
+        self.acked_to = wanted & SEQUENCE_MASK
+        while self.sequence != self.acked_to:
+            self.free()
+        return True
+
+    def send(self, wire: Wire) -> None:
+        start = (self.cursor + PREFIX) % self.size
+        stop = start + self.word_at(self.cursor)
+        wire.number((self.sequence + self.sent) & SEQUENCE_MASK)
+        wire.number(self.word_at(self.cursor + 2))
+        wire.add(self.ring, start, min(stop, self.size))
+        wire.add(self.ring, 0, stop - self.size)
+        self.cursor = stop % self.size
         self.sent += 1
 
     def rewind(self) -> None:

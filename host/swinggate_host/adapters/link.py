@@ -5,6 +5,7 @@ from pydantic import Field
 
 from swinggate.core.adapter import LONGEST_NOTE
 from swinggate.core.labels import LONGEST_LABEL
+from swinggate.outputs import link, protocol
 from swinggate.outputs.encoder import ANCHOR_WORDS, SIGNAL_WORDS, largest_payload
 from swinggate.outputs.queue import PREFIX
 from swinggate_host.adapters.output import SerialOutput
@@ -12,12 +13,24 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call, Early
 from swinggate_host.model.parts import PlannedChannel, PlannedOutput
 from swinggate_host.model.settings import Duration, Period, Size
+from swinggate_host.model.slots import in_slots
 from swinggate_host.wire.description import AdapterInfo, Description
 
 USUAL_QUEUE = 16 * 1024
 LARGEST_USUAL_FRAME = 1024
 LONGEST_TIMER = Fraction(86400)
 MOST_CHANNELS = 4096
+GAUGES = {
+    protocol.RESET_CAUSE: "reset_cause",
+    protocol.FREE_HEAP: "free_heap",
+    protocol.LONGEST_PASS_US: "longest_pass_us",
+    protocol.QUEUE_SIZE: "queue_size",
+    protocol.QUEUE_USED: "queue_used",
+    protocol.DROPPED_FRAMES: "dropped_frames",
+    protocol.NEXT_SEQUENCE: "next_sequence",
+    protocol.REJECTED_COMMANDS: "rejected_commands",
+    protocol.WIDENING_LEVEL: "level",
+}
 
 
 class Link(SerialOutput):
@@ -55,8 +68,15 @@ class Link(SerialOutput):
         # An ack can wait behind a hello and a health report, as well as the frame itself.
         resend = 1 + (Fraction(3 * largest_payload(stream.frame_size, 0), rate) if rate else 0)
         hello = max(10 if self.acks else 60, 10 * resend)
-        timers = (self.latency, resend, self.snapshot_interval, self.health_interval, hello)
-        stream.output.setup.append(("connect", (port, self.acks, tuple(int(1000 * timer) for timer in timers))))
+        timers = {
+            link.LATENCY: self.latency,
+            link.RESEND: resend,
+            link.SNAPSHOT_INTERVAL: self.snapshot_interval,
+            link.HEALTH_INTERVAL: self.health_interval,
+            link.HELLO_INTERVAL: hello,
+        }
+        milliseconds = [int(1000 * timer) for timer in in_slots(timers, link.TIMERS)]
+        stream.output.setup.append(("connect", (port, self.acks, milliseconds)))
         if self.overflow == "widen":
             builder.features.add("WITH_WIDENING")
             stream.output.setup.append(("widening", (self._doors(builder, channels), self.max_widen.bit_length() - 1)))
@@ -106,13 +126,16 @@ def _plan_frames(
             [channel.description for channel in channels],
             [AdapterInfo(adapter.name, adapter.role, adapter.type, adapter.counters) for adapter in adapters],
             builder.target.origin_ns,
+            in_slots(GAUGES, protocol.GAUGES),
         )
         packed = stream.description.pack()
         taken = [
             (channel.number, channel.description.period, int(bool(channel.description.door))) for channel in channels
         ]
         hello = 80 + sum(5 + 4 * ANCHOR_WORDS * has_door for *_, has_door in taken) + len(packed)
-        health = 64 + sum(18 + 5 * len(adapter.counters) + 2 * LONGEST_NOTE for adapter in adapters)
+        health = (
+            19 + 5 * protocol.GAUGES + sum(18 + 5 * len(adapter.counters) + 2 * LONGEST_NOTE for adapter in adapters)
+        )
         payload = max(largest, hello, health, LONGEST_LABEL)
         encoder = Call("swinggate.outputs.encoder.Encoder", len(builder.channels), taken, size, entries)
         call.arguments = (
