@@ -11,7 +11,7 @@ import swinging_door
 from emulators.runtimes import Pico
 from rigs.replays import gateway_of
 from rigs.signals import geometric_mean, peer_results, read_signal
-from swinggate.core.block import HEADER, POINTS
+from swinggate.core.block import FILLED, HEADER, POINTS, Block
 from swinggate_common.units import format_number, parse_number
 from swinggate_host.adapters.door import suitable_resolution
 from swinggate_host.model.builder import Target
@@ -63,8 +63,9 @@ print(spent(lambda samples: swinging_door(samples, {deviation})) - spent(lambda 
 def as_blocks(rows: np.ndarray, block_rows: int) -> bytes:
     """Full blocks, each ready to be read over a Block's array."""
     width = rows.shape[1]
-    end = HEADER + block_rows * width
-    header = np.array([HEADER, HEADER, width, end, end, HEADER, 0, 0, 0], np.int32).tobytes()
+    full = Block((width - POINTS) // 2, block_rows).rows
+    full[FILLED] = len(full)
+    header = full[:HEADER].tobytes()
     return b"".join(header + block.tobytes() for block in rows.reshape(-1, block_rows * width))
 
 
