@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 from swinggate_common.errors import UserError
-from swinggate_host.release.viper_idioms import CASTS, FAST, Folder, for_viper
+from swinggate_host.release.viper_idioms import FAST, Folder, calls_a_kernel, for_viper, is_free
 
 Body = list[ast.stmt]
 Origin = tuple[str, str]  # a module, and a name that it defines
@@ -133,7 +133,7 @@ class Inliner:
             return node
         if self._is_long(node):
             raise self.callers[-1].refusal(node, f"assign the result of {ast.unparse(node.func)} to a name first")
-        if any(isinstance(each, ast.Call) and not _is_free(each) for part in node.args for each in ast.walk(part)):
+        if any(map(calls_a_kernel, node.args)):
             raise self.callers[-1].refusal(node, "assign the result of a kernel to a name before passing it on")
         helper = self._enter(node)
         (statement,) = self._copy_of(helper, dict(zip(helper.parameters, node.args, strict=True)))
@@ -149,7 +149,7 @@ class Inliner:
         """Whether it is one `return` that changes nothing, so that its arguments can be written into it."""
         match helper.code:
             case [ast.Return(value=ast.expr() as value)] if not isinstance(value, ast.Tuple) and helper not in callers:
-                calls = [node for node in helper.walk() if isinstance(node, ast.Call) and not _is_free(node)]
+                calls = [node for node in helper.walk() if isinstance(node, ast.Call) and not is_free(node)]
                 origins = [self.origins[helper.module].get(ast.unparse(call.func)) for call in calls]
                 return all(
                     origin in self.helpers and self._is_formula(self.helpers[origin], [*callers, helper])
@@ -271,10 +271,6 @@ def _parts(node: ast.expr) -> list[ast.expr]:
 
 def _mentions(nodes: list[ast.expr], name: ast.Name) -> bool:
     return any(isinstance(each, ast.Name) and each.id == name.id for node in nodes for each in ast.walk(node))
-
-
-def _is_free(call: ast.Call) -> bool:
-    return ast.unparse(call.func) in (*CASTS, "view")
 
 
 class _Substitute(ast.NodeTransformer):

@@ -1,11 +1,14 @@
 """Respells an inlined kernel in the forms that cost least. Viper itself optimises nothing."""
 
 import ast
+from copy import deepcopy
 from typing import Any
 
-CASTS = ("int", "ptr8", "ptr32")
 FAST = {"fast_int": "int", "fast_ptr32": "ptr32"}  # the inliner names a fast local after its annotation
 _REGISTER = "_"
+_NEAR_WORDS = 32
+_FARTHEST_ON_XTENSA = 255  # constant index that mpy-cross gets right, outside an augmented assignment
+_COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor)
 
 
 class Folder(ast.NodeTransformer):
@@ -77,8 +80,19 @@ class _Respeller(ast.NodeTransformer):
         return [first, *(ast.Assign([self.visit(other)], self.visit(fast)) for other in others)]
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
-        if ast.unparse(node.target) in FAST:
-            return self.visit_Assign(ast.Assign([node.target], ast.BinOp(node.target, node.op, node.value)))
+        """`words[3] += 1` is much slower than the same written out."""
+        match node.target:
+            case ast.Subscript(slice=ast.Constant(int(index))) if index > _FARTHEST_ON_XTENSA:
+                return self.generic_visit(node)
+            case ast.Subscript() if calls_a_kernel(node):
+                return self.generic_visit(node)
+        return self.visit_Assign(ast.Assign([node.target], ast.BinOp(deepcopy(node.target), node.op, node.value)))
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        """The left operand waits on the stack while the right is worked out, unless that is one load."""
+        can_swap = isinstance(node.op, _COMMUTATIVE) and not calls_a_kernel(node)
+        if can_swap and _is_one_load(node.left) and isinstance(node.right, ast.BinOp):
+            node.left, node.right = node.right, node.left
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -115,6 +129,21 @@ def _cheaper(test: ast.expr) -> ast.expr:
         case ast.Compare(left, [ast.GtE()], [ast.Constant(0) as zero]):
             return ast.UnaryOp(ast.Not(), _cheaper(ast.Compare(left, [ast.Lt()], [zero])))
     return test
+
+
+def is_free(call: ast.Call) -> bool:
+    return ast.unparse(call.func) in ("int", "ptr8", "ptr32", "view")
+
+
+def calls_a_kernel(node: ast.AST) -> bool:
+    return any(isinstance(each, ast.Call) and not is_free(each) for each in ast.walk(node))
+
+
+def _is_one_load(node: ast.expr) -> bool:
+    match node:
+        case ast.Subscript(ast.Name(), ast.Constant(int(index))):
+            return index < _NEAR_WORDS
+    return isinstance(node, ast.Name)
 
 
 def _cast(kind: str, value: ast.expr) -> ast.expr:
