@@ -2,13 +2,13 @@
 
 from fractions import Fraction
 from itertools import accumulate
-from math import inf
+from math import ceil, floor, inf, trunc
 from random import Random
 
 import pytest
 
 from rigs.replays import NAN, gateway_of
-from swinggate.actions.door import LOOKAHEAD
+from swinggate.actions.door.state import LOOKAHEAD
 from swinggate.core.points import RECORDS, USED
 from swinggate_host.model.builder import Target
 from swinggate_host.plan.planner import make_plan
@@ -17,21 +17,43 @@ from swinggate_sim.loading import load_plan
 from tests.core.test_door import compress, gateway
 
 
-def strict_run(run, deviation, minimum, maximum):
-    kept, due = [run[0]], None
-    while (anchor := run.index(kept[-1])) < len(run) - 1:
-        (start, level), low, high, best, waited = run[anchor], -inf, inf, None, 0
+def lookahead_run(run, deviation, minimum, maximum, ends_near, nearest):
+    """A line may end at a sample's time on any of `ends_near(value, level)`. One forced to end takes `nearest`."""
+    kept, anchor, due = [(run[0][0], nearest(run[0][1]))], 0, None
+    while anchor < len(run) - 1:
+        (start, level), low, high, best, waited = kept[-1], -inf, inf, None, 0
         due = due if due and due > anchor else None
         for at in range(anchor + 1, (due or len(run) - 1) + 1):
-            span, rise = run[at][0] - start, run[at][1] - level
+            span, value = run[at][0] - start, run[at][1]
             due = due or (at if span >= maximum else None)
             if span > minimum:
-                best, waited = (at, 0) if low <= Fraction(rise, span) <= high else (best, waited + 1)
-                low, high = max(low, (rise - deviation) / span), min(high, (rise + deviation) / span)
+                ends = [end for end in ends_near(value, level) if low <= Fraction(end - level, span) <= high]
+                best, waited = ((at, ends[0]), 0) if ends else (best, waited + 1)
+                low, high = max(low, (value - level - deviation) / span), min(high, (value - level + deviation) / span)
             if at == due or low > high or waited == LOOKAHEAD:
                 break
-        kept.append(run[best or at])
+        anchor, end = best or (at, nearest(value))
+        kept.append((run[anchor][0], end))
     return kept
+
+
+def strict_run(run, deviation, minimum, maximum):
+    return lookahead_run(run, deviation, minimum, maximum, lambda value, _: [value], lambda value: value)
+
+
+def fitted_run(run, deviation, minimum, maximum):
+    grid = floor(deviation * Fraction(3, 2))  # for the deviations that are tried here
+
+    def ends_near(value, level):
+        """The grid values on either side, the one nearer the anchor first."""
+        inner = level + trunc(Fraction(value - level, grid)) * grid
+        outer = inner + (grid if value >= level else -grid)
+        return [end for end in (inner, outer) if abs(end - value) <= deviation]
+
+    def nearest(value):
+        return ceil(Fraction(value, grid) - Fraction(1, 2)) * grid
+
+    return lookahead_run(run, deviation, minimum, maximum, ends_near, nearest)
 
 
 def classic_run(run, deviation, minimum, maximum):
@@ -78,7 +100,7 @@ def random_signal(random):
     return list(accumulate(waits)), values, size * random.choice([1, Fraction(5, 2), 4]), minimum, maximum
 
 
-@pytest.mark.parametrize(("door", "model"), [("strict", strict_run), ("classic", classic_run)])
+@pytest.mark.parametrize(("door", "model"), [("strict", strict_run), ("fitted", fitted_run), ("classic", classic_run)])
 def test_the_kernel_keeps_what_the_model_keeps(door, model):
     for seed in range(400):
         random = Random(seed)

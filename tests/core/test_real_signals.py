@@ -9,7 +9,7 @@ import pytest
 from bench import compression
 from rigs.replays import finish
 from rigs.signals import peer_results, read_signal, replay_signal
-from swinggate.actions.door import LOOKAHEAD
+from swinggate.actions.door.state import LOOKAHEAD
 from swinggate.core.clock import TICK_BITS
 from swinggate_common.units import power_of_ten_within
 from tests.support.parity import assert_same_on_micropython

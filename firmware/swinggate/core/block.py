@@ -38,7 +38,7 @@ HEARD_ERA = const(6)  # the arrival of the last row delivered, and its first poi
 HEARD_TICK = const(7)
 HEARD_FLAGS = const(8)
 OWN_WIDTH = const(9)  # where the points of the block's maker end, in a row
-HEADER = const(11)  # odd, as the door needs every row to start at an odd index
+HEADER = const(10)
 
 # A row.
 ERA = const(0)

@@ -7,6 +7,8 @@ from swinggate.shim import const
 
 WITH_FITTED = const(1)
 WITH_CLASSIC = const(1)
+WITH_STEP = const(1)  # some door has a point that steps
+WITH_MIN_INTERVAL = const(1)
 WITH_CARRY = const(1)
 WITH_TIME_WEIGHT = const(1)
 WITH_JOINS = const(1)  # some adapter reads several assets

@@ -13,3 +13,8 @@ def below(a: int, b: int) -> int:
 def magnitude(number: int) -> int:
     """One too small for a negative number, so that it never overflows."""
     return number >> 31 ^ number
+
+
+@inline
+def absolute(number: int) -> int:
+    return magnitude(number) - (number >> 31)

@@ -9,7 +9,7 @@ import sys
 from array import array
 from typing import Any
 
-from swinggate.actions.door import STRICT
+from swinggate.actions.door.state import BASE_TOLERANCE, MAX_INTERVAL, POINT, SCALE, SETTINGS
 from swinggate.core.block import FILLED, POINTS, STOP, Block
 from swinggate.core.clock import TICK_MASK, elapsed
 from swinggate.core.points import POINT_TICK, RECORD, RECORDS, USED, VALUE, Points
@@ -45,7 +45,11 @@ def _kept(module: Any) -> list[tuple[int, int]]:
     for tick, value in enumerate((0, 0, 0, -10, -20, -30)):
         block.rows[block.add(0, tick, 0) + POINTS] = value
     block.rows[STOP] = block.rows[FILLED]
-    door = module.Door(block, 6, [[POINTS, 0, STRICT, 1, 1, 0, SMALL, 0, 0]], [])
+    settings = [0] * SETTINGS  # which is a strict door
+    settings[POINT] = POINTS
+    settings[SCALE] = settings[BASE_TOLERANCE] = 1
+    settings[MAX_INTERVAL] = SMALL
+    door = module.Door(block, 6, [settings], [])
     door.router = _Router()
     door.process(block)
     door.flush()

@@ -2,6 +2,7 @@ from fractions import Fraction
 from typing import ClassVar, Literal
 
 from swinggate.actions import door
+from swinggate.actions.door import geometry, state
 from swinggate.maths.integers import SMALL
 from swinggate_common.errors import suggest
 from swinggate_common.units import format_number, power_of_ten_within
@@ -9,8 +10,10 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call
 from swinggate_host.model.parts import Asset, PlannedChannel, Signal
 from swinggate_host.model.settings import Duration, Period, Positive, Selecting, Texts, by_asset
+from swinggate_host.model.slots import in_slots
 
-MODES = {"strict": door.STRICT, "fitted": door.FITTED, "classic": door.CLASSIC}
+MODES = {"strict": state.STRICT, "fitted": state.FITTED, "classic": state.CLASSIC}
+COUNTERS = {state.EXEMPT: "inside min_interval", state.TIME_STEPS: "times not rising"}
 FINEST_SCALE = 64
 ROUNDING = Fraction(51, 100)  # steps that a rounded value may be off, with a margin for the rounder's own error
 
@@ -63,11 +66,15 @@ class Door(Selecting):
         channels = [builder.add_channel(signal, door=self.door) for signal in signals]
         columns = [self._column(builder, channel) for channel in channels]
         channels += [builder.add_channel(signal, door="carried") for signal in carried]
-        carry = [word for channel in channels[len(signals) :] for word in (channel.signals[0].at, channel.number)]
+        entries = [
+            {state.CARRIED_POINT: each.signals[0].at, state.CARRIED_CHANNEL: each.number}
+            for each in channels[len(signals) :]
+        ]
+        carry = [word for entry in entries for word in in_slots(entry, state.CARRIED_WORDS)]
         planned = builder.add_adapter(
             Call("swinggate.actions.door.Door", asset, asset.rows, columns, carry),
             reads=[*signals, *carried],
-            counters=["inside min_interval", "times not rising"],
+            counters=in_slots(COUNTERS, state.COUNTERS),
             knows_decades=True,
         )
         builder.features |= {f"WITH_{self.door.upper()}", *(["WITH_CARRY"] if carried else [])}
@@ -112,12 +119,24 @@ class Door(Selecting):
         tolerance = max(0, min(int(steps * scale), door.LARGEST_TOLERANCE))
         quarter = 0
         if signal.wrap and not signal.step:
-            quarter = max(1, min(signal.wrap / 4 // signal.resolution, door.LARGEST_RISE // scale))
-        mode = door.STEP if signal.step else MODES[self.door]
+            quarter = max(1, min(signal.wrap / 4 // signal.resolution, geometry.LARGEST_RISE // scale))
+        mode = state.STEP if signal.step else MODES[self.door]
         minimum = builder.ticks(self.min_interval // builder.tick * builder.tick, "min_interval", SMALL - 1)
         maximum = SMALL if self.max_interval is None else min(SMALL, -(-self.max_interval // builder.tick))
         description.deviation, description.min_interval = format_number(deviation), minimum
-        if mode == door.FITTED:
+        if mode == state.FITTED:
             tolerances = (door.tolerance_at(level, tolerance, scale, quarter) for level in range(door.LEVELS))
             description.grids = [door.grid_for(each, scale) for each in tolerances]
-        return [signal.at, channel.number, mode, scale, tolerance, minimum, maximum, quarter, signal.asset.hurried]
+        builder.features |= {*(["WITH_STEP"] if signal.step else []), *(["WITH_MIN_INTERVAL"] if minimum else [])}
+        settings = {
+            state.POINT: signal.at,
+            state.OUT_CHANNEL: channel.number,
+            state.MODE: mode,
+            state.SCALE: scale,
+            state.BASE_TOLERANCE: tolerance,
+            state.MIN_INTERVAL: minimum,
+            state.MAX_INTERVAL: maximum,
+            state.QUARTER_TURN: quarter,
+            state.HURRIED: signal.asset.hurried,
+        }
+        return in_slots(settings, state.SETTINGS)
