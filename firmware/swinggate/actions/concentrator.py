@@ -7,6 +7,7 @@ the start of the present era, so it is one small int.
 
 from __future__ import annotations
 
+from swinggate.actions.frame_cells import COUNT, DISTANCE, FLAGS, VALUE, add_to_mean, clear_cell, rounded_value
 from swinggate.core.adapter import Adapter
 from swinggate.core.block import (
     ARRIVED_ERA,
@@ -23,19 +24,18 @@ from swinggate.core.block import (
     Block,
 )
 from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.core.features import WITH_DECADES
 from swinggate.core.periods import phase_of
-from swinggate.maths.decades import DECADE, DECADES
 from swinggate.maths.integers import SMALL, words
+from swinggate.maths.signs import below
 from swinggate.quality import ABSENT, BAD, BAD_TIME, NO_READING
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, fast_ptr32, inline, micropython, ptr32, view
 
 # How a frame chooses among several values of one signal.
 LAST = const(0)
 CLOSEST = const(1)
 BEST = const(2)
 MEAN = const(3)
-_MOST_AVERAGED = const(1 << 27)
+
 _ERA_TICKS = const(TICK_MASK + 1)
 
 # The state starts with the counters.
@@ -68,27 +68,25 @@ _PHASE = const(23)  # where in the cycle the era starts
 # The last frame published.
 _DONE = const(24)  # the end of its span
 _DONE_TIME = const(25)
-_GAP = const(26)  # why a gap follows it unless the very next frame does; 0 for none, and -1 once the gap is out
+_GAP = const(26)  # why a gap follows it unless the very next frame does; 0 for none, or _GAP_IS_OUT
 _FREE = const(27)  # spare slots, linked by _NEWER
 _NEXT_DUE = const(28)  # nothing is published before this, unless a row comes
 _OPEN = const(29)  # the head of a ring of open slots: _NEWER leads to the oldest, and _OLDER to the newest
 STATE_WORDS = const(31)
 
+_GAP_IS_OUT = const(-1)
+_KEPT = const(-1)  # in place of the counter of a reason to discard a row
+
 # A slot: one open frame.
 _NEWER = const(0)
 _OLDER = const(1)
-_START = const(2)
+_START = const(2)  # of its span
 _END = const(3)
 _TIME = const(4)
 _INDEX = const(5)
-_MISSING = const(6)
-_GAP_AFTER = const(7)
+_MISSING = const(6)  # how many of its cells are empty
+_GAP_AFTER = const(7)  # becomes _GAP
 SLOT_WORDS = const(8)  # then a cell for each signal
-
-# A cell is a value and its flags. Except under LAST, it goes on:
-_DISTANCE = const(2)  # from the frame's time
-_COUNT = const(2)  # of values in the mean
-_REMAINDER = const(3)  # their sum is value * count + remainder
 
 # A column says where one of an input's points goes.
 _FROM = const(0)
@@ -104,218 +102,275 @@ def _sort(state: ptr32, rows: ptr32, frames: ptr32, columns: ptr32, end: int, at
 
     Returns the row to go on from, which is short of `stop` if `frames` is full or that row is of a later era.
     """
-    cell_words = state[_CELL]
-    slot_words = SLOT_WORDS + state[_SIGNALS] * cell_words
-    forced = int(until < 0)
-    while frames[FILLED] < frames[END]:
-        now = state[_NOW]
-        coming = until
-        if at < stop and rows[at + ARRIVED_ERA] == state[_ERA]:
-            coming = rows[at + ARRIVED_TICK]
-        if coming < now:
-            coming = now
-
-        # Publish the oldest frame, or the gap before it, if it falls due by then.
-        slot = state[_OPEN + _NEWER]
-        follows = int(slot != _OPEN and state[slot + _START] == state[_DONE])
-        flags = 0
-        due = SMALL
-        if state[_GAP] > 0 and follows == 0:
-            flags = BAD | state[_GAP]
-            due = state[_DONE] + (state[_TICKS] - 1) // state[_FRAMES] + 1 + state[_LAG]
-        elif slot != _OPEN:
-            due = state[slot + _END] + state[_LAG]
-            if state[_EARLY] and state[slot + _MISSING] == 0:
-                due = now if follows else state[slot + _START] + state[_LAG]
-        if due < SMALL and (due <= coming or forced):
-            if now < due <= coming:
-                now = due
-                state[_NOW] = now
-            out = frames[FILLED]
-            frames[FILLED] = out + frames[WIDTH]
-            point = out + POINTS
-            if flags:
-                time = state[_DONE_TIME] + state[_TICKS] // state[_FRAMES]
-                state[_GAP] = -1
-                frames[point + 1] = flags
-            else:
-                time = state[slot + _TIME]
-                cell = slot + SLOT_WORDS
-                while cell < slot + slot_words:
-                    frames[point] = state[cell]
-                    frames[point + 1] = state[cell + 1]
-                    if cell_words > _REMAINDER and state[cell + _REMAINDER] * 2 >= state[cell + _COUNT] > 0:
-                        frames[point] += 1
-                    point += 2
-                    cell += cell_words
-                frames[frames[FILLED] - 2] = state[slot + _INDEX]
-                state[_PUBLISHED] = (state[_PUBLISHED] + 1) & SMALL
-                if state[slot + _MISSING]:
-                    state[_INCOMPLETE] = (state[_INCOMPLETE] + 1) & SMALL
-                    if forced and until >= 0:
-                        state[_PUSHED_OUT] = (state[_PUSHED_OUT] + 1) & SMALL
-                state[_DONE] = state[slot + _END]
-                state[_DONE_TIME] = time
-                state[_GAP] = state[slot + _GAP_AFTER]
-                newer = state[slot + _NEWER]
-                state[_OPEN + _NEWER] = newer
-                state[newer + _OLDER] = _OPEN
-                state[slot + _NEWER] = state[_FREE]
-                state[_FREE] = slot
-            frames[out + ERA] = state[_ERA] + (time >> TICK_BITS)
-            frames[out + TICK] = time & TICK_MASK
-            frames[out + ARRIVED_ERA] = state[_ERA] + (now >> TICK_BITS)
-            frames[out + ARRIVED_TICK] = now & TICK_MASK
-            forced = int(until < 0)
+    needs_room = 0
+    while below(frames[FILLED], frames[END]):
+        row = view(rows, at)
+        coming = row[ARRIVED_TICK] if below(at, stop) and row[ARRIVED_ERA] == state[_ERA] else until
+        if coming < state[_NOW]:
+            coming = state[_NOW]
+        due, gap = _next_due(state)
+        if due < SMALL and (due <= coming or needs_room or until < 0):
+            if state[_NOW] < due <= coming:
+                state[_NOW] = due
+            _publish_next(state, frames, gap, needs_room)
+            needs_room = 0
             continue
-        now = coming
-        state[_NOW] = now
-        if at >= stop or rows[at + ARRIVED_ERA] > state[_ERA]:
+        state[_NOW] = coming
+        if at >= stop or row[ARRIVED_ERA] > state[_ERA]:
             state[_NEXT_DUE] = due
             break
-
-        # Find the row's frame.
-        row = at
-        at += rows[WIDTH]
-        slot = state[_OPEN + _OLDER]
-        flags = rows[row + POINTS + 1] & NO_READING
-        if flags:
-            if slot != _OPEN:
-                state[slot + _GAP_AFTER] = flags
-            elif state[_GAP] == 0:
-                state[_GAP] = flags
-            continue
-        column = 0
-        while column < end and rows[row + columns[column + _FROM] + 1] & ABSENT:
-            column += _COLUMN
-        if column == end:
-            continue
-        by_arrival = rows[row + columns[column + _FROM] + 1] & BAD_TIME
-        time = rows[row + TICK]
-        if by_arrival:
-            time = now
-        elif rows[row + ERA] != state[_ERA]:
-            time = int(elapsed(rows[row + ERA], time, state[_ERA], 0))
-        while slot != _OPEN and time < state[slot + _START]:
-            slot = state[slot + _OLDER]
-        discard = -1
-        if now - time > state[_LAG]:
-            discard = _LATE
-        elif time - now > state[_LEAD]:
-            discard = _AHEAD
-        elif time < state[_DONE]:
-            discard = _TOO_SLOW
-        elif slot == _OPEN or time >= state[slot + _END]:
-            older = slot
-            slot = state[_FREE]
-            if slot:
-                state[_FREE] = state[slot + _NEWER]
-                newer = state[older + _NEWER]
-                state[slot + _NEWER] = newer
-                state[slot + _OLDER] = older
-                state[older + _NEWER] = slot
-                state[newer + _OLDER] = slot
-                count = state[_FRAMES]
-                ticks = state[_TICKS]
-                phase = (state[_PHASE] + time) % state[_CYCLE]
-                group = phase // ticks
-                phase -= group * ticks
-                number = (phase * count + state[_SLACK]) // ticks
-                state[slot + _INDEX] = (group * count + number) % state[_INDEXES]
-                number *= ticks
-                state[slot + _TIME] = time - phase + (number + (count >> 1)) // count
-                number += count - 1 - state[_SLACK]
-                state[slot + _START] = time - phase + number // count
-                state[slot + _END] = time - phase + (number + ticks) // count
-                state[slot + _MISSING] = state[_SIGNALS]
-                state[slot + _GAP_AFTER] = 0
-                cell = slot + SLOT_WORDS
-                while cell < slot + slot_words:
-                    state[cell] = 0
-                    state[cell + 1] = ABSENT
-                    if cell_words > _REMAINDER:
-                        state[cell + _REMAINDER] = 0
-                    cell += cell_words
-            elif older == _OPEN:
-                discard = _NO_ROOM
-            else:
-                forced = 1
-                at = row
-                continue
-        if discard >= 0:
-            state[discard] = (state[discard] + 1) & SMALL
-            continue
-        if by_arrival:
-            state[_BY_ARRIVAL] = (state[_BY_ARRIVAL] + 1) & SMALL
-
-        # Put its values in.
-        distance = time - state[slot + _TIME]
-        if distance < 0:
-            distance = 0 - distance
-        while column < end:
-            point = row + columns[column + _FROM]
-            cell = slot + columns[column + _TO]
-            method = columns[column + _METHOD]
-            value = rows[point]
-            flags = rows[point + 1]
-            held = state[cell + 1]
-            wins = 1
-            if flags & ABSENT:
-                wins = 0
-            elif held & ABSENT:
-                state[slot + _MISSING] -= 1
-            else:
-                state[_DOWNSAMPLED] = (state[_DOWNSAMPLED] + 1) & SMALL
-                if method == MEAN and (held & BAD) == 0:
-                    wins = 0
-                    count = state[cell + _COUNT] + 1
-                    if (flags & BAD) == 0 and count < _MOST_AVERAGED:
-                        while WITH_DECADES and (flags ^ held) & DECADES:
-                            # Bring the finer of the two to the other's steps.
-                            if (flags & DECADES) < (held & DECADES):
-                                value = ((value >> 1) + 2) // 5
-                                flags += DECADE
-                            else:
-                                state[cell] = ((state[cell] >> 1) + 2) // 5
-                                state[cell + _REMAINDER] = 0
-                                held += DECADE
-                        # The mean moves by (value - mean) / count. That is taken in quarters, lest it overflow.
-                        mean = state[cell]
-                        quarters = (value >> 2) - (mean >> 2)
-                        rest = state[cell + _REMAINDER] + (value & 3) - (mean & 3)
-                        turn = columns[column + _TURN]
-                        if quarters > turn >> 3 and quarters < turn:
-                            rest -= turn
-                        elif 0 - quarters > turn >> 3 and 0 - quarters < turn:
-                            rest += turn
-                        else:
-                            turn = 0
-                        move = quarters // count
-                        rest += (quarters - move * count) << 2
-                        more = rest // count
-                        state[cell + _REMAINDER] = rest - more * count
-                        least = 0 if (value | mean) >= 0 else 0 - (turn >> 1)
-                        mean = mean + move + move + (move + move + more)
-                        if turn:
-                            mean = mean % turn
-                            if mean >= least + turn:
-                                mean -= turn
-                        state[cell] = mean
-                        state[cell + 1] = held | flags
-                        state[cell + _COUNT] = count
-                elif method == BEST and (flags ^ held) & BAD:
-                    wins = held & BAD
-                elif method == BEST and flags != held and (flags == 0 or held == 0):
-                    wins = held
-                elif CLOSEST <= method <= BEST:
-                    wins = int(distance < state[cell + _DISTANCE])
-            if wins:
-                state[cell] = value
-                state[cell + 1] = flags
-                if method:
-                    state[cell + _DISTANCE] = 1 if method == MEAN else distance
-            column += _COLUMN
+        if _take_row(state, row, columns, end):
+            at += rows[WIDTH]
+        else:
+            needs_room = 1
     return at
+
+
+@inline
+def _tally(state: ptr32, counter: int) -> None:
+    state[counter] = (state[counter] + 1) & SMALL
+
+
+@inline
+def _next_due(state: ptr32) -> tuple[int, int]:
+    """When the oldest frame or a gap before it falls due, or SMALL for never; and the reason, if it is a gap."""
+    oldest = state[_OPEN + _NEWER]
+    slot: fast_ptr32 = view(state, oldest)
+    follows = 1 if oldest != _OPEN and slot[_START] == state[_DONE] else 0
+    if follows == 0 and below(0, state[_GAP]):
+        longest_span = (state[_TICKS] - 1) // state[_FRAMES] + 1
+        return state[_DONE] + longest_span + state[_LAG], state[_GAP]
+    if oldest == _OPEN:
+        return SMALL, 0
+    if state[_EARLY] and slot[_MISSING] == 0:
+        return state[_NOW] if follows else slot[_START] + state[_LAG], 0
+    return slot[_END] + state[_LAG], 0
+
+
+@inline
+def _publish_next(state: ptr32, frames: ptr32, gap: int, is_pushed_out: int) -> None:
+    """Adds a row to `frames`: a gap for this reason, or else the oldest frame."""
+    frame = view(frames, frames[FILLED])
+    frames[FILLED] += frames[WIDTH]
+    if gap:
+        time = state[_DONE_TIME] + state[_TICKS] // state[_FRAMES]
+        frame[POINTS + 1] = BAD | gap
+        state[_GAP] = _GAP_IS_OUT
+    else:
+        slot = view(state, state[_OPEN + _NEWER])
+        time = slot[_TIME]
+        _copy_cells(state, slot, view(frame, POINTS))
+        frame[frames[WIDTH] - 2] = slot[_INDEX]
+        _note_published(state, slot, is_pushed_out)
+        _free_oldest(state, slot)
+    frame[ERA] = state[_ERA] + (time >> TICK_BITS)
+    frame[TICK] = time & TICK_MASK
+    frame[ARRIVED_ERA] = state[_ERA] + (state[_NOW] >> TICK_BITS)
+    frame[ARRIVED_TICK] = state[_NOW] & TICK_MASK
+
+
+@inline
+def _copy_cells(state: ptr32, slot: ptr32, point: ptr32) -> None:
+    cell: fast_ptr32 = view(slot, SLOT_WORDS)
+    left = state[_SIGNALS]
+    while left:
+        point[0] = rounded_value(cell, state[_CELL])
+        point[1] = cell[FLAGS]
+        point = view(point, 2)
+        cell = view(cell, state[_CELL])
+        left -= 1
+
+
+@inline
+def _note_published(state: ptr32, slot: ptr32, is_pushed_out: int) -> None:
+    _tally(state, _PUBLISHED)
+    if slot[_MISSING]:
+        _tally(state, _INCOMPLETE)
+        if is_pushed_out:
+            _tally(state, _PUSHED_OUT)
+    state[_DONE] = slot[_END]
+    state[_DONE_TIME] = slot[_TIME]
+    state[_GAP] = slot[_GAP_AFTER]
+
+
+@inline
+def _free_oldest(state: ptr32, slot: ptr32) -> None:
+    oldest = state[_OPEN + _NEWER]
+    _link(state, _OPEN, slot[_NEWER])
+    slot[_NEWER] = state[_FREE]
+    state[_FREE] = oldest
+
+
+@inline
+def _link(state: ptr32, older: int, newer: int) -> None:
+    state[older + _NEWER] = newer
+    state[newer + _OLDER] = older
+
+
+@inline
+def _take_row(state: ptr32, row: ptr32, columns: ptr32, end: int) -> int:
+    """Puts a row in its frame, or discards it. Returns 0 if the oldest frame must first be pushed out."""
+    if row[POINTS + 1] & NO_READING:
+        _note_gap(state, row[POINTS + 1] & NO_READING)
+        return 1
+    first = _first_present(row, columns, end)
+    if first == end:
+        return 1
+    by_arrival = row[columns[first + _FROM] + 1] & BAD_TIME
+    time = _time_of(state, row, by_arrival)
+    slot = _newest_started(state, time)
+    discard = _why_discard(state, time, slot)
+    if discard != _KEPT:
+        _tally(state, discard)
+        return 1
+    slot = _slot_covering(state, time, slot)
+    if slot == 0:
+        return 0
+    if by_arrival:
+        _tally(state, _BY_ARRIVAL)
+    _put_values(state, view(state, slot), row, time, columns, first, end)
+    return 1
+
+
+@inline
+def _note_gap(state: ptr32, reason: int) -> None:
+    newest = state[_OPEN + _OLDER]
+    if newest != _OPEN:
+        state[newest + _GAP_AFTER] = reason
+    elif state[_GAP] == 0:
+        state[_GAP] = reason
+
+
+@inline
+def _first_present(row: ptr32, columns: ptr32, end: int) -> int:
+    column = 0
+    while column != end and row[columns[column + _FROM] + 1] & ABSENT:
+        column += _COLUMN
+    return column
+
+
+@inline
+def _time_of(state: ptr32, row: ptr32, by_arrival: int) -> int:
+    if by_arrival:
+        return state[_NOW]
+    if row[ERA] == state[_ERA]:
+        return row[TICK]
+    return int(elapsed(row[ERA], row[TICK], state[_ERA], 0))
+
+
+@inline
+def _newest_started(state: ptr32, time: int) -> int:
+    """The newest slot whose span starts by this time, or _OPEN."""
+    slot = state[_OPEN + _OLDER]
+    while slot != _OPEN and time < state[slot + _START]:
+        slot = state[slot + _OLDER]
+    return slot
+
+
+@inline
+def _why_discard(state: ptr32, time: int, started: int) -> int:
+    if state[_NOW] - time > state[_LAG]:
+        return _LATE
+    if time - state[_NOW] > state[_LEAD]:
+        return _AHEAD
+    if time < state[_DONE]:
+        return _TOO_SLOW
+    if started == _OPEN and state[_FREE] == 0:
+        return _NO_ROOM  # its own frame would be the one to push out
+    return _KEPT
+
+
+@inline
+def _slot_covering(state: ptr32, time: int, started: int) -> int:
+    """That slot if its span covers the time, or else a new one after it; 0 if none is free."""
+    if started != _OPEN and time < state[started + _END]:
+        return started
+    slot = state[_FREE]
+    if slot:
+        state[_FREE] = state[slot + _NEWER]
+        _link(state, slot, state[started + _NEWER])
+        _link(state, started, slot)
+        _place_frame(state, view(state, slot), time)
+        _empty_frame(state, view(state, slot))
+    return slot
+
+
+@inline
+def _place_frame(state: ptr32, slot: fast_ptr32, time: int) -> None:
+    """Finds the frame whose span covers the time. Each group of `count` frames starts on a whole tick."""
+    count = state[_FRAMES]
+    ticks = state[_TICKS]
+    phase = (state[_PHASE] + time) % state[_CYCLE]
+    group = phase // ticks
+    into_group = phase - group * ticks
+    group_time = time - into_group
+    number = (into_group * count + state[_SLACK]) // ticks
+    slot[_INDEX] = (group * count + number) % state[_INDEXES]
+    # These two are in ticks times `count`. The frame's time is rounded to the nearest tick, and its span up.
+    offset = number * ticks
+    start = offset - state[_SLACK] + count - 1
+    slot[_TIME] = group_time + (offset + (count >> 1)) // count
+    slot[_START] = group_time + start // count
+    slot[_END] = group_time + (start + ticks) // count
+
+
+@inline
+def _empty_frame(state: ptr32, slot: ptr32) -> None:
+    left = state[_SIGNALS]
+    slot[_MISSING] = left
+    slot[_GAP_AFTER] = 0
+    cell: fast_ptr32 = view(slot, SLOT_WORDS)
+    while left:
+        clear_cell(cell, state[_CELL])
+        cell = view(cell, state[_CELL])
+        left -= 1
+
+
+@inline
+def _put_values(state: ptr32, slot: ptr32, row: ptr32, time: int, columns: ptr32, at: int, end: int) -> None:
+    distance = time - slot[_TIME]
+    if distance < 0:
+        distance = 0 - distance
+    while at != end:
+        column = view(columns, at)
+        point = view(row, column[_FROM])
+        if (point[1] & ABSENT) == 0:
+            _put_value(state, slot, column, point[0], point[1], distance)
+        at += _COLUMN
+
+
+@inline
+def _put_value(state: ptr32, slot: ptr32, column: ptr32, value: int, flags: int, distance: int) -> None:
+    cell: fast_ptr32 = view(slot, column[_TO])
+    method = column[_METHOD]
+    if cell[FLAGS] & ABSENT:
+        slot[_MISSING] -= 1
+        wins = 1
+    else:
+        _tally(state, _DOWNSAMPLED)
+        wins = _displaces(cell, method, flags, distance)
+    if wins:
+        cell[VALUE] = value
+        cell[FLAGS] = flags
+        if method == MEAN:
+            cell[COUNT] = 1
+        elif method != LAST:
+            cell[DISTANCE] = distance
+    elif method == MEAN:
+        add_to_mean(cell, value, flags, column[_TURN])
+
+
+@inline
+def _displaces(cell: ptr32, method: int, flags: int, distance: int) -> int:
+    """Whether a value takes the place of the one that the cell holds."""
+    held = cell[FLAGS]
+    if method == LAST:
+        return 1
+    if method == MEAN or (method == BEST and (flags ^ held) & BAD):
+        return held & BAD
+    if method == BEST and flags != held and (flags == 0 or held == 0):
+        return held  # the one with no flags wins
+    return below(distance, cell[DISTANCE])
 
 
 @micropython.viper
@@ -361,7 +416,7 @@ class Concentrator(Adapter):
             state[_FREE] = slot
         state[_OPEN + _NEWER] = state[_OPEN + _OLDER] = _OPEN
         state[_ERA] = -_ERA_TICKS
-        state[_GAP] = -1
+        state[_GAP] = _GAP_IS_OUT
         self.inputs = inputs
         self.frames = frames
         self.results = results
@@ -419,7 +474,7 @@ class Concentrator(Adapter):
             state[_FREE] = slot
             slot = newer
         state[_OPEN + _NEWER] = state[_OPEN + _OLDER] = _OPEN
-        state[_GAP] = -1
+        state[_GAP] = _GAP_IS_OUT
 
     def _take(self, block: Block | None, at: int, until: int) -> int:
         frames = self.frames.rows
