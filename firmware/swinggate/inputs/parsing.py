@@ -11,11 +11,24 @@ from typing import TYPE_CHECKING
 from swinggate.core.block import FILLED, OWN_WIDTH, POINTS, WIDTH
 from swinggate.core.features import WITH_BOOLEANS, WITH_DECADES, WITH_UNSIGNED
 from swinggate.core.labels import LABEL_COUNT, LABEL_STARTS
+from swinggate.inputs.characters import MINUS, lower_case
+from swinggate.inputs.decimals import (
+    as_signed,
+    as_unsigned,
+    divide_long,
+    is_short,
+    round_short,
+    scan_digits,
+    scan_exponent,
+    scan_sign,
+)
+from swinggate.inputs.limits import store_within
 from swinggate.inputs.records import ACCEPT, NEXT_ROW, REJECT, VERDICT, RecordInput
-from swinggate.maths.decades import DECADE_SHIFT, MOST_DECADES
+from swinggate.maths.decades import DECADE, WIDEST
 from swinggate.maths.integers import SMALL
-from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
-from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.maths.signs import below
+from swinggate.quality import BAD, OVER_RANGE
+from swinggate.shim import const, fast_int, inline, micropython, ptr8, ptr32, view
 
 if TYPE_CHECKING:
     from swinggate.core.block import Block
@@ -39,11 +52,8 @@ UNSIGNED = const(1)  # stored less 2**31
 BOOLEAN = const(2)
 LABEL = const(3)
 
-_SHORT = const(8)  # so many digits can be gathered as they are scanned
-_SHORT_MASK = const((1 << 27) - 1)
-_TENTH = const(214748364)  # 2**31 is ten of these, and 8
-
 # Words in either case, at five bits a letter.
+_BEFORE_A = const(ord("a") - 1)
 _NAN = const(14 << 10 | 1 << 5 | 14)
 _OVF = const(15 << 10 | 22 << 5 | 6)
 _INF = const(9 << 10 | 14 << 5 | 6)
@@ -59,155 +69,105 @@ _GARBLED = const(4)
 
 
 @micropython.viper
-def _read_numbers(at: int, buffer: ptr8, value: int, rows: ptr32, formats: ptr32, state: ptr32) -> None:
-    """Rounds decimals to the nearest step, exactly. `at` and `value` only claim registers.
+def _read_numbers(buffer: ptr8, rows: ptr32, formats: ptr32, state: ptr32) -> None:
+    """Reads every value of the accepted drafts but the labels, and rejects those that are headers or noise."""
+    at = rows[FILLED]
+    while below(at, state[NEXT_ROW]):
+        row = view(rows, at)
+        if row[VERDICT] == ACCEPT:
+            found = _read_row(buffer, row, rows[OWN_WIDTH], formats)
+            if (found & _GARBLED or found == _OTHER_WORD) and formats[_CHECKED] == 0:
+                row[VERDICT] = REJECT
+        at += rows[WIDTH]
 
-    The byte after a value is read too. It is never a digit, since protocols end values at separators.
-    """
-    row = rows[FILLED]
-    own_width = rows[OWN_WIDTH]
-    drafted = state[NEXT_ROW]
-    decimal_mark = formats[_DECIMAL_MARK]
-    while row < drafted:
-        point = row + POINTS
-        points_end = row + own_width
-        if rows[row + VERDICT]:
-            point = points_end
-        form = _FORMATS
-        found = decades = 0
-        while point < points_end:
-            stop = 0 - rows[point + 1]
-            kind = formats[form + _KIND]
-            if stop > 0 and kind != LABEL:
-                at = rows[point]
-                negative = 0
-                if buffer[at] < 46:
-                    negative = int(buffer[at] == 45)
-                    at += negative | int(buffer[at] == 43)
-                first = at
-                value = 0
-                mark = -1
-                while True:
-                    while (buffer[at] ^ 48) < 10:
-                        value = (value * 10 + (buffer[at] & 15)) & _SHORT_MASK
-                        at += 1
-                    if at == stop or mark >= 0 or buffer[at] != decimal_mark:
-                        break
-                    mark = at
-                    at += 1
-                digits = at - first - 1
-                if mark < 0:
-                    mark = at
-                    digits += 1
-                wanted = mark - first + formats[form + _PLACES] - decades  # how many digits make whole steps
-                last_digit = at
-                if at + 1 < stop and digits and ((buffer[at] & 255) | 32) == 101:
-                    digit = buffer[at + 1] & 255
-                    if at + 2 < stop and (digit == 45 or digit == 43):
-                        at += 1
-                    at += 1
-                    exponent = 0
-                    while ((buffer[at] & 255) ^ 48) < 10:
-                        if exponent < 10000:
-                            exponent = exponent * 10 + (buffer[at] & 15)
-                        at += 1
-                    wanted += 0 - exponent if digit == 45 else exponent
 
-                flags = 0
-                if at == stop and digits:
-                    found |= _READABLE
-                    divisor = formats[form + _DIVISOR]
-                    if divisor == 1 and digits <= _SHORT and wanted >= 0 and wanted <= _SHORT and kind != UNSIGNED:
-                        while digits < wanted:
-                            value *= 10
-                            digits += 1
-                        while digits > wanted:
-                            digits -= 1
-                            value = (value + (5 if digits == wanted else 0)) // 10
-                        if negative:
-                            value = 0 - value
-                    else:
-                        # Long division. The magnitude is value * 10 + units, so even an unsigned one fits 31 bits.
-                        value = 0
-                        units = 0
-                        rest = 0
-                        at = first
-                        while wanted >= 0:
-                            if at == mark:
-                                at += 1
-                            digit = 0
-                            if at < last_digit:
-                                digit = buffer[at] & 15
-                                at += 1
-                            elif (value | units | rest) == 0:
-                                break
-                            if wanted == 0:
-                                if rest * 10 + digit >= divisor * 5:
-                                    units += 1
-                                break
-                            if divisor != 1:
-                                rest = rest * 10 + digit
-                                digit = rest // divisor
-                                rest -= digit * divisor
-                            if value > _TENTH // 5:
-                                value = SMALL
-                                break
-                            value = value * 10 + units
-                            units = digit
-                            wanted -= 1
-                        if WITH_UNSIGNED and kind == UNSIGNED:
-                            if negative and (value | units):
-                                flags = BAD | UNDER_RANGE
-                            value -= _TENTH
-                            units -= 8
-                            if value > 0:
-                                value -= 1
-                                units += 10
-                        if value >= _TENTH and (value > _TENTH or units > 7 + negative):
-                            flags = BAD | (UNDER_RANGE if negative else OVER_RANGE)
-                        elif negative and kind != UNSIGNED:
-                            value = 0 - value * 10 - units
-                        else:
-                            value = value * 10 + units
-                    if WITH_DECADES and flags & formats[form + _OPEN_ENDS] and decades < MOST_DECADES:
-                        decades += 1
-                        continue
-                    if (flags | decades) == 0:
-                        if value < formats[form + _LOW]:
-                            flags = BAD | UNDER_RANGE
-                        elif value > formats[form + _HIGH]:
-                            flags = BAD | OVER_RANGE
-                else:
-                    flags = BAD
-                    value = 0
-                    at = first
-                    while at < stop:
-                        digit = ((buffer[at] & 255) | 32) - 96
-                        if digit > 0 and digit <= 26:
-                            value = (value << 5 | digit) if value < 1 << 24 else SMALL
-                        elif buffer[at] != 45:
-                            found |= _GARBLED
-                        at += 1
-                    if (
-                        WITH_BOOLEANS
-                        and kind == BOOLEAN
-                        and (value == _ON or value == _TRUE or value == _OFF or value == _FALSE)
-                    ):
-                        found |= _READABLE
-                        flags = 0
-                        value = 1 if value == _ON or value == _TRUE else 0
-                    elif value == _NAN or value == _OVF or value == _INF:
-                        found |= _READABLE
-                    else:
-                        found |= _OTHER_WORD
-                rows[point] = 0 if flags else value
-                rows[point + 1] = flags if flags else decades << DECADE_SHIFT
-                decades = 0
-            point += 2
-            form += _FORMAT
-        if found > _READABLE and found != _READABLE | _OTHER_WORD and formats[_CHECKED] == 0:
-            rows[row + VERDICT] = REJECT
-        row += rows[WIDTH]
+@inline
+def _read_row(buffer: ptr8, row: ptr32, own_width: int, formats: ptr32) -> int:
+    found = 0
+    form = view(formats, _FORMATS)
+    place = POINTS
+    while place != own_width:
+        point = view(row, place)
+        if point[1] < 0 and form[_KIND] != LABEL:
+            this = _read_value(buffer, point, form, formats[_DECIMAL_MARK])
+            found |= this
+        form = view(form, _FORMAT)
+        place += 2
+    return found
+
+
+@inline
+def _read_value(buffer: ptr8, point: ptr32, form: ptr32, decimal_mark: int) -> int:
+    """Replaces the place of a point's text with its value, and returns what that was found to be."""
+    at: fast_int = point[0]
+    stop = 0 - point[1]
+    at, negative = scan_sign(buffer, at)
+    first = at
+    at, mark, value = scan_digits(buffer, at, stop, decimal_mark)
+    digits_end = at
+    digits = at - first if mark == at else at - first - 1
+    at, exponent = scan_exponent(buffer, at, stop)
+    if at != stop or digits == 0:
+        return _read_word(buffer, first, stop, point, form)
+    wanted = mark - first + exponent + form[_PLACES]  # how many digits make whole steps
+    if form[_DIVISOR] == 1 and form[_KIND] != UNSIGNED and is_short(digits, wanted):
+        value = round_short(value, digits, wanted)
+        flags = 0
+        if negative:
+            value = 0 - value
+    else:
+        value, flags = _round_long(buffer, first, mark, digits_end, wanted, negative, form)
+    store_within(point, value, flags, form[_LOW], form[_HIGH])
+    return _READABLE
+
+
+@inline
+def _round_long(
+    buffer: ptr8, first: int, mark: int, stop: int, wanted: int, negative: int, form: ptr32
+) -> tuple[int, int]:
+    """A stored value and its flags. Past an open end it drops digits, a decade at a time, until it fits."""
+    decades = 0
+    while True:
+        tens, units = divide_long(buffer, first, mark, stop, wanted, form[_DIVISOR])
+        if WITH_UNSIGNED and form[_KIND] == UNSIGNED:
+            value, flags = as_unsigned(tens, units, negative)
+        else:
+            value, flags = as_signed(tens, units, negative)
+        if not (WITH_DECADES and flags & form[_OPEN_ENDS] and decades != WIDEST):
+            return value, flags if flags else decades
+        decades += DECADE
+        wanted -= 1
+
+
+@inline
+def _read_word(buffer: ptr8, first: int, stop: int, point: ptr32, form: ptr32) -> int:
+    word, found = _scan_word(buffer, first, stop)
+    if WITH_BOOLEANS and form[_KIND] == BOOLEAN and (_means_true(word) or word == _OFF or word == _FALSE):
+        point[0] = 1 if _means_true(word) else 0
+        point[1] = 0
+        return found | _READABLE
+    point[0] = 0
+    point[1] = BAD
+    return found | (_READABLE if word == _NAN or word == _OVF or word == _INF else _OTHER_WORD)
+
+
+@inline
+def _means_true(word: int) -> int:
+    return word == _ON or word == _TRUE
+
+
+@inline
+def _scan_word(buffer: ptr8, at: int, stop: int) -> tuple[int, int]:
+    """Its letters, or SMALL if they are too many; and _GARBLED if it has anything but letters and hyphens."""
+    word = found = 0
+    while below(at, stop):
+        letter = lower_case(buffer[at]) - _BEFORE_A
+        if below(0, letter) & below(letter, 27):
+            word = SMALL if word >> 24 else word << 5 | letter
+        elif buffer[at] != MINUS:
+            found = _GARBLED
+        at += 1
+    return word, found
 
 
 @micropython.viper
@@ -265,7 +225,7 @@ class ParsingInput(RecordInput):
     def parse(self) -> None:
         self.split()
         if self.state[NEXT_ROW] > self.block.rows[FILLED]:
-            _read_numbers(0, self.buffer, 0, self.block.rows, self.formats, self.state)
+            _read_numbers(self.buffer, self.block.rows, self.formats, self.state)
             for point, table in self.labels:
                 self._fill_labels(point, table)
 
