@@ -22,7 +22,8 @@ from swinggate.inputs.records import (
     VERDICT,
     RecordInput,
 )
-from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.maths.signs import below
+from swinggate.shim import const, fast_int, inline, micropython, ptr8, ptr32, view
 
 if TYPE_CHECKING:
     from swinggate.core.block import Block
@@ -33,7 +34,7 @@ _LENGTH_LOW = const(OWN + 1)  # where each byte of a stated length lies, or -1
 _LENGTH_HIGH = const(OWN + 2)
 _LENGTH_EXTRA = const(OWN + 3)  # the bytes that it leaves out: all of them, if none is stated
 _METHOD = const(OWN + 4)
-_CHECK_SIZE = const(OWN + 5)
+_CHECK_SIZE = const(OWN + 5)  # 0, 1 or 2 bytes
 _POLYNOMIAL = const(OWN + 6)
 _INITIAL = const(OWN + 7)
 _FINAL_XOR = const(OWN + 8)
@@ -51,73 +52,120 @@ REFLECTED_CRC = const(4)
 
 
 @micropython.viper
-def _draft_packets(buffer: ptr8, at: int, check: int, state: ptr32, rows: ptr32) -> None:
+def _draft_packets(state: ptr32, buffer: ptr8, rows: ptr32) -> None:
     """After a failure it looks again one byte on, since a true packet can start inside a false one."""
-    begins = at
-    row = state[NEXT_ROW]
-    method = state[_METHOD]
-    bits = 8 * state[_CHECK_SIZE]
-    mask = (1 << bits) - 1
-    while row < rows[END] and begins + state[_SHORTEST] <= state[FULL]:
-        at = 0
-        while at < state[_START_SIZE] and (buffer[begins + at] & 255) == state[_MARKS + at]:
-            at += 1
-        started = int(at == state[_START_SIZE])
-        length = state[_LENGTH_EXTRA]
-        if state[_LENGTH_LOW] >= 0:
-            length += buffer[begins + state[_LENGTH_LOW]] & 255
-        if state[_LENGTH_HIGH] >= 0:
-            length += (buffer[begins + state[_LENGTH_HIGH]] & 255) << 8
+    begins = state[AT]
+    while below(state[NEXT_ROW], rows[END]) and begins + state[_SHORTEST] <= state[FULL]:
+        started = _has_marks(buffer, begins, view(state, _MARKS), state[_START_SIZE])
+        length = _stated_length(state, buffer, begins)
         verdict = REJECT
         ends = begins + state[_SHORTEST]
-        if started and length >= state[_SHORTEST] and length <= state[LONGEST]:
+        if started and state[_SHORTEST] <= length <= state[LONGEST]:
             ends = begins + length
-            if ends > state[FULL]:
+            if below(state[FULL], ends):
                 break
-            stop = ends - state[_END_SIZE] - state[_CHECK_SIZE]
-            at = begins + state[_CHECK_FROM] if bits else stop
-            check = state[_INITIAL]
-            while at < stop:
-                byte = buffer[at] & 255
-                at += 1
-                if method == SUM:
-                    check += byte
-                elif method == XOR:
-                    check ^= byte
-                elif method == FLETCHER:
-                    byte = (check + byte) & 255
-                    check = ((check + (byte << 8)) & 0xFF00) | byte
-                else:
-                    check ^= (byte << (bits - 8)) if method == CRC else byte
-                    bit = 8
-                    while bit:
-                        bit -= 1
-                        if method == CRC:
-                            check = ((check << 1) & mask) ^ (state[_POLYNOMIAL] if check >> (bits - 1) else 0)
-                        else:
-                            check = (check >> 1) ^ (state[_POLYNOMIAL] if check & 1 else 0)
-            check = (check ^ state[_FINAL_XOR]) & mask
-            bit = 0
-            while bit < bits:
-                check ^= (buffer[at] & 255) << (bit if state[_CHECK_LOW_FIRST] else bits - 8 - bit)
-                at += 1
-                bit += 8
-            mark = _MARKS + state[_START_SIZE]
-            while at < ends and (buffer[at] & 255) == state[mark]:
-                at += 1
-                mark += 1
-            if check == 0 and at == ends:
-                verdict = ACCEPT
+            verdict = _judge(state, buffer, begins, ends)
         # Every bad packet counts, and so does each stretch of other bytes that does not follow one.
         if started or state[SYNC] != SKIPPING:
-            rows[row + BEGINS] = begins
-            rows[row + ENDS] = ends
-            rows[row + VERDICT] = verdict
-            row += rows[WIDTH]
+            draft = view(rows, state[NEXT_ROW])
+            draft[BEGINS] = begins
+            draft[ENDS] = ends
+            draft[VERDICT] = verdict
+            state[NEXT_ROW] += rows[WIDTH]
         state[SYNC] = IN_STEP if verdict == ACCEPT else SKIPPING
         begins = ends if verdict == ACCEPT else begins + 1
     state[AT] = begins
-    state[NEXT_ROW] = row
+
+
+@inline
+def _has_marks(buffer: ptr8, at: int, marks: ptr32, count: int) -> int:
+    same = 0
+    while same != count:
+        if buffer[at + same] != marks[same]:
+            return 0
+        same += 1
+    return 1
+
+
+@inline
+def _stated_length(state: ptr32, buffer: ptr8, begins: int) -> int:
+    length = state[_LENGTH_EXTRA]
+    if state[_LENGTH_LOW] >= 0:
+        length += buffer[begins + state[_LENGTH_LOW]] & 255
+    if state[_LENGTH_HIGH] >= 0:
+        length += (buffer[begins + state[_LENGTH_HIGH]] & 255) << 8
+    return length
+
+
+@inline
+def _judge(state: ptr32, buffer: ptr8, begins: int, ends: int) -> int:
+    """The verdict on a whole packet, by its end bytes and its checksum."""
+    end_marks = ends - state[_END_SIZE]
+    if not _has_marks(buffer, end_marks, view(state, _MARKS + state[_START_SIZE]), state[_END_SIZE]):
+        return REJECT
+    if state[_CHECK_SIZE] == 0:
+        return ACCEPT
+    sent_at = end_marks - state[_CHECK_SIZE]
+    checksum = _checksum(state, buffer, begins + state[_CHECK_FROM], sent_at)
+    sent = _sent_checksum(state, buffer, sent_at)
+    return ACCEPT if checksum == sent else REJECT
+
+
+@inline
+def _checksum(state: ptr32, buffer: ptr8, at: int, stop: int) -> int:
+    bits = 8 * state[_CHECK_SIZE]
+    mask = (1 << bits) - 1
+    check: fast_int = state[_INITIAL]
+    while below(at, stop):
+        byte = buffer[at] & 255
+        at += 1
+        if state[_METHOD] == SUM:
+            check += byte
+        elif state[_METHOD] == XOR:
+            check ^= byte
+        elif state[_METHOD] == FLETCHER:
+            check = _fletcher(check, byte)
+        elif state[_METHOD] == CRC:
+            check = _crc(check, byte, state[_POLYNOMIAL], bits, mask)
+        else:
+            check = _reflected_crc(check, byte, state[_POLYNOMIAL])
+    return (check ^ state[_FINAL_XOR]) & mask
+
+
+@inline
+def _fletcher(check: int, byte: int) -> int:
+    """The low byte is the sum of the bytes, and the high one the sum of those sums."""
+    low = (check + byte) & 255
+    return ((check + (low << 8)) & 0xFF00) | low
+
+
+@inline
+def _crc(check: int, byte: int, polynomial: int, bits: int, mask: int) -> int:
+    check ^= byte << (bits - 8)
+    left = 8
+    while left:
+        check = ((check << 1) & mask) ^ (polynomial if check >> (bits - 1) else 0)
+        left -= 1
+    return check
+
+
+@inline
+def _reflected_crc(check: int, byte: int, polynomial: int) -> int:
+    check ^= byte
+    left = 8
+    while left:
+        check = (check >> 1) ^ (polynomial if check & 1 else 0)
+        left -= 1
+    return check
+
+
+@inline
+def _sent_checksum(state: ptr32, buffer: ptr8, at: int) -> int:
+    first = buffer[at] & 255
+    if state[_CHECK_SIZE] == 1:
+        return first
+    second = buffer[at + 1] & 255
+    return second << 8 | first if state[_CHECK_LOW_FIRST] else first << 8 | second
 
 
 class Binary(RecordInput):
@@ -130,5 +178,5 @@ class Binary(RecordInput):
     def parse(self) -> None:
         state = self.state
         rows = self.block.rows
-        _draft_packets(self.buffer, state[AT], 0, state, rows)
+        _draft_packets(state, self.buffer, rows)
         unpack(self.buffer, self.formats, rows, rows[FILLED], state[NEXT_ROW], rows[WIDTH])

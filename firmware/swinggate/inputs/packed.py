@@ -1,13 +1,17 @@
 """Turns binary fields into stored values, for the protocols that send them."""
 
 from swinggate.core.features import WITH_DECADES
+from swinggate.inputs.limits import out_of_range, store_within
 from swinggate.inputs.records import ACCEPT, BEGINS, VERDICT
 from swinggate.maths.decades import DECADE, WIDEST
 from swinggate.maths.integers import SMALL
-from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
-from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.maths.signs import below
+from swinggate.quality import BAD
+from swinggate.shim import const, fast_ptr32, inline, micropython, ptr8, ptr32, view
 
 # `formats` is its own length, then a format for each point.
+_FORMATS_END = const(0)
+_FORMATS = const(1)
 _POINT = const(0)  # its place in a row
 _KIND = const(1)
 _SIZE = const(2)
@@ -17,7 +21,7 @@ _HIGH = const(8)
 _HAS_INVALID = const(9)
 _INVALID = const(10)  # the field's bits, read as signed, when the sensor has no value
 _OPEN_ENDS = const(11)  # OVER_RANGE or UNDER_RANGE, where it auto-ranges instead
-_SHIFT = const(12)  # a BIT's number; for a FLOAT, see below
+_SHIFT = const(12)  # a BIT's number; for a FLOAT, see `_float_in_steps`
 _FACTOR = const(13)  # four limbs of 12 bits, the least significant first
 _FORMAT = const(17)
 
@@ -26,89 +30,124 @@ UNSIGNED = const(1)  # one of four bytes is stored less 2**31
 BIT = const(2)
 FLOAT = const(3)
 
+_FRACTION_BITS = const(23)  # of an IEEE 754 single
+_NOT_FINITE = const(255)  # as its exponent
+_LIMB_BITS = const(12)
+_LIMB_MASK = const((1 << _LIMB_BITS) - 1)
+_TOO_LARGE = const(-1)
+
 
 @micropython.viper
 def unpack(buffer: ptr8, formats: ptr32, rows: ptr32, row: int, drafted: int, width: int) -> None:
-    """Fills in the accepted drafts from `row` to `drafted`.
-
-    A float is `mantissa * factor >> (shift - exponent)` steps. The factor's top bit is set, so the product has 71 or
-    72 bits, and its top 48 are enough for any result that fits.
-    """
-    while row < drafted:
-        form = 1 if rows[row + VERDICT] == ACCEPT else formats[0]
-        begins = rows[row + BEGINS]
-        while form < formats[0]:
-            kind = formats[form + _KIND]
-            size = formats[form + _SIZE]
-            value = ((buffer[begins + formats[form + _BYTES]] & 255) ^ 128) - 128
-            index = 1
-            while index < size:
-                value = value * 256 + (buffer[begins + formats[form + _BYTES + index]] & 255)
-                index += 1
-            flags = decades = 0
-            if formats[form + _HAS_INVALID] and value == formats[form + _INVALID]:
-                flags = BAD
-            elif kind == BIT:
-                value = (value >> formats[form + _SHIFT]) & 1
-            elif kind == UNSIGNED:
-                if size < 4:
-                    value &= (1 << (8 * size)) - 1
-                elif value < 0:
-                    value = value + SMALL + SMALL + 2
-                else:
-                    value = value - SMALL - SMALL - 2
-            elif kind == FLOAT:
-                negative = int(value < 0)
-                exponent = (value >> 23) & 255
-                shift = formats[form + _SHIFT] - exponent
-                lower = value & 4095
-                upper = ((value >> 12) & 2047) | 2048
-                factor = form + _FACTOR
-                top = (lower * formats[factor]) >> 12
-                top = (top + lower * formats[factor + 1] + upper * formats[factor]) >> 12
-                top += lower * formats[factor + 2] + upper * formats[factor + 1]
-                middle = top & 4095
-                top = (top >> 12) + lower * formats[factor + 3] + upper * formats[factor + 2]
-                middle |= (top & 4095) << 12
-                top = (top >> 12) + upper * formats[factor + 3]
-                unfit = BAD | (UNDER_RANGE if negative else OVER_RANGE)
-                if exponent == 255:
-                    flags = BAD if value & 0x7FFFFF else unfit
-                elif exponent == 0 or shift > 72:
-                    value = 0
-                else:
-                    while True:
-                        flags = 0
-                        if shift > 48:
-                            value = ((top >> (shift - 49)) + 1) >> 1
-                        elif shift < 40 or top >> (shift - 17):
-                            flags = unfit
-                        else:
-                            value = top << (48 - shift)
-                            lower = ((middle >> (shift - 25)) + 1) >> 1
-                            if lower > SMALL - value + SMALL + 1:
-                                flags = unfit
-                            else:
-                                value += lower
-                        if WITH_DECADES and flags & formats[form + _OPEN_ENDS] and decades < WIDEST:
-                            # A tenth is 4/5 shifted by 3, or 8/5 shifted by 4: whichever keeps the product's length.
-                            index = 2 if top >> 23 else 3
-                            top = top << index | middle >> (24 - index)
-                            middle = ((top % 5) << 24 | (middle << index) & 0xFFFFFF) // 5
-                            top //= 5
-                            shift += index + 1
-                            decades += DECADE
-                        else:
-                            break
-                if negative and flags == 0:
-                    value = 0 - value
-            if (flags | decades) == 0:
-                if value < formats[form + _LOW]:
-                    flags = BAD | UNDER_RANGE
-                elif value > formats[form + _HIGH]:
-                    flags = BAD | OVER_RANGE
-            point = row + formats[form + _POINT]
-            rows[point] = 0 if flags else value
-            rows[point + 1] = flags if flags else decades
-            form += _FORMAT
+    """Fills in the accepted drafts from `row` to `drafted`."""
+    while below(row, drafted):
+        if rows[row + VERDICT] == ACCEPT:
+            at = _FORMATS
+            while at != formats[_FORMATS_END]:
+                _unpack_field(buffer, view(rows, row), view(formats, at))
+                at += _FORMAT
         row += width
+
+
+@inline
+def _unpack_field(buffer: ptr8, row: ptr32, form: fast_ptr32) -> None:
+    value = _signed_field(buffer, row[BEGINS], form)
+    flags = 0
+    if form[_HAS_INVALID] and value == form[_INVALID]:
+        flags = BAD
+    elif form[_KIND] == BIT:
+        value = (value >> form[_SHIFT]) & 1
+    elif form[_KIND] == UNSIGNED:
+        value = _as_unsigned(value, form[_SIZE])
+    elif form[_KIND] == FLOAT:
+        value, flags = _float_in_steps(value, form)
+    store_within(view(row, form[_POINT]), value, flags, form[_LOW], form[_HIGH])
+
+
+@inline
+def _signed_field(buffer: ptr8, begins: int, form: ptr32) -> int:
+    value = ((buffer[begins + form[_BYTES]] & 255) ^ 128) - 128
+    index = 1
+    while index != form[_SIZE]:
+        value = value * 256 + (buffer[begins + form[_BYTES + index]] & 255)
+        index += 1
+    return value
+
+
+@inline
+def _as_unsigned(value: int, size: int) -> int:
+    if size != 4:
+        return value & ((1 << (8 * size)) - 1)
+    if value < 0:
+        return value + SMALL + SMALL + 2  # 2**31, which is no small int
+    return value - SMALL - SMALL - 2
+
+
+@inline
+def _float_in_steps(bits: int, form: ptr32) -> tuple[int, int]:
+    """A stored value and its flags. A float is `mantissa * factor >> (shift - exponent)` steps.
+
+    The factor's top bit is set, so the product has 71 or 72 bits, and its top 48 are enough for any result that fits.
+    """
+    negative = bits >> 31
+    exponent = (bits >> _FRACTION_BITS) & 255
+    fraction = bits & ((1 << _FRACTION_BITS) - 1)
+    shift = form[_SHIFT] - exponent
+    unfit = out_of_range(negative)
+    if exponent == _NOT_FINITE:
+        return 0, BAD if fraction else unfit
+    if exponent == 0 or below(72, shift):
+        return 0, 0
+    top, middle = _times_factor(fraction | 1 << _FRACTION_BITS, view(form, _FACTOR))
+    decades = 0
+    while True:
+        size = _rounded(top, middle, shift)
+        if size >= 0:
+            return 0 - size if negative else size, decades
+        if not (WITH_DECADES and unfit & form[_OPEN_ENDS] and decades != WIDEST):
+            return 0, unfit
+        top, middle, shift = _tenth(top, middle, shift)
+        decades += DECADE
+
+
+@inline
+def _times_factor(mantissa: int, factor: ptr32) -> tuple[int, int]:
+    """The top and middle thirds of the product, of 24 bits each."""
+    lower = mantissa & _LIMB_MASK
+    upper = mantissa >> _LIMB_BITS
+    column = (lower * factor[0]) >> _LIMB_BITS
+    column = (column + lower * factor[1] + upper * factor[0]) >> _LIMB_BITS
+    column += lower * factor[2] + upper * factor[1]
+    middle = column & _LIMB_MASK
+    column = (column >> _LIMB_BITS) + lower * factor[3] + upper * factor[2]
+    middle |= (column & _LIMB_MASK) << _LIMB_BITS
+    return (column >> _LIMB_BITS) + upper * factor[3], middle
+
+
+@inline
+def _rounded(top: int, middle: int, shift: int) -> int:
+    """`(top << 48 | middle << 24) >> shift`, to the nearest, or _TOO_LARGE if that needs more than 31 bits."""
+    if below(48, shift):
+        return _shifted_right(top, shift - 48)
+    if below(shift, 40) or top >> (shift - 17):
+        return _TOO_LARGE
+    upper = top << (48 - shift)
+    lower = _shifted_right(middle, shift - 24)
+    return _TOO_LARGE if lower > SMALL - upper + SMALL + 1 else upper + lower
+
+
+@inline
+def _shifted_right(value: int, bits: int) -> int:
+    """Rounded."""
+    return ((value >> (bits - 1)) + 1) >> 1
+
+
+@inline
+def _tenth(top: int, middle: int, shift: int) -> tuple[int, int, int]:
+    """A tenth is 4/5 shifted by 3, or 8/5 shifted by 4: whichever keeps the product's length."""
+    doublings = 2 if top >> 23 else 3
+    top = top << doublings | middle >> (24 - doublings)
+    middle = ((top % 5) << 24 | (middle << doublings) & 0xFFFFFF) // 5
+    top //= 5
+    shift += doublings + 1
+    return top, middle, shift

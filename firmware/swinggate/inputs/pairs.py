@@ -1,11 +1,13 @@
 """Lines of keys and values, such as `T=21.5,H=40`."""
 
 from swinggate.core.block import FILLED, OWN_WIDTH, POINTS, WIDTH
+from swinggate.inputs.characters import SPACE, is_blank, is_digit
 from swinggate.inputs.lines import draft_lines
 from swinggate.inputs.parsing import ParsingInput
 from swinggate.inputs.records import ACCEPT, AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
+from swinggate.maths.signs import below
 from swinggate.quality import ABSENT
-from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.shim import const, fast_int, inline, micropython, ptr8, ptr32, view
 
 _SEPARATOR = const(OWN)  # a space stands for tabs too
 _ASSIGN = const(OWN + 1)
@@ -16,70 +18,94 @@ AFTER_PAIRS = const(OWN + 3)
 @micropython.viper
 def split_pairs(buffer: ptr8, names: ptr8, state: ptr32, rows: ptr32) -> None:
     """`names` has each point's key, after a byte for its length."""
-    separator = state[_SEPARATOR]
-    assign = state[_ASSIGN]
-    row = rows[FILLED]
-    while row < state[NEXT_ROW]:
-        points_end = row + rows[OWN_WIDTH]
-        point = row + POINTS
-        while point < points_end:
-            rows[point] = 0
-            rows[point + 1] = ABSENT
-            point += 2
-        at = rows[row + BEGINS]
-        ends = rows[row + ENDS]
-        verdict = state[_WITHOUT_KEYS]
-        while at < ends and rows[row + VERDICT] == ACCEPT:
-            # Take one item: the key is first to key_stop, and the value is value to stop, both without blanks.
-            first = at
+    at = rows[FILLED]
+    while below(at, state[NEXT_ROW]):
+        row = view(rows, at)
+        if row[VERDICT] == ACCEPT:
+            _make_absent(row, rows[OWN_WIDTH])
+            row[VERDICT] = _take_items(buffer, names, state, row, rows[OWN_WIDTH])
+        at += rows[WIDTH]
+
+
+@inline
+def _make_absent(row: ptr32, own_width: int) -> None:
+    place = POINTS
+    while place != own_width:
+        row[place] = 0
+        row[place + 1] = ABSENT
+        place += 2
+
+
+@inline
+def _take_items(buffer: ptr8, names: ptr8, state: ptr32, row: ptr32, own_width: int) -> int:
+    """Gives each point the place of its value, and returns the verdict on the record."""
+    verdict = state[_WITHOUT_KEYS]
+    at: fast_int = row[BEGINS]
+    while below(at, row[ENDS]):
+        at, key, key_stop, value, stop = _scan_item(buffer, at, row[ENDS], state[_SEPARATOR], state[_ASSIGN])
+        if value == 0:
+            # A word can be a unit. A stray number is the rest of a value, as after a decimal comma.
+            if key_stop != key and is_digit(buffer[key]):
+                return REJECT
+            continue
+        place = _place_of(buffer, key, key_stop - key, names, own_width)
+        if place:
+            if row[place + 1] != ABSENT:
+                return REJECT  # two records have run together
+            verdict = ACCEPT
+            if stop:
+                row[place] = value
+                row[place + 1] = 0 - stop
+    return verdict
+
+
+@inline
+def _scan_item(buffer: ptr8, at: int, ends: int, separator: int, assign: int) -> tuple[int, int, int, int, int]:
+    """Returns where the next item starts, and where this one's key and value start and stop, without blanks.
+
+    `value` is 0 if nothing is assigned, and `stop` is 0 if the value is empty.
+    """
+    key = at
+    key_stop = at
+    value = stop = 0
+    while below(at, ends):
+        byte = buffer[at] & 255
+        at += 1
+        if byte == assign and value == 0:
+            value = at
+        elif separator == SPACE and is_blank(byte):
+            if stop or (value == 0 and buffer[at] != assign):
+                break
+        elif byte == separator:
+            break
+        elif is_blank(byte):
+            continue
+        elif value:
+            if stop == 0:
+                value = at - 1
+            stop = at
+        else:
+            if key_stop == key:
+                key = at - 1
             key_stop = at
-            value = 0
-            stop = 0
-            while at < ends:
-                byte = buffer[at] & 255
-                at += 1
-                if byte == assign and value == 0:
-                    value = at
-                elif separator == 32 and byte <= 32:
-                    if stop or (value == 0 and buffer[at] != assign):
-                        break
-                elif byte == separator:
-                    break
-                elif byte > 32 and value:
-                    if stop == 0:
-                        value = at - 1
-                    stop = at
-                elif byte > 32:
-                    if key_stop == first:
-                        first = at - 1
-                    key_stop = at
-            if value == 0:
-                # A word can be a unit. A stray number is the rest of a value, as after a decimal comma.
-                if key_stop > first and ((buffer[first] & 255) ^ 48) < 10:
-                    rows[row + VERDICT] = REJECT
-                continue
-            name = 0
-            point = row + POINTS
-            while point < points_end:
-                length = names[name] & 255
-                name += 1
-                if length == key_stop - first:
-                    same = 0
-                    while same < length and names[name + same] == buffer[first + same]:
-                        same += 1
-                    if same == length:
-                        verdict = ACCEPT
-                        if rows[point + 1] != ABSENT:
-                            rows[row + VERDICT] = REJECT  # two records have run together
-                        elif stop:
-                            rows[point] = value
-                            rows[point + 1] = 0 - stop
-                        break
-                name += length
-                point += 2
-        if rows[row + VERDICT] == ACCEPT:
-            rows[row + VERDICT] = verdict
-        row += rows[WIDTH]
+    return at, key, key_stop, value, stop
+
+
+@inline
+def _place_of(buffer: ptr8, key: int, length: int, names: ptr8, own_width: int) -> int:
+    """Where in a row the point with this key is, or 0."""
+    name = 0
+    place = POINTS
+    while place != own_width:
+        if names[name] == length:
+            same = 0
+            while same != length and names[name + 1 + same] == buffer[key + same]:
+                same += 1
+            if same == length:
+                return place
+        name += 1 + (names[name] & 255)
+        place += 2
+    return 0
 
 
 class Pairs(ParsingInput):
