@@ -12,8 +12,9 @@ from swinggate.core.features import WITH_TIME_WEIGHT
 from swinggate.core.points import CATEGORY, ENTRY, ENTRY_KEY, MISSING, OTHER, RECORD, REPORT, TOTAL, USED, VALUE
 from swinggate.maths.decades import DECADES
 from swinggate.maths.integers import SMALL, copy_words, multiply_divide, words
+from swinggate.maths.signs import below
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE, STOPPED
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, fast_ptr32, inline, micropython, ptr32, view
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 # The state starts with the settings, in this order:
 _POINT = const(0)  # the category's place in a row; 0 for none
 _IS_TEXT = const(1)
-_SKIPS_ABSENT = const(2)
+_SKIPS_ABSENT = const(2)  # ABSENT if it does, or 0
 _CAPACITY = const(3)
 _FLUSH_SIZE = const(4)
 _INTERVAL_ERA = const(5)
@@ -38,10 +39,13 @@ _TICK = const(12)
 _SPARE = const(13)  # ticks short of a unit
 _READINGS = const(14)
 _TOTAL = const(15)
-_DUE = const(16)
+_DUE = const(16)  # a report must go before any more is counted
 _CURRENT = const(17)  # the latest reading's slot
 _SLOTS_END = const(18)
 # A slot is a key and an amount. The first two are special, and their key says whether they have been used.
+_KEY = const(0)
+_AMOUNT = const(1)
+_SLOT = const(2)
 _MISSING_SLOT = const(19)
 _OTHER_SLOT = const(21)
 _SLOTS = const(23)  # after them is each label's slot, or 0 until it is seen
@@ -50,97 +54,154 @@ _SLOTS = const(23)  # after them is each label's slot, or 0 until it is seen
 @micropython.viper
 def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int) -> int:
     """Counts rows until a report is due or a label is new, and returns the row to go on from."""
-    point = state[_POINT]
-    unit = state[_UNIT]
-    timed = state[_INTERVAL_ERA] | state[_INTERVAL_TICK]
-    slot = state[_CURRENT]
-    while at < stop and state[_DUE] == 0:
-        era = rows[at + ARRIVED_ERA]
-        tick = rows[at + ARRIVED_TICK]
-        is_gap = rows[at + POINTS + 1] & NO_READING
-        flags = 0
-        if point and only_time == 0:
-            flags = rows[at + point + 1]
-        passed_over = only_time | (flags & ABSENT & state[_SKIPS_ABSENT])
-        if state[_STARTED] == 0:
-            if passed_over | is_gap:
-                at += rows[WIDTH]
+    while below(at, stop) and state[_DUE] == 0:
+        row = view(rows, at)
+        is_gap = row[POINTS + 1] & NO_READING
+        flags = row[state[_POINT] + 1] if state[_POINT] and only_time == 0 else 0
+        passed_over = only_time | (flags & state[_SKIPS_ABSENT])
+        if state[_STARTED]:
+            if not _catch_up(state, row[ARRIVED_ERA], row[ARRIVED_TICK]):
                 continue
-            state[_STARTED] = 1
-            state[_ERA] = era
-            state[_TICK] = tick
-            ends = 1
+        elif passed_over | is_gap:
+            passed_over = 1
         else:
-            ends = 0
-            if timed and (era > state[_END_ERA] or (era == state[_END_ERA] and tick >= state[_END_TICK])):
-                era = state[_END_ERA]
-                tick = state[_END_TICK]
-                state[_DUE] = 1
-                ends = 1
-            step = tick - state[_TICK]
-            if era != state[_ERA]:
-                step = int(elapsed(era, tick, state[_ERA], state[_TICK]))
-            if step > 0:
-                if WITH_TIME_WEIGHT and unit:
-                    if step > TICK_MASK:
-                        # Too long to add at once: go part of the way, and come back to this row.
-                        step = TICK_MASK
-                        era = state[_ERA] + ((state[_TICK] + step) >> TICK_BITS)
-                        tick = (state[_TICK] + step) & TICK_MASK
-                        state[_DUE] = 0
-                        ends = -1
-                    step += state[_SPARE]
-                    amount = step // unit
-                    if amount > SMALL - state[_TOTAL]:
-                        state[_DUE] = 1
-                        break
-                    state[_SPARE] = step - amount * unit
-                    state[slot + 1] += amount
-                    state[_TOTAL] += amount
-                state[_ERA] = era
-                state[_TICK] = tick
-        if ends > 0:
-            tick += state[_INTERVAL_TICK]
-            state[_END_ERA] = era + state[_INTERVAL_ERA] + (tick >> TICK_BITS)
-            state[_END_TICK] = tick & TICK_MASK
-        if state[_DUE] or ends < 0:
-            continue
-
+            _start(state, row[ARRIVED_ERA], row[ARRIVED_TICK])
         if passed_over == 0:
-            if flags & (BAD | ABSENT) or is_gap or point == 0:
-                slot = _MISSING_SLOT
-                if flags & OVER_RANGE and state[_IS_TEXT]:
-                    slot = _OTHER_SLOT  # a label for which the table had no room
-            elif flags & DECADES:
-                slot = _OTHER_SLOT  # a key has no room for them
-            elif state[_IS_TEXT]:
-                key = state[_SLOTS + 2 * state[_CAPACITY] + rows[at + point]]
-                if key == 0:
-                    break
-                slot = key
-            elif slot < _SLOTS or state[slot] != rows[at + point]:
-                key = rows[at + point]
-                end = state[_SLOTS_END]
-                slot = _SLOTS
-                while slot < end and state[slot] != key:
-                    slot += 2
-                if slot == _SLOTS + 2 * state[_CAPACITY]:
-                    slot = _OTHER_SLOT
-                elif slot == end:
-                    state[slot] = key
-                    state[_SLOTS_END] = end + 2
-            if slot < _SLOTS and point and (unit or is_gap == 0):
-                state[slot] = 1
-            if is_gap == 0:
-                if unit == 0:
-                    state[slot + 1] += 1
-                    state[_TOTAL] += 1
-                state[_READINGS] += 1
-                if state[_READINGS] == state[_FLUSH_SIZE]:
-                    state[_DUE] = 1
+            slot = _slot_for(state, row, flags, is_gap)
+            if slot == 0:
+                break
+            _enter_slot(state, slot, is_gap)
         at += rows[WIDTH]
-    state[_CURRENT] = slot
     return at
+
+
+@inline
+def _start(state: ptr32, era: int, tick: int) -> None:
+    state[_STARTED] = 1
+    state[_ERA] = era
+    state[_TICK] = tick
+    _open_window(state, era, tick)
+
+
+@inline
+def _open_window(state: ptr32, era: int, tick: int) -> None:
+    end = tick + state[_INTERVAL_TICK]
+    state[_END_ERA] = era + state[_INTERVAL_ERA] + (end >> TICK_BITS)
+    state[_END_TICK] = end & TICK_MASK
+
+
+@inline
+def _catch_up(state: ptr32, era: int, tick: int) -> int:
+    """Counts up to this time. Returns 0 if it stopped short, as it does at the window's end."""
+    ends = 0
+    if state[_INTERVAL_ERA] | state[_INTERVAL_TICK] and _is_past_window(state, era, tick):
+        era = state[_END_ERA]
+        tick = state[_END_TICK]
+        ends = 1
+    if not _count_time(state, era, tick):
+        return 0
+    if ends:
+        state[_DUE] = 1
+        _open_window(state, era, tick)
+        return 0
+    return 1
+
+
+@inline
+def _is_past_window(state: ptr32, era: int, tick: int) -> int:
+    return below(state[_END_ERA], era) or (era == state[_END_ERA] and tick - state[_END_TICK] >= 0)
+
+
+@inline
+def _count_time(state: ptr32, era: int, tick: int) -> int:
+    """Returns whether it reached this time."""
+    step = tick - state[_TICK]
+    if era != state[_ERA]:
+        step = int(elapsed(era, tick, state[_ERA], state[_TICK]))
+    if not below(0, step):
+        return 1
+    if WITH_TIME_WEIGHT and state[_UNIT]:
+        return _add_time(state, step)
+    state[_ERA] = era
+    state[_TICK] = tick
+    return 1
+
+
+@inline
+def _add_time(state: ptr32, step: int) -> int:
+    """Adds ticks to the current slot, less than an era's at once. Returns whether that was all of them."""
+    part = TICK_MASK if below(TICK_MASK, step) else step
+    ticks = part + state[_SPARE]
+    amount = ticks // state[_UNIT]
+    if below(SMALL - state[_TOTAL], amount):
+        state[_DUE] = 1
+        return 0
+    state[_SPARE] = ticks - amount * state[_UNIT]
+    _add_amount(state, amount)
+    tick = state[_TICK] + part
+    state[_ERA] += tick >> TICK_BITS
+    state[_TICK] = tick & TICK_MASK
+    return 1 if part == step else 0
+
+
+@inline
+def _add_amount(state: ptr32, amount: int) -> None:
+    slot: fast_ptr32 = view(state, state[_CURRENT])
+    slot[_AMOUNT] += amount
+    state[_TOTAL] += amount
+
+
+@inline
+def _slot_for(state: ptr32, row: ptr32, flags: int, is_gap: int) -> int:
+    """The slot of a row's category, or 0 for a label that has none yet."""
+    if flags & (BAD | ABSENT) or is_gap or state[_POINT] == 0:
+        # Text is over its range when the table had no room for the label.
+        return _OTHER_SLOT if flags & OVER_RANGE and state[_IS_TEXT] else _MISSING_SLOT
+    if flags & DECADES:
+        return _OTHER_SLOT  # a key has no room for them
+    key = row[state[_POINT]]
+    if state[_IS_TEXT]:
+        return state[_past_slots(state) + key]
+    if _is_special(state[_CURRENT]) or state[state[_CURRENT] + _KEY] != key:
+        return _find_or_add(state, key)
+    return state[_CURRENT]
+
+
+@inline
+def _find_or_add(state: ptr32, key: int) -> int:
+    slot = _SLOTS
+    while slot != state[_SLOTS_END] and state[slot + _KEY] != key:
+        slot += _SLOT
+    if slot == _past_slots(state):
+        slot = _OTHER_SLOT
+    elif slot == state[_SLOTS_END]:
+        state[slot + _KEY] = key
+        state[_SLOTS_END] = slot + _SLOT
+    return slot
+
+
+@inline
+def _past_slots(state: ptr32) -> int:
+    return _SLOTS + _SLOT * state[_CAPACITY]
+
+
+@inline
+def _is_special(slot: int) -> int:
+    return below(slot, _SLOTS)
+
+
+@inline
+def _enter_slot(state: ptr32, slot: int, is_gap: int) -> None:
+    """The time that follows goes to this slot, and so does the reading. A gap is no reading."""
+    state[_CURRENT] = slot
+    if _is_special(slot) and state[_POINT] and (state[_UNIT] or is_gap == 0):
+        state[slot + _KEY] = 1
+    if is_gap == 0:
+        if state[_UNIT] == 0:
+            _add_amount(state, 1)
+        state[_READINGS] += 1
+        if state[_READINGS] == state[_FLUSH_SIZE]:
+            state[_DUE] = 1
 
 
 class Inventory(Adapter):
@@ -159,7 +220,7 @@ class Inventory(Adapter):
         `categorise` fills in the category of each row, where that is an expression. `labels` are a text category's.
         """
         super().__init__()
-        self.state = state = words(_SLOTS + 2 * settings[_CAPACITY] + (len(labels.bounds) if labels else 0))
+        self.state = state = words(_SLOTS + _SLOT * settings[_CAPACITY] + (len(labels.bounds) if labels else 0))
         for at, word in enumerate(settings):
             state[at] = word
         state[_SLOTS_END] = _SLOTS
@@ -194,12 +255,12 @@ class Inventory(Adapter):
 
     def _add_label(self, key: int) -> None:
         state = self.state
-        slot, full = self._slot_of(key), _SLOTS + 2 * state[_CAPACITY]
+        slot, full = self._slot_of(key), _SLOTS + _SLOT * state[_CAPACITY]
         if slot == full:
             slot = _OTHER_SLOT
         elif slot == state[_SLOTS_END]:
             state[slot] = key
-            state[_SLOTS_END] += 2
+            state[_SLOTS_END] += _SLOT
         state[full + key] = slot
 
     def _slot_of(self, key: int) -> int:
@@ -207,7 +268,7 @@ class Inventory(Adapter):
         state, labels = self.state, self.labels
         slot = _SLOTS
         while slot < state[_SLOTS_END] and not (same_name(labels, state[slot], key) if labels else state[slot] == key):
-            slot += 2
+            slot += _SLOT
         return slot
 
     def flush(self) -> None:
@@ -237,8 +298,8 @@ class Inventory(Adapter):
             if slot < state[_SLOTS_END]:
                 rows[at] = self._amount(slot)
                 rows[at + 1] = 0
-        for slot in range(_MISSING_SLOT, state[_SLOTS_END], 2):
-            state[slot + 1] = 0
+        for slot in range(_MISSING_SLOT, state[_SLOTS_END], _SLOT):
+            state[slot + _AMOUNT] = 0
         state[_READINGS] = state[_TOTAL] = state[_DUE] = 0
         self.router.publish(self.results)
 
@@ -248,7 +309,7 @@ class Inventory(Adapter):
         report = records[USED]
         points.add(self.channel, state[_ERA], state[_TICK], 0, REPORT)
         points.add(ENTRY, TOTAL, 0, state[_TOTAL], 0)
-        for slot in range(_SLOTS, state[_SLOTS_END], 2):
+        for slot in range(_SLOTS, state[_SLOTS_END], _SLOT):
             points.add(ENTRY, CATEGORY, 0, self._amount(slot), 0)
             copy_words(records, records[USED] - RECORD + ENTRY_KEY, state, slot, 1)  # it may not be a small int
         if state[_MISSING_SLOT]:
@@ -258,5 +319,5 @@ class Inventory(Adapter):
         records[report + VALUE] = (records[USED] - report) // RECORD - 1
 
     def _amount(self, slot: int) -> int:
-        amount, total = self.state[slot + 1], self.state[_TOTAL]
+        amount, total = self.state[slot + _AMOUNT], self.state[_TOTAL]
         return multiply_divide(amount, 10000, total >> 1, total) if self.percentage and total else amount

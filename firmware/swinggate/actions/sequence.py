@@ -14,7 +14,7 @@ from swinggate.core.block import FIRST, POINTS, STOP, WIDTH
 from swinggate.maths.integers import SMALL
 from swinggate.maths.phasors import HALF_TURN, STEPS, fraction_of, to_polar, to_rectangular
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, fast_ptr32, inline, micropython, ptr32, view
 
 if TYPE_CHECKING:
     from swinggate.core.block import Block
@@ -36,86 +36,140 @@ _VECTORS = const(_SCALES + 12)
 _SHIFT = const(_VECTORS + 6)  # how far left the magnitudes were shifted
 WORKING_WORDS = const(7)
 
+# A vector is first a magnitude in two parts, then polar, then rectangular.
+_HIGH = const(0)
+_LOW = const(1)
+_LENGTH = const(0)
+_ANGLE = const(1)
+_X = const(0)
+_Y = const(1)
+_VECTOR = const(2)
+_A = const(_VECTORS)
+_B = const(_A + _VECTOR)
+_C = const(_B + _VECTOR)
+_POSITIVE = const(_A)
+_NEGATIVE = const(_B)
+_ZERO = const(_C)
+
+# A phasor in a frame.
+_MAGNITUDE = const(0)
+_MAGNITUDE_FLAGS = const(1)
+_REVERSAL = const(1)  # in place of those: HALF_TURN for a negative magnitude, which points the other way, or 0
+_STORED_ANGLE = const(2)
+_ANGLE_FLAGS = const(3)
+_PHASOR = const(4)
+
 
 @micropython.viper
-def _load(cells: ptr32, vector: int, phase: int, rows: ptr32, at: int) -> int:
-    """Takes a frame's phasors as (length, angle), and returns their flags. It overwrites the magnitudes' flags."""
-    first = at + POINTS
-    flags = 0
-    highs = 0
-    lows = 1
-    at = first
-    vector = _VECTORS
-    phase = _PHASES
-    while vector < _SHIFT:
-        flags |= rows[at + 1] | rows[at + 3]
-        low = (rows[at] & _PART_MASK) + cells[phase + _BIAS_LOW]
-        high = (rows[at] >> PART_BITS) + cells[phase + _BIAS_HIGH] + (low >> PART_BITS)
-        low &= _PART_MASK
-        if high < 0:
-            high = -1 - high
-            low = _PART_MASK + 1 - low
-            rows[at + 1] = HALF_TURN  # a negative length points the other way
-        else:
-            rows[at + 1] = 0
-        cells[vector] = high
-        cells[vector + 1] = low
-        highs |= high
-        lows |= low
-        at += 4
-        vector += 2
-        phase += _PHASE
+def _load(cells: ptr32, rows: ptr32, at: int) -> int:
+    """Takes a frame's phasors as polar vectors, and returns their flags. It overwrites the magnitudes' flags."""
+    phasors = view(rows, at + POINTS)
+    flags = _load_magnitudes(cells, phasors)
     if flags & (BAD | ABSENT):
         return flags & (ABSENT - 1) | BAD
+    cells[_SHIFT] = _shift_to_fill(view(cells, _VECTORS))
+    _make_polar(cells, phasors, cells[_SHIFT])
+    return flags
+
+
+@inline
+def _load_magnitudes(cells: ptr32, phasor: ptr32) -> int:
+    flags = number = 0
+    while number != 3:
+        flags |= phasor[_MAGNITUDE_FLAGS] | phasor[_ANGLE_FLAGS]
+        _load_magnitude(_vector(cells, number), _phase(cells, number), phasor)
+        phasor = view(phasor, _PHASOR)
+        number += 1
+    return flags
+
+
+@inline
+def _vector(cells: ptr32, number: int) -> ptr32:
+    return view(cells, _VECTORS + number * _VECTOR)
+
+
+@inline
+def _phase(cells: ptr32, number: int) -> ptr32:
+    return view(cells, _PHASES + number * _PHASE)
+
+
+@inline
+def _load_magnitude(vector: ptr32, phase: ptr32, phasor: ptr32) -> None:
+    """Its size, with its bias added."""
+    low = (phasor[_MAGNITUDE] & _PART_MASK) + phase[_BIAS_LOW]
+    high = (phasor[_MAGNITUDE] >> PART_BITS) + phase[_BIAS_HIGH] + (low >> PART_BITS)
+    low &= _PART_MASK
+    phasor[_REVERSAL] = 0
+    if high < 0:
+        high = -1 - high
+        low = _PART_MASK + 1 - low
+        phasor[_REVERSAL] = HALF_TURN
+    vector[_HIGH] = high
+    vector[_LOW] = low
+
+
+@inline
+def _shift_to_fill(vectors: fast_ptr32) -> int:
+    """How far left the magnitudes must go, for the largest to have 28 or 29 bits."""
+    highs = vectors[_HIGH] | vectors[_VECTOR + _HIGH] | vectors[2 * _VECTOR + _HIGH]
+    lows = vectors[_LOW] | vectors[_VECTOR + _LOW] | vectors[2 * _VECTOR + _LOW]
     shift = 0
-    while highs >> 14:
+    while highs >> (29 - PART_BITS):
         highs >>= 1
         shift -= 1
     if shift == 0:
-        highs = (highs << PART_BITS) + lows
-        while highs < 1 << 27:
-            highs <<= 2
+        whole = (highs << PART_BITS) + (lows | 1)
+        while whole >> 27 == 0:
+            whole <<= 2
             shift += 2
-    cells[_SHIFT] = shift
-    at = first
-    vector = _VECTORS
-    phase = _PHASES
-    while vector < _SHIFT:
-        if shift < 0:
-            high = (cells[vector] << (PART_BITS + shift)) + (cells[vector + 1] >> (0 - shift))
-        else:
-            high = ((cells[vector] << PART_BITS) + cells[vector + 1]) << shift
-        cells[vector] = int(fraction_of(high, cells[phase + _GAIN]))
-        # The stored angle times its step, less whole turns.
-        high = rows[at + 2] >> PART_BITS
-        low = rows[at + 2] & _PART_MASK
-        step = phase + _ANGLE_STEP
-        angle = (((high * cells[step + 2]) & _PART_MASK) + ((low * cells[step + 3]) & _PART_MASK)) & _PART_MASK
-        angle = ((angle << PART_BITS) + ((high * cells[step + 1]) & SMALL)) & SMALL
-        angle = (angle + low * cells[step + 2]) & SMALL
-        angle += ((high * cells[step]) >> PART_BITS) + ((low * cells[step + 1]) >> PART_BITS)
-        cells[vector + 1] = ((angle & SMALL) ^ rows[at + 1]) - SMALL - 1 + cells[phase + _ANGLE_BIAS]
-        at += 4
-        vector += 2
-        phase += _PHASE
-    return flags
+    return shift
+
+
+@inline
+def _make_polar(cells: ptr32, phasor: ptr32, shift: int) -> None:
+    number = 0
+    while number != 3:
+        vector = _vector(cells, number)
+        phase = _phase(cells, number)
+        length = _joined(vector[_HIGH], vector[_LOW], shift)
+        vector[_LENGTH] = int(fraction_of(length, phase[_GAIN]))
+        angle = _within_turn(phasor[_STORED_ANGLE], view(phase, _ANGLE_STEP))
+        vector[_ANGLE] = (angle ^ phasor[_REVERSAL]) - SMALL - 1 + phase[_ANGLE_BIAS]
+        phasor = view(phasor, _PHASOR)
+        number += 1
+
+
+@inline
+def _joined(high: int, low: int, shift: int) -> int:
+    return (high << (PART_BITS + shift)) + (low >> (0 - shift) if shift < 0 else low << shift)
+
+
+@inline
+def _within_turn(stored: int, step: fast_ptr32) -> int:
+    """A stored angle times the four parts of its step, less whole turns. A turn is 2**30."""
+    high = stored >> PART_BITS
+    low = stored & _PART_MASK
+    angle = (((high * step[2]) & _PART_MASK) + ((low * step[3]) & _PART_MASK)) & _PART_MASK
+    angle = ((angle << PART_BITS) + ((high * step[1]) & SMALL)) & SMALL
+    angle = (angle + low * step[2]) & SMALL
+    return (angle + ((high * step[0]) >> PART_BITS) + ((low * step[1]) >> PART_BITS)) & SMALL
 
 
 @micropython.viper
 def _combine(cells: ptr32) -> None:
     """Replaces the phases with the sequences, all in rectangular form."""
-    x = cells[_VECTORS + 2] + cells[_VECTORS + 4]
-    y = cells[_VECTORS + 3] + cells[_VECTORS + 5]
-    across_x = int(fraction_of(cells[_VECTORS + 5] - cells[_VECTORS + 3], _SINE_OF_120))
-    across_y = int(fraction_of(cells[_VECTORS + 2] - cells[_VECTORS + 4], _SINE_OF_120))
-    cells[_VECTORS + 4] = cells[_VECTORS] + x
-    cells[_VECTORS + 5] = cells[_VECTORS + 1] + y
-    x = cells[_VECTORS] - (x >> 1)
-    y = cells[_VECTORS + 1] - (y >> 1)
-    cells[_VECTORS] = x + across_x
-    cells[_VECTORS + 1] = y + across_y
-    cells[_VECTORS + 2] = x - across_x
-    cells[_VECTORS + 3] = y - across_y
+    x = cells[_B + _X] + cells[_C + _X]
+    y = cells[_B + _Y] + cells[_C + _Y]
+    across_x = int(fraction_of(cells[_C + _Y] - cells[_B + _Y], _SINE_OF_120))
+    across_y = int(fraction_of(cells[_B + _X] - cells[_C + _X], _SINE_OF_120))
+    cells[_ZERO + _X] = cells[_A + _X] + x
+    cells[_ZERO + _Y] = cells[_A + _Y] + y
+    x = cells[_A + _X] - (x >> 1)
+    y = cells[_A + _Y] - (y >> 1)
+    cells[_POSITIVE + _X] = x + across_x
+    cells[_POSITIVE + _Y] = y + across_y
+    cells[_NEGATIVE + _X] = x - across_x
+    cells[_NEGATIVE + _Y] = y - across_y
 
 
 @micropython.viper
@@ -159,7 +213,7 @@ class Sequence(Concentrator):
         at = rows[FIRST]
         while at < rows[STOP]:
             if not rows[at + POINTS + 1] & NO_READING:
-                flags = _load(cells, 0, 0, rows, at)
+                flags = _load(cells, rows, at)
                 if not flags & BAD:
                     to_rectangular(0, 0, 0, cells, _VECTORS, _SHIFT)
                     _combine(cells)

@@ -17,8 +17,9 @@ from swinggate.maths.accumulator import (
 )
 from swinggate.maths.decades import DECADE, DECADES, multiplier
 from swinggate.maths.integers import words
+from swinggate.maths.signs import below
 from swinggate.quality import ABSENT, BAD, OVER_RANGE, SUSPECT, SUSPECT_TIME
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, fast_ptr32, inline, micropython, ptr32, view
 
 LONGEST_RUN = const(60)  # rows whose products of limbs fit one word
 _PASSED_ON = const((ABSENT - 1) ^ SUSPECT_TIME)  # flags
@@ -57,79 +58,101 @@ COLUMN_WORDS = const(_SQUARES + _SQUARES_LIMBS)
 
 
 @micropython.viper
-def _add_rows(rows: ptr32, at: int, value: int, cells: ptr32, first: int, stop: int) -> None:
-    """`at` and `value` are arguments only to get the registers."""
-    width = rows[WIDTH]
-    column = _COLUMNS
-    while column < cells[_COLUMNS_END]:
-        at = first + cells[column + _POINT]
-        if cells[column + _IS_CARRIED]:
-            at += stop - first - width
-            while at > first and rows[at + 1] & ABSENT:
-                at -= width
-            if at > first:
-                cells[column + _LEAST] = rows[at]
-                cells[column + _FLAGS] = rows[at + 1] & (_PASSED_ON | DECADES)
-                cells[column + _SEEN] = 1
-            column += COLUMN_WORDS
-            continue
-        least = cells[column + _LEAST]
-        most = cells[column + _MOST]
-        count = cells[column + _COUNT]
-        lows = 0
-        highs = 0
-        low_squares = 0
-        products = 0
-        high_squares = 0
-        while at < stop:
-            value = rows[at + 1]
-            if value:
-                if value & (BAD | ABSENT):
-                    if (value & ABSENT) == 0:
-                        cells[column + _FLAGS] |= SUSPECT
-                        cells[column + _SEEN] = 1
-                    at += width
-                    continue
-                cells[column + _FLAGS] |= value & _PASSED_ON
-                if WITH_DECADES and value & DECADES:
-                    at += width
-                    continue
-            value = rows[at]
-            at += width
-            if value < least or count == 0:
-                least = value
-            if value > most or count == 0:
-                most = value
-            count += 1
-            low = value & LIMB_MASK
-            value >>= LIMB_BITS
-            lows += low
-            highs += value
-            if (value + LIMB_MASK + 1) >> (LIMB_BITS + 1):
-                top = value >> LIMB_BITS
-                value &= LIMB_MASK
-                high_squares += 2 * low * top
-                cells[column + _SQUARES + 3] += 2 * value * top
-                cells[column + _SQUARES + 4] += top * top
-            low_squares += low * low
-            products += low * value
-            high_squares += value * value
-        cells[column + _LEAST] = least
-        cells[column + _MOST] = most
-        cells[column + _COUNT] = count
-        cells[column + _SUM] += lows
-        cells[column + _SUM + 1] += highs
-        cells[column + _SQUARES] += low_squares
-        cells[column + _SQUARES + 1] += products + products
-        cells[column + _SQUARES + 2] += high_squares
-        at = column + _SUM
-        column += COLUMN_WORDS
-        while at < column - 1:
-            if at != column - _SQUARES_LIMBS - 1:
-                value = cells[at]
-                cells[at] = value & LIMB_MASK
-                cells[at + 1] += value >> LIMB_BITS
-            at += 1
+def _add_rows(rows: ptr32, cells: ptr32, first: int, stop: int) -> None:
+    at = _COLUMNS
+    while at != cells[_COLUMNS_END]:
+        _add_to_column(view(cells, at), rows, first, stop)
+        at += COLUMN_WORDS
+
+
+@inline
+def _add_to_column(column: fast_ptr32, rows: ptr32, first: int, stop: int) -> None:
+    if column[_IS_CARRIED]:
+        _keep_last(column, rows, first, stop)
+    else:
+        _add_run(column, rows, first, stop)
+        _carry(view(column, _SUM), _SUM_LIMBS)
+        _carry(view(column, _SQUARES), _SQUARES_LIMBS)
+
+
+@inline
+def _keep_last(column: ptr32, rows: ptr32, first: int, stop: int) -> None:
+    at = stop - rows[WIDTH] + column[_POINT]
+    while below(first, at) and rows[at + 1] & ABSENT:
+        at -= rows[WIDTH]
+    if below(first, at):
+        column[_LEAST] = rows[at]
+        column[_FLAGS] = rows[at + 1] & (_PASSED_ON | DECADES)
+        column[_SEEN] = 1
+
+
+@inline
+def _add_run(column: ptr32, rows: ptr32, first: int, stop: int) -> None:
+    """Adds the good values, but for those with decades, which are `_add_large`'s."""
+    at = first + column[_POINT]
+    while below(at, stop):
+        point = view(rows, at)
+        at += rows[WIDTH]
+        flags = point[1]
+        if flags:
+            _note_flags(column, flags)
+            if flags & (BAD | ABSENT) or (WITH_DECADES and flags & DECADES):
+                continue
+        value = point[0]
+        _add_to_extremes(column, value)
+        _add_to_sums(column, value)
+
+
+@inline
+def _note_flags(column: ptr32, flags: int) -> None:
+    if flags & ABSENT:
+        return
+    if flags & BAD:
+        column[_FLAGS] |= SUSPECT
+        column[_SEEN] = 1
+    else:
+        column[_FLAGS] |= flags & _PASSED_ON
+
+
+@inline
+def _add_to_extremes(column: ptr32, value: int) -> None:
+    if column[_COUNT] == 0:
+        column[_LEAST] = value
+        column[_MOST] = value
+    elif value < column[_LEAST]:
+        column[_LEAST] = value
+    elif value > column[_MOST]:
+        column[_MOST] = value
+    column[_COUNT] += 1
+
+
+@inline
+def _add_to_sums(column: ptr32, value: int) -> None:
+    """Long multiplication of the value's limbs, with no carries. Most values need only two, the higher one signed."""
+    low = value & LIMB_MASK
+    high = value >> LIMB_BITS
+    column[_SUM] += low
+    column[_SUM + 1] += high
+    if (high + LIMB_MASK + 1) >> (LIMB_BITS + 1):  # it needs a third
+        top = high >> LIMB_BITS
+        high &= LIMB_MASK
+        column[_SQUARES + 2] += 2 * low * top
+        column[_SQUARES + 3] += 2 * high * top
+        column[_SQUARES + 4] += top * top
+    column[_SQUARES] += low * low
+    column[_SQUARES + 1] += 2 * low * high
+    column[_SQUARES + 2] += high * high
+
+
+@inline
+def _carry(limb: ptr32, count: int) -> None:
+    """Leaves every limb but the last within LIMB_BITS."""
+    left = count - 1
+    while left:
+        limb[1] += limb[0] >> LIMB_BITS
+        limb[0] &= LIMB_MASK
+        limb = view(limb, 1)
+        left -= 1
 
 
 @micropython.viper
@@ -284,7 +307,7 @@ class Summaries:
         if WITH_DECADES:
             for column in self.ranging:
                 _add_large(rows, self.cells, column, first, stop)
-        _add_rows(rows, 0, 0, self.cells, first, stop)
+        _add_rows(rows, self.cells, first, stop)
 
     def write(self, rows: ptr32, at: int, doubt: int) -> None:
         """Fills in a row of results, with these flags too, and starts afresh."""
