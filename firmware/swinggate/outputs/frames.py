@@ -72,8 +72,7 @@ class FrameOutput(Adapter):
         wire.number((queue.sequence - queue.dropped_to) & SEQUENCE_MASK)
         for number in range(encoder.signals()):
             if anchor := encoder.anchor_of(number):
-                for at in range(anchor, anchor + ANCHOR_WORDS):
-                    wire.word(encoder.state, at)
+                wire.add_words(encoder.state, anchor, ANCHOR_WORDS)
         for table in range(len(self.labels_sent)):
             self.labels_sent[table] = 0
         return wire.end()

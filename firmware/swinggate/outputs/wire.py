@@ -61,12 +61,11 @@ def _append(table: ptr32, wire: ptr8, source: ptr8, at: int, stop: int, state: p
 
 
 @micropython.viper
-def _split(source: ptr32, at: int, inverted: int, target: ptr8) -> None:
-    word = source[at] ^ inverted
-    target[0] = word & 255
-    target[1] = (word >> 8) & 255
-    target[2] = (word >> 16) & 255
-    target[3] = (word >> 24) & 255
+def _split(source: ptr32, at: int, size: int, inverted: int, target: ptr8) -> None:
+    to = 0
+    while to < size:
+        target[to] = (source[at + (to >> 2)] ^ inverted) >> 8 * (to & 3) & 255
+        to += 1
 
 
 @micropython.viper
@@ -90,7 +89,7 @@ class Wire:
     def __init__(self, largest_payload: int) -> None:
         self.buffer = bytearray(wire_size(largest_payload))
         self.state = words(_END + 1)
-        self.scratch = bytearray(5)
+        self.scratch = bytearray(16)
         self.table = words(256)  # the CRC's
         _fill_table(self.table)
 
@@ -113,10 +112,10 @@ class Wire:
         scratch[length] = number
         _append(self.table, self.buffer, scratch, 0, length + 1, self.state)
 
-    def word(self, source: ptr32, at: int, inverted: int = 0) -> None:
-        """Four bytes, lowest first. A whole word is too large to pass as a small int."""
-        _split(source, at, inverted, self.scratch)
-        _append(self.table, self.buffer, self.scratch, 0, 4, self.state)
+    def add_words(self, source: ptr32, at: int, count: int, inverted: int = 0) -> None:
+        """Up to four words, each low byte first. A whole word is too large to pass as a small int."""
+        _split(source, at, 4 * count, inverted, self.scratch)
+        _append(self.table, self.buffer, self.scratch, 0, 4 * count, self.state)
 
     def add(self, source: bytes | bytearray, at: int, stop: int) -> None:
         _append(self.table, self.buffer, source, at, stop, self.state)  # type: ignore[arg-type]
@@ -128,7 +127,7 @@ class Wire:
     def end(self) -> int:
         """Returns the frame's length in `buffer`."""
         state = self.state
-        self.word(state, _CRC, -1)
+        self.add_words(state, _CRC, 1, -1)
         self.buffer[state[_CODE_AT]] = state[_END] - state[_CODE_AT]
         self.buffer[state[_END]] = 0
         return state[_END] + 1

@@ -136,7 +136,10 @@ FROM (
                     AND +id > m.id AND +id < coalesce(step.id, 1 << 62)
                 ORDER BY ticks LIMIT 1),
             (SELECT iif(flags & 1, 0, id) FROM kept WHERE id = step.id),
-            (SELECT (SELECT iif(flags & 1, 0, id) FROM kept WHERE channel = later.id AND +id > 0 ORDER BY ticks LIMIT 1)
+            (SELECT (SELECT iif(flags & 1, 0, id) FROM kept
+                    WHERE channel = later.id AND +id > 0
+                        AND +id < (SELECT coalesce(min(id), 1 << 62) FROM time_steps WHERE channel = later.id)
+                    ORDER BY ticks LIMIT 1)
                 FROM channels later CROSS JOIN boots its ON its.id = later.boot
                 WHERE later.name = c.name AND later.id > c.id AND its.gateway = b.gateway ORDER BY later.id LIMIT 1)
         ), 0))
