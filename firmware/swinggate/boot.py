@@ -14,7 +14,7 @@ import machine
 from swinggate.console import PacedConsole, UsbConsole
 from swinggate.core.gateway import Hardware
 from swinggate.maths.integers import SMALL
-from swinggate.shim import const
+from swinggate.shim import const, start_up
 
 if TYPE_CHECKING:
     from swinggate.core.gateway import Gateway
@@ -24,16 +24,7 @@ LAST_BOOT = "/swinggate_last_boot"
 WATCHDOG_MS = const(8000)  # an RP2040 allows 8388
 FAILURE_PAUSE_S = const(5)
 UNATTENDED_S = 60
-_START_UP = (
-    "__init__",
-    "connect",
-    "_fill_table",
-    "_new_boot_id",
-    "record_boot",
-    "_start",
-    "_test_kernels",
-    "_forget_start_up",
-)
+_START_UP = ("__init__",)  # the build adds the name of each function that is marked `@start_up`
 _A_WEEK_MS = const(7 * 86400 * 1000)
 _HARD_RESET = const(2)  # as an ESP32 reports `machine.reset()`
 _REASON = const(8)  # a register of an RP2's watchdog
@@ -68,6 +59,7 @@ class Board(Hardware):
         if "swinggate.plugin" not in sys.modules:
             self.settled_heap = self.free_heap()
 
+    @start_up
     def _new_boot_id(self) -> int:
         """A random step on from the last, so that it differs even if the random source repeats itself."""
         chance = crc32(os.urandom(4) + self.unique_id, ticks_us())
@@ -78,6 +70,7 @@ class Board(Hardware):
             last = chance
         return (last + (chance & 0xFFF)) % SMALL + 1
 
+    @start_up
     def record_boot(self) -> None:
         """It comes before the inputs start, since it stalls an RP2's interrupts."""
         try:
@@ -118,6 +111,7 @@ class Supervisor:
             self._yield_to_repl()
         return False
 
+    @start_up
     def _start(self) -> Gateway:
         plan: Any = __import__("plan")
         if plan.WATCHDOG:
@@ -180,6 +174,7 @@ class Supervisor:
         print("swinggate: interrupted. The gateway restarts in", UNATTENDED_S, "s unless you call stay().")
 
 
+@start_up
 def _test_kernels() -> None:
     from swinggate.startup.selftest import check
 
@@ -195,9 +190,10 @@ def _unload(name: str) -> None:
     del sys.modules[name]
 
 
+@start_up
 def _forget_start_up() -> None:
     """All that will ever exist has been made, so the code that made it is only taking up heap."""
-    if sys.implementation.name == "micropython" and "swinggate.plugin" not in sys.modules:
+    if "swinggate.plugin" not in sys.modules:  # a plug-in might use anything
         for name, module in sys.modules.items():
             if name.startswith("swinggate."):
                 _forget_in(module)

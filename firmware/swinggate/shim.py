@@ -20,6 +20,8 @@ The build makes tests of `==`, `!=`, `< 0` and `>= 0` cheap. Any other compariso
 
 from array import array
 from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
 Kernel = TypeVar("Kernel", bound=Callable[..., object])
@@ -54,3 +56,22 @@ class micropython:
     def viper(kernel: Kernel) -> Kernel:
         kernel.__dict__["is_kernel"] = True
         return kernel
+
+
+is_start_up_dropped = ContextVar("is_start_up_dropped", default=False)  # each simulated board has a context of its own
+
+
+class DroppedCodeError(BaseException):
+    """It is no `Exception`, or the firmware would count it against an adapter and carry on."""
+
+
+def start_up(function: Kernel) -> Kernel:
+    """Marks what only builds the gateway. A board drops that, and every constructor, before any adapter's `start`."""
+
+    @wraps(function, updated=())
+    def guarded(*arguments: object, **keywords: object) -> object:
+        if is_start_up_dropped.get():
+            raise DroppedCodeError(f"{function.__qualname__} is start-up code, which a board has dropped by now")
+        return function(*arguments, **keywords)
+
+    return cast(Kernel, guarded)

@@ -21,7 +21,7 @@ from swinggate.inputs.packed import unpack
 from swinggate.inputs.records import BEGINS
 from swinggate.maths.integers import copy_words, words
 from swinggate.quality import BAD, MISSED, SILENT
-from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.shim import const, micropython, ptr8, ptr32, start_up
 
 if TYPE_CHECKING:
     from swinggate.core.block import Block
@@ -121,6 +121,7 @@ class Modbus(Adapter):
         self.listening = self.retried = self.answered = False
         self.in_step = False  # the slave owed nothing when it was last asked
 
+    @start_up
     def connect(self, port: tuple[Any, ...], options: dict[str, Any], direction: int | None) -> None:
         self.port = port
         self.options = options

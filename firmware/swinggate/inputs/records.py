@@ -30,7 +30,7 @@ from swinggate.core.uart import open_uart
 from swinggate.inputs.notes import write_note
 from swinggate.maths.integers import SMALL
 from swinggate.quality import MISSED
-from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.shim import const, micropython, ptr8, ptr32, start_up
 
 if TYPE_CHECKING:
     from swinggate.core.block import Block
@@ -135,6 +135,7 @@ class RecordInput(Adapter):
         self.note = self.note_buffer = bytearray(LONGEST_NOTE)
         self.note_length = 0
 
+    @start_up
     def connect(self, port: tuple[Any, ...], options: dict[str, Any], intake: int, status_register: int) -> None:
         """`port` and `options` are for `open_uart`. `intake` is the most bytes to read in a poll."""
         self.port = port

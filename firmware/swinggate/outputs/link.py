@@ -36,7 +36,7 @@ from swinggate.outputs.protocol import (
     TIME,
     WIDENING_LEVEL,
 )
-from swinggate.shim import const
+from swinggate.shim import const, start_up
 
 if TYPE_CHECKING:
     from swinggate.actions.door import Door
@@ -61,6 +61,7 @@ TIMERS = const(5)
 class Link(FrameOutput):
     confirmed = False  # read by a trial
 
+    @start_up
     def connect(self, port: Port, acks: bool, timers: list[int]) -> None:
         self.port = port
         self.acks = acks

@@ -7,7 +7,7 @@ slower than its data would never finish one.
 from __future__ import annotations
 
 from swinggate.maths.integers import words
-from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.shim import const, micropython, ptr8, ptr32, start_up
 
 # The state.
 _CRC = const(0)
@@ -15,6 +15,7 @@ _CODE_AT = const(1)  # where the distance to the next zero goes
 _END = const(2)
 
 
+@start_up
 @micropython.viper
 def _fill_table(table: ptr32) -> None:
     byte = 0

@@ -15,6 +15,7 @@ from swinggate_host.release.compiler_faults import refuse_miscompiled
 from swinggate_host.release.inlined_modules import inlined
 from swinggate_host.release.linker import linked
 from swinggate_host.release.source import PACKAGE, for_board, path_of, without_unused
+from swinggate_host.release.start_up import with_start_up_listed
 
 WITHOUT_LINE_NUMBERS = "-O3"
 COLLECT = "__import__('gc').collect()"
@@ -52,7 +53,7 @@ def _with_firmware(sources: dict[str, str], also: tuple[str, ...], features: fro
         if module not in prepared:
             prepared[module] = for_board(path_of(module).read_text(encoding="utf-8"), features)
             wanted += [*_firmware_imports(prepared[module]), module.rpartition(".")[0] or module]
-    return inlined(prepared)
+    return inlined(with_start_up_listed(prepared))
 
 
 def _collecting(prepared: dict[str, str]) -> dict[str, str]:

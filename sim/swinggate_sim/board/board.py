@@ -169,4 +169,4 @@ class SimulatedBoard:
             return
         if self.plugins:
             self._interpreter.lend_plugins()
-        self.at_repl = not self._supervisor.advance(False)
+        self.at_repl = not self._interpreter.context.run(self._supervisor.advance, False)

@@ -7,6 +7,7 @@ import io
 import sys
 import traceback
 from collections import ChainMap
+from contextvars import Context
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +15,7 @@ from types import CodeType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from swinggate_sim.board.console import Poller
+from swinggate_sim.board.start_up import drop_start_up
 from swinggate_sim.board.time import Time
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ class _File(io.StringIO):
 class Interpreter:
     def __init__(self, board: SimulatedBoard) -> None:
         self.board = board
+        self.context = Context()  # in which its passes run
         console = board.console
         stream = SimpleNamespace(buffer=console)
         self.builtins = vars(builtins) | {"__import__": self._import, "open": self._open, "print": console.print}
@@ -76,6 +79,7 @@ class Interpreter:
         boot = self._import("swinggate.boot")
         supervisors = []
         boot.run = lambda *on_trial: supervisors.append(boot.Supervisor(*on_trial))
+        boot._forget_start_up = self._forget_start_up
         self._execute(_code("swinggate_boot.main"), self.modules["__main__"])
         return supervisors[0]
 
@@ -86,6 +90,10 @@ class Interpreter:
                 code = compile(path.read_text(encoding="utf-8-sig"), path, "exec")
                 self.modules[name] = self._execute(code, ModuleType(name))
             sys.modules[name] = self.modules[name]
+
+    def _forget_start_up(self) -> None:
+        if not self.board.plugins:
+            drop_start_up(sys.modules.copy() | self.modules)
 
     def _import(self, name: str, *rest: Any) -> Any:
         if name in OWN_MODULES and name not in self.modules:
