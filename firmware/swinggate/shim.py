@@ -2,6 +2,7 @@
 
 A viper kernel must mean the same in 32-bit machine code, in CPython and in numba:
 - take `array("i")` as `ptr32` and `bytearray` as `ptr8`, never index from the end, and read a byte as `b[i] & 255`;
+- use `not` only in a test, and keep each local to one type;
 - never let a sum or product leave 32 bits, and keep arguments and results within 31, or the call allocates;
 - wrap calls in `int()`, pass only integers to other kernels, and divide only by what cannot be 0.
 

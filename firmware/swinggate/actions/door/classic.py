@@ -43,7 +43,7 @@ def scan_classic(state: ptr32, door: ptr32, tolerance: int, shut_at: int) -> int
             door[BEST] = at
         else:
             if is_wide_open(door):
-                door[BEST] = at
+                door[BEST] = at  # there is no earlier sample to end the line on
             break
         at += sample_words(door)
     door[CURSOR] = at
@@ -67,7 +67,7 @@ def _swing_to(door: ptr32, at: int, run: int, tolerance: int) -> int:
     else:
         over, under, low_weight, high_weight = margins(door, run, rise)
     if (low_weight * tolerance + over - 1 | high_weight * tolerance + under - 1) < 0:
-        return 0
+        return 0  # the edges would meet or cross
     if below(low_weight * tolerance, over):
         raise_low_edge(door, run, rise, tolerance)
     if below(high_weight * tolerance, under):

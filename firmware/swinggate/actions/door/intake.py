@@ -42,7 +42,7 @@ NOTHING = const(0)
 SCAN = const(1)
 DRAIN = const(2)  # scan, and go on keeping samples until the newest is kept
 START = const(4)  # keep the only one, which starts a run. SUSPECT_TIME may be added
-_NOT_YET = const(8)
+_NOT_YET = const(8)  # drain, and then offer the same row again
 
 
 @inline
@@ -76,9 +76,12 @@ def _drop_settled(door: ptr32) -> None:
 
 @inline
 def _hold_ordinary(door: ptr32, rows: ptr32, at: int) -> int:
-    """Holds samples until one is unusual or the buffer is full. Returns the next row."""
+    """Holds samples until one is unusual or the buffer is full. Returns the next row.
+
+    An ordinary sample is later than the newest, in its era and with its flags, and is not overdue or of a new size.
+    """
     if door[NEWEST_FLAGS] & (BAD | SUSPECT_TIME | ABSENT):
-        return at
+        return at  # no run goes on from such a sample
     width = rows[WIDTH]
     count = samples_in(door, door[BUFFER_END] - door[HELD_END])
     if below(rows[STOP], at + count * width):

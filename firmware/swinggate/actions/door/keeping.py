@@ -58,7 +58,7 @@ def settle(state: ptr32, door: ptr32, out: ptr32, task: int) -> None:
                 scan_step(state, door, tolerance)
             else:
                 scan_strict(state, door, tolerance, grid)
-            if door[CURSOR] == door[HELD_END]:
+            if door[CURSOR] == door[HELD_END]:  # the line can go on
                 if task != DRAIN:
                     break
                 if WITH_MIN_INTERVAL:

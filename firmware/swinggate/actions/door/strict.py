@@ -41,6 +41,7 @@ def scan_strict(state: ptr32, door: ptr32, tolerance: int, grid: int) -> None:
     all_near = below(door[NEWEST_TICK] - door[ANCHOR_TICK], door[HORIZON])
     at: fast_int = door[CURSOR]
     while at != door[HELD_END]:
+        # Find the sample's margins. Past the horizon, it may be exempt, or too far for a line or for 32 bits.
         run = run_to(door, at)
         if all_near or below(run, door[HORIZON]):
             rise = rise_to(door, at)
@@ -54,7 +55,7 @@ def scan_strict(state: ptr32, door: ptr32, tolerance: int, grid: int) -> None:
             reach = reach_to(door, at, run, tolerance)
             if reach == OUT_OF_REACH:
                 if is_wide_open(door):
-                    door[BEST] = at
+                    door[BEST] = at  # there is no earlier sample to end the line on
                 break
             rise = rise_to(door, at)
             if reach == WIDE:
@@ -62,6 +63,7 @@ def scan_strict(state: ptr32, door: ptr32, tolerance: int, grid: int) -> None:
             else:
                 over, under, low_weight, high_weight = margins(door, run, rise)
 
+        # Could the line end here, and must it end?
         if not (WITH_FITTED and grid) and (over | under) >= 0:
             door[BEST] = at
         elif (low_weight * tolerance + over | high_weight * tolerance + under) < 0:
@@ -73,6 +75,7 @@ def scan_strict(state: ptr32, door: ptr32, tolerance: int, grid: int) -> None:
             if at - door[BEST] == LOOKAHEAD * sample_words(door):
                 break
 
+        # Narrow the door to the slopes that pass within the tolerance of it.
         if not below(over, low_weight * tolerance):
             raise_low_edge(door, run, rise, tolerance)
         if not below(under, high_weight * tolerance):
