@@ -177,20 +177,26 @@ class Generated:
         self.board.uart = self._feeds()
 
     def said(self):
+        phasors = {signal.name for each in self.plan.adapters if each.type == "sequence" for signal in each.reads}
         return {
             signal: [
-                Said(seconds, value if isinstance(value, str) else float(value), _must_be_good(quantity.point, value))
+                Said(
+                    seconds,
+                    value if isinstance(value, str) else float(value),
+                    _must_be_good(quantity.point, value, signal in phasors),
+                )
                 for seconds, quantity, value in said
             ]
             for signal, said in self.process.said.items()
         }
 
 
-def _must_be_good(point, value):
-    """Where the file states no range or step, any number must do."""
+def _must_be_good(point, value, is_phasor):
+    """Where the file states no range or step, any number must do. A phasor is no meter's total."""
     if isinstance(value, str):
         return False  # its table may be full
     stated = point.model_fields_set
     least = point.min if point.min is not None else 0 if "unsigned" in stated else -inf
-    is_held = abs(value) < 2**30 * point.resolution if point.resolution else abs(value) < 1000 or is_meter(point)
+    is_total = is_meter(point) and not is_phasor
+    is_held = abs(value) < 2**30 * point.resolution if point.resolution else abs(value) < 1000 or is_total
     return "invalid" not in stated and is_held and least <= value <= (inf if point.max is None else point.max)

@@ -106,6 +106,8 @@ def test_packets_of_stated_length_are_found_inside_a_false_one(size):
         ("length = 4\npoints.a = { offset = 1, resolution = 0.1 }", "its `scale`"),
         ("length = 4\npoints.a = { offset = 1, add = 0.5 }", "points.a.add"),
         ("length = 4\npoints.a = { offset = 1, invalid = 65536 }", "points.a.invalid"),
+        ("length = 4\npoints.a = { offset = 1, add = 100, max = 45 }", "no u16 is within"),
+        ('length = 5\npoints.a = { offset = 1, type = "u32", add = 100, max = 45 }', "does not fit 32 bits"),
         ('length = 4\nend = "zz"\npoints.a.offset = 1', "end: write bytes in hex"),
     ],
 )

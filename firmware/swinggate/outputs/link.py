@@ -155,6 +155,7 @@ class Link(FrameOutput):
         if level != self.level:
             self.level = level
             for door in self.doors:
+                self.router.flush_adapter(door)  # so that a failure is the door's, and not the link's
                 door.widen(level)
 
     def _obey(self, command: int, argument: int, now: int) -> None:

@@ -73,6 +73,8 @@ class PackedPoint(Point):
         self._place(builder, signal, key)
         least = -(1 << 8 * self.size - 1) if self.type[0] == "i" else -bias
         signal.low, signal.high = max(signal.low, least), min(signal.high, least + (1 << 8 * self.size) - 1)
+        if signal.low > signal.high:
+            raise builder.error(key, f"no {self.type} is within `min` and `max`. Give them after `scale` and `add`.")
         return signal
 
     def _place(self, builder: Builder, signal: Signal, key: str) -> None:

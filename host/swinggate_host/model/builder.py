@@ -166,7 +166,7 @@ class Builder:
         """Narrows a signal's stored range to these values. Whoever writes it must flag any value outside."""
         signal.low = LOWEST if least is None else least // signal.resolution - signal.bias
         signal.high = HIGHEST if most is None else -(-most // signal.resolution) - signal.bias
-        if signal.low < LOWEST or signal.high > HIGHEST:
+        if not LOWEST <= min(signal.low, signal.high) <= max(signal.low, signal.high) <= HIGHEST:
             step = format_number(signal.resolution)
             raise self.error(key, f"this range does not fit 32 bits in steps of {step}. Set a coarser `resolution`.")
 
