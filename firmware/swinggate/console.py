@@ -12,7 +12,7 @@ from micropython import kbd_intr  # type: ignore[import-not-found]
 from swinggate.core.gateway import LONG_POLL_US
 from swinggate.maths.integers import SMALL
 from swinggate.ports import Pace, Port
-from swinggate.shim import const, micropython, ptr8
+from swinggate.shim import const, micropython, ptr8, start_up
 
 if TYPE_CHECKING:
     from swinggate.core.gateway import Hardware
@@ -31,6 +31,7 @@ _FIRST_REST_MS = const(1000)
 _LONGEST_REST_MS = const(32_000)
 
 
+@start_up
 def _poller(stream: Any, event: int) -> Any:
     poller: Any = select.poll()
     poller.register(stream, event)
@@ -50,6 +51,7 @@ class Console(Port):
         self.readable = _poller(sys.stdin, select.POLLIN)
         self.byte = bytearray(1)
 
+    @start_up
     def use_hardware(self, hardware: Hardware) -> None:
         self.hardware = hardware
 
@@ -168,6 +170,7 @@ class PacedConsole(Console):
     So after each such write the port rests, twice as long as the last time, or until the host sends something.
     """
 
+    @start_up
     def use_hardware(self, hardware: Hardware) -> None:
         self.hardware = hardware
         self.pace = Pace(hardware, _BAUD, _BURST)

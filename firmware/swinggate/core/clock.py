@@ -36,14 +36,15 @@ def elapsed(era: int, tick: int, since_era: int, since_tick: int) -> int:
 class Clock:
     """Unwraps the hardware's microsecond counter. It must be read at least every 17 minutes, when that wraps.
 
-    `ms` is for short timers: it wraps, so take differences as `(clock.ms - then) & TICK_MASK`.
+    `ms` is for short timers: it wraps, so take differences as `(clock.ms - then) & TICK_MASK`. `ms_era` counts
+    the wraps.
     """
 
     def __init__(self, ticks_us: Callable[[], int], tick_us: int) -> None:
         self.ticks_us = ticks_us
         self.tick_us = tick_us
         self.counter = ticks_us()  # as last read
-        self.era = self.tick = self.ms = 0
+        self.era = self.tick = self.ms = self.ms_era = 0
         self.spare_us = 0  # past `tick`
         self.spare_ms_us = 0
 
@@ -62,7 +63,10 @@ class Clock:
                 self.tick = tick & TICK_MASK
             spare = self.spare_ms_us + step
             self.spare_ms_us = spare % 1000
-            self.ms = (self.ms + spare // 1000) & TICK_MASK
+            self.ms = tick = self.ms + spare // 1000
+            if tick > TICK_MASK:
+                self.ms_era += 1
+                self.ms = tick & TICK_MASK
 
     def since_read(self) -> int:
         """Microseconds."""

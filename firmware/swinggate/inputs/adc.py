@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate.core.adapter import Adapter
 from swinggate.core.block import FILLED, POINTS, WIDTH
-from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, align, every, lateness
 from swinggate.maths.integers import SMALL
 from swinggate.quality import MISSED
 from swinggate.shim import const, micropython, ptr32
@@ -67,12 +67,11 @@ class Adc(Adapter):
         self.hardware = hardware
         self.clock = hardware.clock
         self.block = block
-        self.period = period
+        self.due = every(period)
         self.oversample = oversample
         self.pins = pins
         self.scales = scales
         self.converters: list[tuple[Any, int]] = []  # a method that reads, and what to divide its result by
-        self.due_era = self.due_tick = 0
 
     def start(self) -> None:
         machine, clock = self.hardware.machine, self.clock
@@ -81,26 +80,21 @@ class Adc(Adapter):
             options = {"atten": getattr(machine.ADC, attenuation)} if attenuation else {}
             adc = machine.ADC(machine.Pin(number), **options)
             self.converters.append((adc.read_uv, 1000) if millivolts else (adc.read_u16, 16))
-        self.schedule(clock.era, clock.tick + 1)
-
-    def schedule(self, era: int, tick: int) -> None:
-        """Makes the first multiple of the period from this time on the next deadline."""
-        due = (era << TICK_BITS) + tick
-        due += -due % self.period
-        self.due_era, self.due_tick = due >> TICK_BITS, due & TICK_MASK
+        align(self.due, clock.era, clock.tick + 1)
 
     def poll(self) -> None:
-        clock, block = self.clock, self.block
-        if clock.tick < self.due_tick and clock.era == self.due_era:
+        clock, due = self.clock, self.due
+        if clock.tick < due[DUE_TICK] and clock.era == due[DUE_ERA]:
             return
-        late = elapsed(clock.era, clock.tick, self.due_era, self.due_tick)
-        if late >= self.period and not block.is_full():
-            self.miss(late // self.period)
+        block = self.block
+        late = lateness(due, clock.era, clock.tick)
+        if late >= due[PERIOD] and not block.is_full():
+            self.miss(late // due[PERIOD])
         if late < 0 or block.is_full():
             return
         rows = block.rows
-        first = block.add(self.due_era, self.due_tick, 0)
-        self.skip(1)
+        first = block.add(due[DUE_ERA], due[DUE_TICK], 0)
+        advance(due, 1)
         at = first + POINTS
         for read, divisor in self.converters:
             total = 0
@@ -113,11 +107,6 @@ class Adc(Adapter):
         self.processed = (self.processed - SMALL) & SMALL
 
     def miss(self, samples: int) -> None:
-        self.block.add_gap(self.due_era, self.due_tick, MISSED)
+        self.block.add_gap(self.due[DUE_ERA], self.due[DUE_TICK], MISSED)
         self.count(_MISSED_SAMPLES, samples)
-        self.skip(samples)
-
-    def skip(self, samples: int) -> None:
-        tick = self.due_tick + samples * self.period
-        self.due_era += tick >> TICK_BITS
-        self.due_tick = tick & TICK_MASK
+        advance(self.due, samples)

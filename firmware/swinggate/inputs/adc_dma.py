@@ -8,10 +8,11 @@ from __future__ import annotations
 from typing import Any
 
 from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, FILLED, POINTS, TICK, WIDTH
-from swinggate.core.clock import TICK_MASK, elapsed
+from swinggate.core.clock import TICK_MASK
+from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, align, lateness
 from swinggate.inputs.adc import Adc, scale_rows
 from swinggate.maths.integers import SMALL, words
-from swinggate.shim import const, micropython, ptr8, ptr32
+from swinggate.shim import const, micropython, ptr8, ptr32, start_up
 
 FIRST_PIN = const(26)
 CONTROL = 0x4004C000
@@ -77,6 +78,7 @@ def _sum(rows: ptr32, at: int, byte: int, ring: ptr8, state: ptr32) -> None:
 class DmaAdc(Adc):
     lap = 1 << 28  # conversions, after which a second channel starts the first again
 
+    @start_up
     def stream(self, divider: int, rounds: int, ring_bits: int) -> None:
         """A period has `rounds` of all the pins, of which `oversample` are summed. The divider is in 256ths."""
         self.divider = divider
@@ -123,8 +125,8 @@ class DmaAdc(Adc):
         control = ENABLE | self.order[0] << CHANNEL_SHIFT | sum(1 << ROUND_ROBIN_SHIFT + each for each in self.order)
         memory[CONTROL] = control
         clock.read()
-        self.schedule(clock.era, clock.tick + _SETUP_US // clock.tick_us + 2)
-        wait = elapsed(self.due_era, self.due_tick, clock.era, clock.tick) * clock.tick_us - clock.spare_us
+        align(self.due, clock.era, clock.tick + _SETUP_US // clock.tick_us + 2)
+        wait = -lateness(self.due, clock.era, clock.tick) * clock.tick_us - clock.spare_us
         hardware.sleep_us(max(0, wait - ((clock.ticks_us() - clock.counter) & SMALL)))
         memory[CONTROL] = control | START_MANY
 
@@ -158,13 +160,13 @@ class DmaAdc(Adc):
         self.taken = (self.taken + count * conversions) & last
 
     def _take(self, rows: ptr32, count: int) -> None:
-        first, clock = rows[FILLED], self.clock
+        first, clock, due = rows[FILLED], self.clock, self.due
         rows[FILLED] = stop = first + count * rows[WIDTH]
         clock.read()  # or a reading could arrive before its own time
-        _stamp(rows, first, self.due_tick, self.due_era, stop, self.period, clock.era, clock.tick)
+        _stamp(rows, first, due[DUE_TICK], due[DUE_ERA], stop, due[PERIOD], clock.era, clock.tick)
         for place, conversion in self.places:
             _sum(rows, first + place, 2 * (self.taken + conversion), self.buffer, self.state)
         if self.scales:
             scale_rows(rows, self.scales, first, len(self.scales))
-        self.skip(count)
+        advance(due, count)
         self.processed = (self.processed - SMALL - 1 + count) & SMALL

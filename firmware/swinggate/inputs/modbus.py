@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate.core.adapter import LONGEST_NOTE, Adapter
 from swinggate.core.block import POINTS, WIDTH
 from swinggate.core.clock import TICK_MASK
+from swinggate.core.deadline import PERIOD, advance, every, lateness, start_at
 from swinggate.core.uart import open_uart
 from swinggate.inputs.packed import unpack
 from swinggate.inputs.records import BEGINS
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 REQUEST = const(8)  # bytes
 OVERHEAD = const(5)  # of a reply; an exception has nothing else
-_HALF_WRAP = const(1 << 28)  # of the clock's milliseconds
+_FAR_OFF = const(1 << 28)  # ms; longer than any period
 _LONGEST_PATIENCE = const(10_000)  # ms that a silent slave's turn may wait for a lull
 _LONGEST_GRACE = const(2000)  # ms that a slave is left alone after a timeout, so that a late reply can be timed
 _LEAST_QUIET = const(10_000)  # ms
@@ -81,13 +82,12 @@ class Slave:
         `fence` is empty if the polls use every function.
         """
         self.block = block
-        self.period = period
         self.requests = requests
         self.fence = fence
         self.address = requests[0][0][0]
         self.label = b"slave %d: " % self.address
         self.draft = words(block.rows[WIDTH])
-        self.due = 0
+        self.due = every(period)  # in ms, which suit any tick
         self.patience = 0  # above 0 while it is silent
         self.stretch = 0  # ms beyond the timeout, for one that has proved slow
         self.owed = 0  # reads that it may yet answer
@@ -136,7 +136,7 @@ class Modbus(Adapter):
         self.had = 0
         self._rest(self.pause)
         for slave in self.slaves:  # what they owe outlasts a stop
-            slave.due = (self.since + self.pause) & TICK_MASK
+            self._put_off(slave, self.pause)
 
     def poll(self) -> None:
         self._receive()
@@ -172,7 +172,12 @@ class Modbus(Adapter):
             self.direction.value(0)
 
     def _lateness(self, slave: Slave) -> int:
-        return ((self.hardware.clock.ms - slave.due + _HALF_WRAP) & TICK_MASK) - _HALF_WRAP
+        clock = self.hardware.clock
+        return lateness(slave.due, clock.ms_era, clock.ms)
+
+    def _put_off(self, slave: Slave, ms: int) -> None:
+        clock = self.hardware.clock
+        start_at(slave.due, clock.ms_era, clock.ms + ms)
 
     def _debtor(self, address: int) -> Slave | None:
         """Assets can share a device, and then only one at a time may be owed replies."""
@@ -183,12 +188,12 @@ class Modbus(Adapter):
 
     def _choose(self) -> Slave | None:
         """The most overdue. A silent slave waits for a lull that its timeout fits in, until its patience runs out."""
-        lull = _HALF_WRAP
+        lull = _FAR_OFF
         for slave in self.slaves:
             if not slave.patience:
                 lull = min(lull, -self._lateness(slave))
         chosen = None
-        most = -_HALF_WRAP
+        most = -_FAR_OFF
         for slave in self.slaves:
             late = self._lateness(slave) - (slave.patience if lull < self.timeout + self.pause else 0)
             if late > most and (self._debtor(slave.address) or slave) is slave:
@@ -196,8 +201,8 @@ class Modbus(Adapter):
         if most < 0 or not chosen:
             self._rest(-most)
             return None
-        missed = self._lateness(chosen) // chosen.period
-        chosen.due = (chosen.due + (missed + 1) * chosen.period) & TICK_MASK
+        missed = self._lateness(chosen) // chosen.due[PERIOD]
+        advance(chosen.due, missed + 1)
         if not chosen.patience:
             self.count(_LATE, missed)
         for point in range(POINTS, len(chosen.draft), 2):
@@ -311,7 +316,7 @@ class Modbus(Adapter):
         self._finish(slave, MISSED if damaged else SILENT)
         grace = min(slave.patience or self.timeout, _LONGEST_GRACE)
         if self._lateness(slave) > -grace:
-            slave.due = (self.since + grace) & TICK_MASK
+            self._put_off(slave, grace)
 
     def _finish(self, slave: Slave, failure: int) -> None:
         clock = self.hardware.clock

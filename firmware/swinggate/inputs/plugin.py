@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.core.block import FILLED
-from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.deadline import PERIOD, advance, every, lateness, start_at
 from swinggate.maths.integers import SMALL
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import MISSED
@@ -19,17 +19,17 @@ class PluginInput(PluginAdapter):
         """With a period of 0 it is asked at every pass."""
         super().__init__(loader, 1)
         self.reading = reading
-        self.period = period
-        self.due_era = self.due_tick = 0
+        self.due = every(period)
+        self.is_scheduled = False
 
     def start(self) -> None:
         super().start()
-        self.due_era = -1
+        self.is_scheduled = False  # the first poll does that, however long the other adapters take to start
 
     def poll(self) -> None:
         reading, clock = self.reading, self.router.gateway.clock
         block = reading.block
-        if block.is_full() or (self.period and not self._is_due(clock.era, clock.tick)):
+        if block.is_full() or (self.due[PERIOD] and not self._is_due(clock.era, clock.tick)):
             return
         at = reading.at = block.add(clock.era, clock.tick)
         reading.written = False
@@ -41,16 +41,15 @@ class PluginInput(PluginAdapter):
             self.processed = (self.processed - SMALL) & SMALL
 
     def _is_due(self, era: int, tick: int) -> bool:
-        if self.due_era < 0:
-            self.due_era, self.due_tick = era, tick
-        late = elapsed(era, tick, self.due_era, self.due_tick)
-        if late < 0:
+        due = self.due
+        if not self.is_scheduled:
+            self.is_scheduled = True
+            start_at(due, era, tick)
+        missed = lateness(due, era, tick) // due[PERIOD]
+        if missed < 0:
             return False
-        missed = min(late, TICK_MASK) // self.period
         if missed:
             self.count(0, missed)
             self.reading.block.add_gap(era, tick, MISSED)
-        tick = self.due_tick + max(1, missed) * self.period
-        self.due_era += tick >> TICK_BITS
-        self.due_tick = tick & TICK_MASK
+        advance(due, missed or 1)
         return not missed

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from array import array
 
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, micropython, ptr32, start_up
 
 SMALL = const(0x3FFFFFFF)  # the largest small int; counters wrap by masking with it
 
 
+@start_up
 def words(count: int) -> ptr32:
     """A zeroed `array("i")`. Made from `bytes`, it would need its size twice over."""
     zeros = array("i", range(count))

@@ -30,7 +30,7 @@ from swinggate.maths.integers import SMALL, words
 from swinggate.outputs.queue import PREFIX, Queue
 from swinggate.outputs.spelling import MOST_DIGITS, append, decimal, escaped, is_formula
 from swinggate.quality import BAD
-from swinggate.shim import const, ptr32
+from swinggate.shim import const, ptr32, start_up
 
 if TYPE_CHECKING:
     from swinggate.core.clock import Clock
@@ -78,6 +78,7 @@ class Text(Adapter):
         self._put(self.format[_HEADING])
         self.length = append(self.sending, 0, self.line, 0, self.at)
 
+    @start_up
     def describe(self, channels: dict[int, Any], time_scale: Any, count_scale: Any, flags: tuple[bytes, ...]) -> None:
         self.channels = channels
         self.time_scale = time_scale

@@ -1,0 +1,45 @@
+"""Schedules a periodic input. Each deadline is a whole period after the last, so lateness never adds up.
+
+Times are eras and ticks, or else the clock's milliseconds and their era. A class would cost a board more heap.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.shim import const, start_up
+
+if TYPE_CHECKING:
+    Deadline = list[int]
+
+DUE_ERA = const(0)
+DUE_TICK = const(1)
+PERIOD = const(2)
+
+
+@start_up
+def every(period: int) -> Deadline:
+    return [0, 0, period]
+
+
+def start_at(due: Deadline, era: int, tick: int) -> None:
+    """`tick` may run past its era."""
+    due[DUE_ERA] = era + (tick >> TICK_BITS)
+    due[DUE_TICK] = tick & TICK_MASK
+
+
+def align(due: Deadline, era: int, tick: int) -> None:
+    """Starts at the first multiple of the period from this time on. It can allocate, so it is for `start`."""
+    tick += era << TICK_BITS
+    start_at(due, 0, tick + -tick % due[PERIOD])
+
+
+def lateness(due: Deadline, era: int, tick: int) -> int:
+    """Negative before the deadline. Divided by the period, it is how many deadlines were missed."""
+    return elapsed(era, tick, due[DUE_ERA], due[DUE_TICK])
+
+
+def advance(due: Deadline, periods: int) -> None:
+    ticks = periods * due[PERIOD]  # added in two parts, so that the sum is a small int
+    start_at(due, due[DUE_ERA] + (ticks >> TICK_BITS), due[DUE_TICK] + (ticks & TICK_MASK))
