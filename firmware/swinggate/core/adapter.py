@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.maths.integers import SMALL, words
+from swinggate.maths.integers import words, wrapping_add
 from swinggate.shim import const
 
 if TYPE_CHECKING:
@@ -37,8 +37,8 @@ class Adapter:
         self.counters = words(counters)  # they wrap at SMALL; a kernel's state that starts with them will do too
 
     def count(self, counter: int, amount: int = 1) -> None:
-        # Subtracting first keeps the sum a small int.
-        self.counters[counter] = (self.counters[counter] - SMALL - 1 + amount) & SMALL
+        if amount:
+            self.counters[counter] = wrapping_add(self.counters[counter], amount)
 
     def start(self) -> None:
         """Called at boot, and again after a stop or a failure."""

@@ -23,7 +23,7 @@ from swinggate.core.block import (
 from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.core.features import WITH_JOINS
 from swinggate.core.points import RECORDS, USED
-from swinggate.maths.integers import SMALL
+from swinggate.maths.integers import SMALL, wrapping_add
 from swinggate.quality import BAD, NO_READING, SILENT, STOPPED
 from swinggate.shim import const, micropython, ptr32
 
@@ -68,10 +68,6 @@ def _take(rows: ptr32, stop: int) -> int:
     rows[HEARD_TICK] = rows[last + ARRIVED_TICK]
     rows[HEARD_FLAGS] = rows[last + POINTS + 1]
     return (stop - first) // rows[WIDTH]
-
-
-def _add_wrapping(total: int, amount: int) -> int:
-    return (total - SMALL - 1 + amount) & SMALL
 
 
 class Router:
@@ -159,7 +155,7 @@ class Router:
                 continue
             try:
                 adapter.process(block)
-                adapter.processed = (adapter.processed - SMALL - 1 + count) & SMALL
+                adapter.processed = (adapter.processed - SMALL - 1 + count) & SMALL  # `wrapping_add`, less the call
             except Exception as error:
                 self._recover(adapter, block, error)
 
@@ -175,7 +171,7 @@ class Router:
                 continue
             try:
                 adapter.process(block)
-                adapter.processed = _add_wrapping(adapter.processed, count)
+                adapter.processed = wrapping_add(adapter.processed, count)
                 break
             except Exception as error:
                 self._fail_within(adapter, block, error)
@@ -185,7 +181,7 @@ class Router:
         rows, reached = block.rows, adapter.reached
         adapter.reached = 0
         if reached:
-            adapter.processed = _add_wrapping(adapter.processed, (reached - rows[FIRST]) // rows[WIDTH])
+            adapter.processed = wrapping_add(adapter.processed, (reached - rows[FIRST]) // rows[WIDTH])
             rows[FIRST] = reached
         self.fail(adapter, error, rows[rows[FIRST] + ARRIVED_ERA], rows[rows[FIRST] + ARRIVED_TICK])
         while not reached and rows[FIRST] < rows[STOP]:
@@ -206,7 +202,7 @@ class Router:
                 try:
                     output.write(points)
                 except Exception as error:
-                    output.skipped = _add_wrapping(output.skipped, 1)
+                    output.skipped = wrapping_add(output.skipped, 1)
                     _blame(output, error)
             points.records[USED] = RECORDS
 
@@ -286,7 +282,7 @@ class Router:
 
 
 def _blame(adapter: Adapter, error: Exception) -> None:
-    adapter.errors = _add_wrapping(adapter.errors, 1)
+    adapter.errors = wrapping_add(adapter.errors, 1)
     adapter.error = repr(error).encode()[:LONGEST_NOTE]
 
 
@@ -295,7 +291,7 @@ def _skip(adapter: Adapter, block: Block) -> None:
     rows = block.rows
     at = rows[FIRST]
     rows[FIRST] = at + rows[WIDTH]
-    adapter.skipped = _add_wrapping(adapter.skipped, 1)
+    adapter.skipped = wrapping_add(adapter.skipped, 1)
     if not rows[at + POINTS + 1] & NO_READING:
         for target, point in adapter.rewrites:
             if target is block:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.core.block import FIRST, POINTS, STOP, WIDTH, Block
-from swinggate.maths.integers import SMALL, copy_words
+from swinggate.maths.integers import copy_words, wrapping_add
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import ABSENT, BAD_TIME, NO_READING, SUSPECT_TIME
 
@@ -38,7 +38,7 @@ class PluginFilter(PluginAdapter):
                     kept += rows[WIDTH]
                 at += rows[WIDTH]
         except Exception:
-            self.processed = (self.processed + (at - kept) // rows[WIDTH]) & SMALL  # the router sees only kept rows
+            self.processed = wrapping_add(self.processed, (at - kept) // rows[WIDTH])  # the router sees only the kept
             raise
         finally:
             copy_words(rows, kept, rows, at, rows[STOP] - at)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate.core.adapter import Adapter
 from swinggate.core.block import FILLED, POINTS, WIDTH
 from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, align, every, lateness
-from swinggate.maths.integers import SMALL
+from swinggate.maths.integers import wrapping_add
 from swinggate.quality import MISSED
 from swinggate.shim import const, micropython, ptr32
 
@@ -104,7 +104,7 @@ class Adc(Adapter):
             at += 2
         if self.scales:
             scale_rows(rows, self.scales, first, len(self.scales))
-        self.processed = (self.processed - SMALL) & SMALL
+        self.processed = wrapping_add(self.processed, 1)
 
     def miss(self, samples: int) -> None:
         self.block.add_gap(self.due[DUE_ERA], self.due[DUE_TICK], MISSED)

@@ -11,7 +11,7 @@ from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, FILLED, POINTS,
 from swinggate.core.clock import TICK_MASK
 from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, align, lateness
 from swinggate.inputs.adc import Adc, scale_rows
-from swinggate.maths.integers import SMALL, words
+from swinggate.maths.integers import SMALL, words, wrapping_add
 from swinggate.shim import const, micropython, ptr8, ptr32, start_up
 
 FIRST_PIN = const(26)
@@ -169,4 +169,4 @@ class DmaAdc(Adc):
         if self.scales:
             scale_rows(rows, self.scales, first, len(self.scales))
         advance(due, count)
-        self.processed = (self.processed - SMALL - 1 + count) & SMALL
+        self.processed = wrapping_add(self.processed, count)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from swinggate.core.block import FILLED
 from swinggate.core.deadline import PERIOD, advance, every, lateness, start_at
-from swinggate.maths.integers import SMALL
+from swinggate.maths.integers import wrapping_add
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import MISSED
 
@@ -38,7 +38,7 @@ class PluginInput(PluginAdapter):
         self.plugin.read(reading)
         if reading.written:
             block.rows[FILLED] = filled
-            self.processed = (self.processed - SMALL) & SMALL
+            self.processed = wrapping_add(self.processed, 1)
 
     def _is_due(self, era: int, tick: int) -> bool:
         due = self.due

@@ -9,6 +9,11 @@ from swinggate.shim import const, micropython, ptr32, start_up
 SMALL = const(0x3FFFFFFF)  # the largest small int; counters wrap by masking with it
 
 
+def wrapping_add(total: int, amount: int) -> int:
+    """For counters. Subtracting first keeps the sum a small int."""
+    return (total - SMALL - 1 + amount) & SMALL
+
+
 @start_up
 def words(count: int) -> ptr32:
     """A zeroed `array("i")`. Made from `bytes`, it would need its size twice over."""

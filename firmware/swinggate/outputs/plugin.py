@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.core.named_point import POINT_WORDS, Point
-from swinggate.maths.integers import SMALL, words
+from swinggate.maths.integers import SMALL, words, wrapping_add
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.shim import const
 
@@ -65,7 +65,7 @@ class PluginOutput(PluginAdapter):
             except Exception:
                 self._drop()  # or one point that it cannot take would hold up all the rest
                 raise
-            self.processed = (self.processed - SMALL) & SMALL
+            self.processed = wrapping_add(self.processed, 1)
             self._free()
 
     def _drop(self) -> None:
