@@ -23,16 +23,12 @@ def every(period: int) -> Deadline:
     return [0, 0, period]
 
 
-def start_at(due: Deadline, era: int, tick: int) -> None:
-    """`tick` may run past its era."""
+def schedule(due: Deadline, era: int, tick: int, multiple: int = 0) -> None:
+    """Makes this time the deadline, or the first `multiple` from it on, which can allocate. `tick` may pass its era."""
+    if multiple:
+        tick += -((era << TICK_BITS) + tick) % multiple
     due[DUE_ERA] = era + (tick >> TICK_BITS)
     due[DUE_TICK] = tick & TICK_MASK
-
-
-def align(due: Deadline, era: int, tick: int) -> None:
-    """Starts at the first multiple of the period from this time on. It can allocate, so it is for `start`."""
-    tick += era << TICK_BITS
-    start_at(due, 0, tick + -tick % due[PERIOD])
 
 
 def lateness(due: Deadline, era: int, tick: int) -> int:
@@ -42,4 +38,4 @@ def lateness(due: Deadline, era: int, tick: int) -> int:
 
 def advance(due: Deadline, periods: int) -> None:
     ticks = periods * due[PERIOD]  # added in two parts, so that the sum is a small int
-    start_at(due, due[DUE_ERA] + (ticks >> TICK_BITS), due[DUE_TICK] + (ticks & TICK_MASK))
+    schedule(due, due[DUE_ERA] + (ticks >> TICK_BITS), due[DUE_TICK] + (ticks & TICK_MASK))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate.core.adapter import Adapter
 from swinggate.core.block import FILLED, POINTS, WIDTH
-from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, align, every, lateness
+from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, schedule
 from swinggate.maths.integers import wrapping_add
 from swinggate.quality import MISSED
 from swinggate.shim import const, micropython, ptr32
@@ -80,7 +80,7 @@ class Adc(Adapter):
             options = {"atten": getattr(machine.ADC, attenuation)} if attenuation else {}
             adc = machine.ADC(machine.Pin(number), **options)
             self.converters.append((adc.read_uv, 1000) if millivolts else (adc.read_u16, 16))
-        align(self.due, clock.era, clock.tick + 1)
+        schedule(self.due, clock.era, clock.tick + 1, self.due[PERIOD])
 
     def poll(self) -> None:
         clock, due = self.clock, self.due

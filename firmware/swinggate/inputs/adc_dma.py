@@ -9,7 +9,7 @@ from typing import Any
 
 from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, FILLED, POINTS, TICK, WIDTH
 from swinggate.core.clock import TICK_MASK
-from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, align, lateness
+from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, lateness, schedule
 from swinggate.inputs.adc import Adc, scale_rows
 from swinggate.maths.integers import SMALL, words, wrapping_add
 from swinggate.shim import const, micropython, ptr8, ptr32, start_up
@@ -125,7 +125,7 @@ class DmaAdc(Adc):
         control = ENABLE | self.order[0] << CHANNEL_SHIFT | sum(1 << ROUND_ROBIN_SHIFT + each for each in self.order)
         memory[CONTROL] = control
         clock.read()
-        align(self.due, clock.era, clock.tick + _SETUP_US // clock.tick_us + 2)
+        schedule(self.due, clock.era, clock.tick + _SETUP_US // clock.tick_us + 2, self.due[PERIOD])
         wait = -lateness(self.due, clock.era, clock.tick) * clock.tick_us - clock.spare_us
         hardware.sleep_us(max(0, wait - ((clock.ticks_us() - clock.counter) & SMALL)))
         memory[CONTROL] = control | START_MANY

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate.core.adapter import LONGEST_NOTE, Adapter
 from swinggate.core.block import POINTS, WIDTH
 from swinggate.core.clock import TICK_MASK
-from swinggate.core.deadline import PERIOD, advance, every, lateness, start_at
+from swinggate.core.deadline import PERIOD, advance, every, lateness, schedule
 from swinggate.core.uart import open_uart
 from swinggate.inputs.packed import unpack
 from swinggate.inputs.records import BEGINS
@@ -177,7 +177,7 @@ class Modbus(Adapter):
 
     def _put_off(self, slave: Slave, ms: int) -> None:
         clock = self.hardware.clock
-        start_at(slave.due, clock.ms_era, clock.ms + ms)
+        schedule(slave.due, clock.ms_era, clock.ms + ms)
 
     def _debtor(self, address: int) -> Slave | None:
         """Assets can share a device, and then only one at a time may be owed replies."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.core.block import FILLED
-from swinggate.core.deadline import PERIOD, advance, every, lateness, start_at
+from swinggate.core.deadline import PERIOD, advance, every, lateness, schedule
 from swinggate.maths.integers import wrapping_add
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import MISSED
@@ -44,7 +44,7 @@ class PluginInput(PluginAdapter):
         due = self.due
         if not self.is_scheduled:
             self.is_scheduled = True
-            start_at(due, era, tick)
+            schedule(due, era, tick)
         missed = lateness(due, era, tick) // due[PERIOD]
         if missed < 0:
             return False
