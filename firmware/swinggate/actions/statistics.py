@@ -22,14 +22,16 @@ if TYPE_CHECKING:
     from swinggate.actions.summaries import Summaries
     from swinggate.core.block import Block
 
-_WINDOWS = const(0)  # counters
-_OUT_OF_ORDER = const(1)
-# The settings, in this order:
-_LENGTH = const(2)  # ticks; 0 for count windows
-_SIZE = const(3)
-_LAG = const(4)
-_PERIOD = const(5)
-_LONGEST_MISS = const(6)  # a longer stretch of missed readings is a gap; a shorter one makes its window suspect
+WINDOWS = const(0)  # counters
+OUT_OF_ORDER = const(1)
+COUNTERS = const(2)
+# The settings.
+LENGTH = const(2)  # ticks; 0 for count windows
+SIZE = const(3)
+LAG = const(4)
+PERIOD = const(5)
+LONGEST_MISS = const(6)  # a longer stretch of missed readings is a gap; a shorter one makes its window suspect
+SETTINGS_END = const(7)
 # The open window.
 _READINGS = const(7)
 _DOUBT = const(8)
@@ -51,9 +53,9 @@ def _extent(rows: ptr32, at: int, state: ptr32) -> int:
     stop = at + LONGEST_RUN * width
     if stop > rows[STOP]:
         stop = rows[STOP]
-    length = state[_LENGTH]
+    length = state[LENGTH]
     latest = 0
-    while at < stop and state[_READINGS] < state[_SIZE]:
+    while at < stop and state[_READINGS] < state[SIZE]:
         if rows[at + POINTS + 1] & NO_READING:
             break
         place = _PLACES
@@ -82,8 +84,8 @@ def _extent(rows: ptr32, at: int, state: ptr32) -> int:
                 if left > length:
                     if left > length + length:
                         break
-                    state[_OUT_OF_ORDER] = (state[_OUT_OF_ORDER] + 1) & SMALL
-                state[_PATIENCE] = left + state[_LAG]
+                    state[OUT_OF_ORDER] = (state[OUT_OF_ORDER] + 1) & SMALL
+                state[_PATIENCE] = left + state[LAG]
             state[_HEARD] = rows[at + ARRIVED_ERA]
             state[_HEARD + 1] = rows[at + ARRIVED_TICK]
             state[_READINGS] += 1
@@ -101,7 +103,7 @@ def _stamp(state: ptr32, rows: ptr32, at: int, closing: int) -> None:
     if closing:
         state[_STAMP] = state[_END]
         state[_STAMP + 1] = state[_END + 1]
-        tick = state[_END + 1] + state[_LENGTH]
+        tick = state[_END + 1] + state[LENGTH]
         state[_END] += tick >> TICK_BITS
         state[_END + 1] = tick & TICK_MASK
     rows[at + ERA] = state[_STAMP]
@@ -109,7 +111,7 @@ def _stamp(state: ptr32, rows: ptr32, at: int, closing: int) -> None:
     rows[at + ARRIVED_ERA] = state[_HEARD]
     rows[at + ARRIVED_TICK] = state[_HEARD + 1]
     if state[_READINGS]:
-        state[_WINDOWS] = (state[_WINDOWS] + 1) & SMALL
+        state[WINDOWS] = (state[WINDOWS] + 1) & SMALL
     state[_READINGS] = 0
     state[_DOUBT] = 0
     state[_IS_OVER] = 0
@@ -117,11 +119,10 @@ def _stamp(state: ptr32, rows: ptr32, at: int, closing: int) -> None:
 
 class Statistics(Adapter):
     def __init__(self, settings: list[int], places: list[int], summaries: Summaries, results: Block) -> None:
-        super().__init__()
+        super().__init__(COUNTERS)
         self.state = self.counters = state = words(_PLACES + len(places) + 1)
-        self.counter_count = _LENGTH
-        for at, word in enumerate(settings + [0] * (_PLACES - _READINGS) + places):
-            state[_LENGTH + at] = word
+        for at, word in enumerate(settings + [0] * (_PLACES - SETTINGS_END) + places):
+            state[COUNTERS + at] = word
         state[_END] = state[_STAMP] = -TICK_MASK
         self.summaries = summaries
         self.results = results
@@ -135,7 +136,7 @@ class Statistics(Adapter):
                 self.summaries.add(rows, at, end)
             if state[_IS_OVER]:
                 self._publish(True)
-            elif state[_READINGS] == state[_SIZE]:
+            elif state[_READINGS] == state[SIZE]:
                 self.flush()
             elif end == at:
                 end = self._turn(rows, at)
@@ -143,7 +144,7 @@ class Statistics(Adapter):
 
     def tick(self, era: int, tick: int) -> None:
         state = self.state
-        waiting = state[_LENGTH] and state[_READINGS]
+        waiting = state[LENGTH] and state[_READINGS]
         if waiting and elapsed(era, tick, state[_HEARD], state[_HEARD + 1]) > state[_PATIENCE]:
             self._move(_HEARD, _HEARD, state[_PATIENCE])
             self._publish(True)
@@ -152,9 +153,9 @@ class Statistics(Adapter):
         """A part of a time window ends one period after its latest reading."""
         state = self.state
         if state[_READINGS]:
-            if state[_LENGTH]:
-                left = min(state[_LENGTH], elapsed(state[_END], state[_END + 1], state[_LATEST], state[_LATEST + 1]))
-                self._move(_STAMP, _END, min(0, state[_PERIOD] - left))
+            if state[LENGTH]:
+                left = min(state[LENGTH], elapsed(state[_END], state[_END + 1], state[_LATEST], state[_LATEST + 1]))
+                self._move(_STAMP, _END, min(0, state[PERIOD] - left))
             else:
                 self._move(_STAMP, _LATEST, 0)
             self._publish(False)
@@ -175,17 +176,17 @@ class Statistics(Adapter):
         if reason:
             self._break(reason)
             return at + rows[WIDTH]
-        if missed and self._after(rows, at, _LATEST) > state[_LONGEST_MISS]:
+        if missed and self._after(rows, at, _LATEST) > state[LONGEST_MISS]:
             self._break(MISSED)
-        if state[_LENGTH] and not -2 * state[_LENGTH] <= self._after(rows, at, _END) < 0:
+        if state[LENGTH] and not -2 * state[LENGTH] <= self._after(rows, at, _END) < 0:
             if state[_READINGS]:
                 if self._after(rows, at, _END) < 0:
-                    self.count(_OUT_OF_ORDER)
+                    self.count(OUT_OF_ORDER)
                 self._publish(True)
-            if not -state[_LENGTH] <= self._after(rows, at, _END) < 0:
+            if not -state[LENGTH] <= self._after(rows, at, _END) < 0:
                 state[_END] = rows[at + ERA]
                 state[_END + 1] = rows[at + TICK]
-                self._move(_END, _END, state[_LENGTH] - phase_of(rows[at + ERA], rows[at + TICK], state[_LENGTH]))
+                self._move(_END, _END, state[LENGTH] - phase_of(rows[at + ERA], rows[at + TICK], state[LENGTH]))
         if missed:
             state[_DOUBT] = SUSPECT
         return at

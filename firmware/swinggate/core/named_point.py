@@ -32,13 +32,20 @@ if TYPE_CHECKING:
 
     from swinggate.core.values import Scale
 
-    # A name, a scale, the fitted door's grids, and for a report the scales of its total and its amounts.
-    Channel = tuple[str, Scale, list[int], Scale, Scale]
+    Channel = tuple[Any, ...]
 
 # A point is a record and, for an entry of a report, these two.
 _KIND = const(RECORD)
 _KEY = const(RECORD + 1)
 POINT_WORDS = const(RECORD + 2)
+
+# A channel.
+NAME = const(0)
+SCALE = const(1)
+GRIDS = const(2)  # the fitted door's
+TOTAL_SCALE = const(3)  # these two are a report's
+AMOUNT_SCALE = const(4)
+CHANNEL_PARTS = const(5)
 
 
 class Point:
@@ -68,7 +75,8 @@ class Point:
     @property
     def signal(self) -> str:
         words, at = self.words, self.at
-        name, scale = self.channels[words[at + CHANNEL]][0], self.channels[words[at + CHANNEL]][1]
+        name: str = self.channels[words[at + CHANNEL]][NAME]
+        scale: Scale = self.channels[words[at + CHANNEL]][SCALE]
         if not words[at + FLAGS] & REPORT:
             return name
         if words[at + _KIND] != CATEGORY:
@@ -97,14 +105,14 @@ class Point:
 
     def _scale(self) -> Scale:
         words, at = self.words, self.at
-        channel = self.channels[words[at + CHANNEL]]
+        channel: tuple[Scale, ...] = self.channels[words[at + CHANNEL]]
         if words[at + FLAGS] & REPORT:
-            return channel[3] if words[at + _KIND] == TOTAL else channel[4]
-        return channel[1]
+            return channel[TOTAL_SCALE] if words[at + _KIND] == TOTAL else channel[AMOUNT_SCALE]
+        return channel[SCALE]
 
     def _stored(self) -> int:
         words, at = self.words, self.at
-        grids = self.channels[words[at + CHANNEL]][2]
+        grids: list[int] = self.channels[words[at + CHANNEL]][GRIDS]
         flags = words[at + FLAGS]
         grid = multiplier(flags) if flags & DECADES else grids[min(flags >> LEVEL_SHIFT, len(grids) - 1)]
         return words[at + VALUE] * grid

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from swinggate.core.block import Block
 
 # One check: its settings, then the value that it last moved to, and when that becomes flat.
-_POINT = const(0)
-_TOLERANCE = const(1)  # at most TICK_MASK
+POINT = const(0)
+TOLERANCE = const(1)  # at most TICK_MASK
 _WATCHING = const(2)  # 1, with that value's decades
 _VALUE = const(3)
 _DUE_ERA = const(4)
@@ -30,14 +30,14 @@ def _flag(rows: ptr32, checks: ptr32, check: int, eras: int, ticks: int, flags: 
     flagged = 0
     at = rows[FIRST]
     while at < rows[STOP]:
-        point = at + checks[check + _POINT]
+        point = at + checks[check + POINT]
         if rows[point + 1] & BAD:
             checks[check + _WATCHING] = 0
         elif (rows[point + 1] & ABSENT) == 0:
             move = (rows[point] >> 1) - (checks[check + _VALUE] >> 1)
             if 0 - TICK_MASK <= move <= TICK_MASK:
                 move = rows[point] - checks[check + _VALUE]
-            tolerance = checks[check + _TOLERANCE]
+            tolerance = checks[check + TOLERANCE]
             decades = rows[point + 1] & DECADES
             if WITH_DECADES and decades:
                 tolerance = int(coarsened(tolerance, decades))

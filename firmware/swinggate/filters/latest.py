@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from swinggate.core.block import Block
 
 # One signal. The plan gives the first five.
-_SOURCE = const(0)  # its block's place in `blocks`
-_POINT = const(1)
-_COPY = const(2)
-_AGE_ERA = const(3)
-_AGE_TICK = const(4)
+SOURCE = const(0)  # its block's place in `blocks`
+POINT = const(1)
+COPY = const(2)
+AGE_ERA = const(3)
+AGE_TICK = const(4)
 _VALUE = const(5)
 _FLAGS = const(6)
 _STALE_ERA = const(7)  # it is stale after this
@@ -35,20 +35,20 @@ def _exchange(rows: ptr32, held: ptr32, end: int, source: int, only_with_news: i
         idle = only_with_news
         entry = 0
         while entry < end:
-            if held[entry + _SOURCE] == source:
-                point = at + held[entry + _POINT]
+            if held[entry + SOURCE] == source:
+                point = at + held[entry + POINT]
                 if (rows[point + 1] & ABSENT) == 0:
                     idle = 0
                     held[entry + _VALUE] = rows[point]
                     held[entry + _FLAGS] = rows[point + 1]
-                    stale = tick + held[entry + _AGE_TICK]
-                    held[entry + _STALE_ERA] = era + held[entry + _AGE_ERA] + (stale >> TICK_BITS)
+                    stale = tick + held[entry + AGE_TICK]
+                    held[entry + _STALE_ERA] = era + held[entry + AGE_ERA] + (stale >> TICK_BITS)
                     held[entry + _STALE_TICK] = stale & TICK_MASK
             entry += HELD
         if source == 0 and (rows[at + POINTS + 1] & NO_READING) == 0:
             entry = 0
             while entry < end:
-                point = at + held[entry + _COPY]
+                point = at + held[entry + COPY]
                 stale = held[entry + _STALE_ERA]
                 if idle:
                     rows[point + 1] = ABSENT

@@ -14,33 +14,33 @@ if TYPE_CHECKING:
     from swinggate.core.block import Block
 
 # One check. Each limit is a rank and a stored value.
-_POINT = const(0)
-_LOW_RANK = const(1)
-_LOW = const(2)
-_HIGH_RANK = const(3)
-_HIGH = const(4)
-_CHECK = const(5)
+POINT = const(0)
+LOW_RANK = const(1)
+LOW = const(2)
+HIGH_RANK = const(3)
+HIGH = const(4)
+CHECK = const(5)
 
 
 @micropython.viper
 def _flag(rows: ptr32, checks: ptr32, end: int, under: int, over: int) -> int:
     flagged = check = 0
     while check < end:
-        at = rows[FIRST] + checks[check + _POINT]
+        at = rows[FIRST] + checks[check + POINT]
         while at < rows[STOP]:
             if (rows[at + 1] & (BAD | ABSENT)) == 0:
                 value = rows[at]
                 rank = (rows[at + 1] & DECADES) * (value >> 31 | 1)
                 flags = 0
-                if rank < checks[check + _LOW_RANK] + int(value < checks[check + _LOW]):
+                if rank < checks[check + LOW_RANK] + int(value < checks[check + LOW]):
                     flags = under
-                elif rank > checks[check + _HIGH_RANK] - int(value > checks[check + _HIGH]):
+                elif rank > checks[check + HIGH_RANK] - int(value > checks[check + HIGH]):
                     flags = over
                 if flags:
                     rows[at + 1] = (rows[at + 1] & (-1 - DECADES) if flags & BAD else rows[at + 1]) | flags
                     flagged += 1
             at += rows[WIDTH]
-        check += _CHECK
+        check += CHECK
     return flagged
 
 

@@ -20,21 +20,23 @@ if TYPE_CHECKING:
     from swinggate.core.block import Block
 
 # The state: the counters,
-_REANCHORED = const(0)
-_UNTIMED = const(1)
+REANCHORED = const(0)
+UNTIMED = const(1)
+COUNTERS = const(2)
 # the settings, in which so many steps of the point are so many ticks,
-_POINT = const(2)
-_STEPS = const(3)
-_TICKS = const(4)
-_WRAP_HIGH = const(5)  # in steps, as 16 low bits and the rest, since it may be 2**32
-_WRAP_LOW = const(6)
-_SKEW = const(7)
+POINT = const(2)
+STEPS = const(3)
+TICKS = const(4)
+WRAP_HIGH = const(5)  # in steps, as 16 low bits and the rest, since it may be 2**32
+WRAP_LOW = const(6)
+SKEW = const(7)
+SETTINGS_END = const(8)
 # and the last reading that had a clock.
 _ANCHORED = const(8)
 _VALUE = const(9)
 _ERA = const(10)
 _TICK = const(11)
-_SPARE = const(12)  # of a tick, in 1/_STEPS
+_SPARE = const(12)  # of a tick, in 1/STEPS
 _STATE = const(13)
 
 
@@ -42,7 +44,7 @@ _STATE = const(13)
 def _retime(state: ptr32, rows: ptr32) -> None:
     at = rows[FIRST]
     while at < rows[STOP]:
-        point = at + state[_POINT]
+        point = at + state[POINT]
         flags = 0
         if rows[at + POINTS + 1] & NO_READING:
             # A gap must not come before the reading that it follows.
@@ -51,33 +53,33 @@ def _retime(state: ptr32, rows: ptr32) -> None:
                 rows[at + TICK] = (state[_TICK] + 1) & TICK_MASK
         elif rows[point + 1] & (BAD | ABSENT | DECADES):  # coarser steps would spoil the times
             flags = BAD_TIME
-            state[_UNTIMED] = (state[_UNTIMED] + 1) & SMALL
+            state[UNTIMED] = (state[UNTIMED] + 1) & SMALL
         else:
             high = (rows[point] >> 16) - (state[_VALUE] >> 16)
             low = (rows[point] & 0xFFFF) - (state[_VALUE] & 0xFFFF)
             if rows[point] < state[_VALUE]:
-                high += state[_WRAP_HIGH]
-                low += state[_WRAP_LOW]
+                high += state[WRAP_HIGH]
+                low += state[WRAP_LOW]
             high += low >> 16
             follows = 0
             if state[_ANCHORED] and 0 <= high < 1 << 14:
                 steps = (high << 16) | (low & 0xFFFF)
-                whole = steps // state[_STEPS]
-                if whole < TICK_MASK // state[_TICKS]:
-                    part = (steps - whole * state[_STEPS]) * state[_TICKS] + state[_SPARE]
-                    tick = state[_TICK] + whole * state[_TICKS] + part // state[_STEPS]
+                whole = steps // state[STEPS]
+                if whole < TICK_MASK // state[TICKS]:
+                    part = (steps - whole * state[STEPS]) * state[TICKS] + state[_SPARE]
+                    tick = state[_TICK] + whole * state[TICKS] + part // state[STEPS]
                     era = state[_ERA] + (tick >> TICK_BITS)
                     tick &= TICK_MASK
                     skew = int(elapsed(era, tick, rows[at + ERA], rows[at + TICK]))
-                    if 0 - state[_SKEW] <= skew <= state[_SKEW]:
+                    if 0 - state[SKEW] <= skew <= state[SKEW]:
                         follows = 1
-                        state[_SPARE] = part % state[_STEPS]
+                        state[_SPARE] = part % state[STEPS]
                         rows[at + ERA] = era
                         rows[at + TICK] = tick
             if follows == 0:
                 if state[_ANCHORED]:
                     flags = SUSPECT_TIME
-                    state[_REANCHORED] = (state[_REANCHORED] + 1) & SMALL
+                    state[REANCHORED] = (state[REANCHORED] + 1) & SMALL
                 state[_ANCHORED] = 1
                 state[_SPARE] = 0
             state[_VALUE] = rows[point]
@@ -92,10 +94,10 @@ def _retime(state: ptr32, rows: ptr32) -> None:
 
 class SensorClock(Adapter):
     def __init__(self, settings: list[int]) -> None:
-        super().__init__(2)
+        super().__init__(COUNTERS)
         self.counters = words(_STATE)
         for at, word in enumerate(settings):
-            self.counters[_POINT + at] = word
+            self.counters[COUNTERS + at] = word
 
     def process(self, block: Block) -> None:
         _retime(self.counters, block.rows)

@@ -17,17 +17,17 @@ if TYPE_CHECKING:
 
 # A scale turns a point's sum of conversions into its stored value. The gain is WHOLE + (HIGH + LOW / 4096) / 4096
 # and the offset BASE + PART / 4096, so that sums below 2**18 keep every product in 32 bits.
-_POINT = const(0)  # its place in a row
-_WHOLE = const(1)
-_HIGH = const(2)
-_LOW = const(3)
-_BASE = const(4)
-_PART = const(5)
-_UNDER = const(6)  # a sum below this gets the flags that follow
-_UNDER_FLAGS = const(7)
-_OVER = const(8)
-_OVER_FLAGS = const(9)
-_SCALE = const(10)
+POINT = const(0)  # its place in a row
+WHOLE = const(1)
+HIGH = const(2)
+LOW = const(3)
+BASE = const(4)
+PART = const(5)
+UNDER = const(6)  # a sum below this gets the flags that follow
+UNDER_FLAGS = const(7)
+OVER = const(8)
+OVER_FLAGS = const(9)
+SCALE_WORDS = const(10)
 FRACTION_BITS = const(12)
 
 _MISSED_SAMPLES = const(0)
@@ -38,18 +38,18 @@ def scale_rows(rows: ptr32, scales: ptr32, first: int, end: int) -> None:
     """Applies the scales, which are `end` words, to the rows from `first` on."""
     scale = 0
     while scale < end:
-        at = first + scales[scale + _POINT]
+        at = first + scales[scale + POINT]
         while at < rows[FILLED]:
             total = rows[at]
-            part = total * scales[scale + _HIGH] + (total * scales[scale + _LOW] >> FRACTION_BITS)
-            part = (part + scales[scale + _PART]) >> FRACTION_BITS
-            rows[at] = total * scales[scale + _WHOLE] + scales[scale + _BASE] + part
-            if total < scales[scale + _UNDER]:
-                rows[at + 1] = scales[scale + _UNDER_FLAGS]
-            if total > scales[scale + _OVER]:
-                rows[at + 1] = scales[scale + _OVER_FLAGS]
+            part = total * scales[scale + HIGH] + (total * scales[scale + LOW] >> FRACTION_BITS)
+            part = (part + scales[scale + PART]) >> FRACTION_BITS
+            rows[at] = total * scales[scale + WHOLE] + scales[scale + BASE] + part
+            if total < scales[scale + UNDER]:
+                rows[at + 1] = scales[scale + UNDER_FLAGS]
+            if total > scales[scale + OVER]:
+                rows[at + 1] = scales[scale + OVER_FLAGS]
             at += rows[WIDTH]
-        scale += _SCALE
+        scale += SCALE_WORDS
 
 
 class Adc(Adapter):

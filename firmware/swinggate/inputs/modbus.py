@@ -22,7 +22,7 @@ from swinggate.inputs.packed import unpack
 from swinggate.inputs.records import BEGINS
 from swinggate.maths.integers import copy_words, words
 from swinggate.quality import BAD, MISSED, SILENT
-from swinggate.shim import const, micropython, ptr8, ptr32, start_up
+from swinggate.shim import const, micropython, ptr8, start_up
 
 if TYPE_CHECKING:
     from swinggate.core.block import Block
@@ -38,10 +38,18 @@ _HEAD = const(3)  # of a reply: the address, the function and the count of bytes
 
 _DIGITS = b"0123456789abcdef"
 
-_REJECTED = const(0)  # counters
-_TIMEOUTS = const(1)
-_EXCEPTIONS = const(2)
-_LATE = const(3)
+REJECTED = const(0)  # counters
+TIMEOUTS = const(1)
+EXCEPTIONS = const(2)
+LATE = const(3)
+COUNTERS = const(4)
+
+# A request.
+FRAME = const(0)
+REPLY_LENGTH = const(1)
+REPLY_MS = const(2)
+FORMATS = const(3)  # of its points
+REQUEST_PARTS = const(4)
 
 
 @micropython.viper
@@ -76,15 +84,12 @@ def _find_frame(heard: ptr8, at: int, had: int, full: int) -> int:
 
 
 class Slave:
-    def __init__(self, block: Block, period: int, requests: list[tuple[bytes, int, int, ptr32]], fence: bytes) -> None:
-        """A request is its frame, its reply's length in bytes and in ms, and its points' formats.
-
-        `fence` is empty if the polls use every function.
-        """
+    def __init__(self, block: Block, period: int, requests: list[tuple[Any, ...]], fence: bytes) -> None:
+        """`fence` is empty if the polls use every function."""
         self.block = block
         self.requests = requests
         self.fence = fence
-        self.address = requests[0][0][0]
+        self.address = requests[0][FRAME][0]
         self.label = b"slave %d: " % self.address
         self.draft = words(block.rows[WIDTH])
         self.due = every(period)  # in ms, which suit any tick
@@ -104,7 +109,7 @@ class Modbus(Adapter):
 
         A slow slave's timeout may grow to `longest`.
         """
-        super().__init__(4)
+        super().__init__(COUNTERS)
         self.hardware = hardware
         self.slaves = slaves
         self.pause = pause
@@ -143,7 +148,7 @@ class Modbus(Adapter):
         waited = self._age(self.since)
         slave = self.slave
         if slave and self.listening:
-            if waited > self.timeout + slave.stretch + (slave.requests[self.request][2] if self.had else 0):
+            if waited > self.timeout + slave.stretch + (slave.requests[self.request][REPLY_MS] if self.had else 0):
                 self._time_out(slave)
         elif waited >= self.wait:
             slave = slave or self._choose()
@@ -204,7 +209,7 @@ class Modbus(Adapter):
         missed = self._lateness(chosen) // chosen.due[PERIOD]
         advance(chosen.due, missed + 1)
         if not chosen.patience:
-            self.count(_LATE, missed)
+            self.count(LATE, missed)
         for point in range(POINTS, len(chosen.draft), 2):
             chosen.draft[point] = 0
             chosen.draft[point + 1] = BAD
@@ -220,7 +225,7 @@ class Modbus(Adapter):
         if slave.fencing:
             self.sent = slave.fence
         else:
-            self.sent = slave.requests[self.request if self.in_step else 0][0]
+            self.sent = slave.requests[self.request if self.in_step else 0][FRAME]
             slave.owed += 1
         self._rest(0)
         self._send(self.sent)
@@ -261,7 +266,9 @@ class Modbus(Adapter):
                 return
             slave.owed = 0
         elif awaited and self.in_step:
-            if function != self.sent[1] or (self.heard[at + 1] < 128 and length != slave.requests[self.request][1]):
+            if function != self.sent[1] or (
+                self.heard[at + 1] < 128 and length != slave.requests[self.request][REPLY_LENGTH]
+            ):
                 return
             slave.owed = 0
             self._store(slave, at)
@@ -281,11 +288,11 @@ class Modbus(Adapter):
 
     def _store(self, slave: Slave, at: int) -> None:
         if self.heard[at + 1] > 127:
-            self.count(_EXCEPTIONS)
+            self.count(EXCEPTIONS)
             self._tell(slave, b"exception reply ", at, at + OVERHEAD)
         else:
             slave.draft[BEGINS] = at
-            unpack(self.heard, slave.requests[self.request][3], slave.draft, 0, 1, 1)
+            unpack(self.heard, slave.requests[self.request][FORMATS], slave.draft, 0, 1, 1)
         self.answered = True
         self.retried = False
         self.request += 1
@@ -302,7 +309,7 @@ class Modbus(Adapter):
         known = max(self.sound, REQUEST if self._is_echo(0, min(self.had, REQUEST)) else 0)
         damaged = self.had - known >= _HEAD  # less is a transceiver turning round
         if damaged:
-            self.count(_REJECTED)
+            self.count(REJECTED)
             self._tell(slave, b"damaged reply ", known, self.had)
             if self.in_step and not known and heard[0] == sent[0] and heard[1] == sent[1]:
                 slave.owed = 0  # nothing but its reply starts so
@@ -310,7 +317,7 @@ class Modbus(Adapter):
                 self.retried = True
                 return
         else:
-            self.count(_TIMEOUTS)
+            self.count(TIMEOUTS)
             self._tell(slave, b"no reply. Check it, or raise reply_timeout")
             slave.stretch = 0
         self._finish(slave, MISSED if damaged else SILENT)

@@ -45,8 +45,9 @@ REJECT = const(1)
 IGNORE = const(2)  # sound, but of no interest
 
 # The state. A protocol's own settings follow it.
-_REJECTED = const(0)  # counters
-_OVERRUNS = const(1)
+REJECTED = const(0)  # counters
+OVERRUNS = const(1)
+COUNTERS = const(2)
 AT = const(2)
 FULL = const(3)
 NEXT_ROW = const(4)
@@ -59,7 +60,7 @@ _READ_ERA = const(10)  # when the buffer was filled
 _READ_TICK = const(11)
 _NEWEST = const(12)  # where the byte that came at that time would lie: past FULL, if the UART held more
 _TICK_TIME = const(13)  # both in quarters of a microsecond
-_BYTE_TIME = const(14)
+BYTE_TIME = const(14)
 LONGEST = const(15)
 OWN = const(16)
 
@@ -97,7 +98,7 @@ def _settle(rows: ptr32, to: int, state: ptr32, era: int, tick: int) -> None:
     read_tick = state[_READ_TICK]
     while at < drafted:
         if rows[at + VERDICT] == ACCEPT:
-            age = (newest - rows[at + ENDS]) * state[_BYTE_TIME] // state[_TICK_TIME]
+            age = (newest - rows[at + ENDS]) * state[BYTE_TIME] // state[_TICK_TIME]
             if age >= oldest:
                 age = oldest - 1 if oldest > 0 else 0
             oldest = age
@@ -113,7 +114,7 @@ def _settle(rows: ptr32, to: int, state: ptr32, era: int, tick: int) -> None:
             rows[to + ARRIVED_TICK] = tick
             to += width
         elif rows[at + VERDICT] == REJECT:
-            state[_REJECTED] = (state[_REJECTED] + 1) & SMALL
+            state[REJECTED] = (state[REJECTED] + 1) & SMALL
             state[_NOTE_BEGINS] = rows[at + BEGINS]
             state[_NOTE_ENDS] = rows[at + ENDS]
         at += width
@@ -127,8 +128,8 @@ class RecordInput(Adapter):
     notes_in_hex = 0
 
     def __init__(self, hardware: Hardware, block: Block, settings: list[int]) -> None:
-        """`settings` are the state from _BYTE_TIME on."""
-        super().__init__(2)
+        """`settings` are the state from BYTE_TIME on."""
+        super().__init__(COUNTERS)
         self.hardware = hardware
         self.block = block
         self.counters = self.state = array("i", [0] * _TICK_TIME + [4 * hardware.clock.tick_us] + settings)
@@ -187,7 +188,7 @@ class RecordInput(Adapter):
         block = self.block
         clock = self.hardware.clock
         if (self._overran() or waiting >= self.brim) and not self.discarding:
-            self.count(_OVERRUNS)
+            self.count(OVERRUNS)
             block.add_gap(clock.era, clock.tick, MISSED)
             self._mark(clock.era, clock.tick)
             self._forget()

@@ -40,12 +40,13 @@ if TYPE_CHECKING:
 _LINES_A_PASS = const(8)
 
 # A channel. For a report, its value is described as that of its categories.
-_NAME = const(0)
-_LABELS = const(1)
-_BIAS_SIGN = const(2)
-_SCALES = const(3)  # by the door's level, then for steps with no grid; none for a label
-_TOTAL_SCALE = const(4)
-_AMOUNT_SCALE = const(5)
+NAME = const(0)
+LABELS = const(1)
+BIAS_SIGN = const(2)
+SCALES = const(3)  # by the door's level, then for steps with no grid; none for a label
+TOTAL_SCALE = const(4)
+AMOUNT_SCALE = const(5)
+CHANNEL_PARTS = const(6)
 
 # A format: what stands before each field, and at the end.
 _TIME = const(0)
@@ -138,25 +139,25 @@ class Text(Adapter):
 
     def _point(self, channel: Any, records: ptr32, at: int) -> None:
         flags = records[at + FLAGS]
-        self._begin(records[at + POINT_ERA], records, at + POINT_TICK, channel[_NAME])
+        self._begin(records[at + POINT_ERA], records, at + POINT_TICK, channel[NAME])
         self._put(self.format[_VALUE])
         if flags & BAD:
             self._put(self.format[_NO_VALUE])
-        elif channel[_LABELS]:
-            labels, index = channel[_LABELS], records[at + VALUE]
+        elif channel[LABELS]:
+            labels, index = channel[LABELS], records[at + VALUE]
             self._put(b'"')
             self._field(labels.text, labels.start(index), labels.start(index + 1))
             self._put(b'"')
         else:
             # Decades lie above the level, so they choose the last.
-            scale = channel[_SCALES][min(flags >> LEVEL_SHIFT, len(channel[_SCALES]) - 1)]
-            self._number(scale, channel[_BIAS_SIGN], records, at + VALUE, flags >> DECADE_SHIFT)
+            scale = channel[SCALES][min(flags >> LEVEL_SHIFT, len(channel[SCALES]) - 1)]
+            self._number(scale, channel[BIAS_SIGN], records, at + VALUE, flags >> DECADE_SHIFT)
         self._finish(flags & (REPORT - 1))
 
     def _entry(self, channel: Any, records: ptr32, report: int, at: int) -> None:
-        self._begin(records[report + POINT_ERA], records, report + POINT_TICK, channel[_NAME])
+        self._begin(records[report + POINT_ERA], records, report + POINT_TICK, channel[NAME])
         self._put(b".")
-        kind, labels = records[at + ENTRY_KIND], channel[_LABELS]
+        kind, labels = records[at + ENTRY_KIND], channel[LABELS]
         if kind != CATEGORY:
             self._put(RESERVED[kind])
         elif labels:
@@ -164,12 +165,12 @@ class Text(Adapter):
             if looks_reserved(labels.text, start, stop):
                 self._put(b"\\\\" if self.is_json else b"\\")
             self.at = escaped(self.line, self.at, labels.text, start, name_end(labels.text, start, stop), self.is_json)
-        elif channel[_SCALES]:
-            self._number(channel[_SCALES][0], channel[_BIAS_SIGN], records, at + ENTRY_KEY)
+        elif channel[SCALES]:
+            self._number(channel[SCALES][0], channel[BIAS_SIGN], records, at + ENTRY_KEY)
         else:
             self._put(b"true" if records[at + ENTRY_KEY] else b"false")
         self._put(self.format[_VALUE])
-        self._number(channel[_TOTAL_SCALE if kind == TOTAL else _AMOUNT_SCALE], 0, records, at + VALUE)
+        self._number(channel[TOTAL_SCALE if kind == TOTAL else AMOUNT_SCALE], 0, records, at + VALUE)
         self._finish(0)
 
     def _begin(self, era: int, source: ptr32, tick_at: int, name: Any) -> None:

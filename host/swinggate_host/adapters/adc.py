@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from swinggate.inputs.adc import FRACTION_BITS
+from swinggate.inputs import adc as firmware
 from swinggate.maths.integers import SMALL
 from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
 from swinggate_common.units import format_number, power_of_ten_within
@@ -13,6 +13,7 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call, Words
 from swinggate_host.model.parts import Asset
 from swinggate_host.model.settings import Input, Number, Period, Point, Positive
+from swinggate_host.model.slots import in_slots
 
 COUNTS = 4096
 USUAL_REFERENCE = Fraction(33, 10)
@@ -122,10 +123,15 @@ class _Channel:
             raise builder.error(self.key, f"{problem}. Set a coarser `resolution`.")
         if is_raw and gain == 1:
             return []
-        one = 1 << FRACTION_BITS
+        one = 1 << firmware.FRACTION_BITS
         whole, fraction = divmod(round(gain * one * one), one * one)
-        rounding = divmod(round((offset + Fraction(1, 2)) * one), one)
-        return [signal.at, whole, *divmod(fraction, one), *rounding, *self._limits(is_raw)]
+        scale = {firmware.POINT: signal.at, firmware.WHOLE: whole}
+        scale[firmware.HIGH], scale[firmware.LOW] = divmod(fraction, one)
+        scale[firmware.BASE], scale[firmware.PART] = divmod(round((offset + Fraction(1, 2)) * one), one)
+        under, over = self._limits(is_raw)
+        scale[firmware.UNDER], scale[firmware.UNDER_FLAGS] = under
+        scale[firmware.OVER], scale[firmware.OVER_FLAGS] = over
+        return in_slots(scale, firmware.SCALE_WORDS)
 
     def _line(self) -> tuple[Fraction, Fraction]:
         if not self.point.calibration:
@@ -136,12 +142,12 @@ class _Channel:
         slope = (at_second - at_first) / (second - first)
         return slope * self.step, at_first - slope * first
 
-    def _limits(self, is_raw: bool) -> list[int]:
+    def _limits(self, is_raw: bool) -> tuple[tuple[int, int], tuple[int, int]]:
         """The least and the greatest good sum, each with the flags for those beyond it."""
         if is_raw:
-            return [0, 0, self.largest_sum, 0]
+            return (0, 0), (self.largest_sum, 0)
         if not self.point.shunt:
-            return [self.least, UNDER_RANGE, self.most, OVER_RANGE]
+            return (self.least, UNDER_RANGE), (self.most, OVER_RANGE)
         broken, full = LOOP_BROKEN / self.step, LOOP_FULL / self.step
         if broken <= self.least or full > self.most:
             ohms = self.point.shunt
@@ -150,4 +156,4 @@ class _Channel:
             raise self.builder.error(f"{self.key}.shunt", f"{problem}. Use {fitting}.")
         # An ESP32 still rises a little past its linear range. An RP2 at its limit could be seeing any current.
         ceiling = self.most * LOOP_FAULT // LOOP_FULL if self.in_millivolts else self.most
-        return [ceil(broken), BAD | UNDER_RANGE, min(floor(LOOP_FAULT / self.step), ceiling), BAD | OVER_RANGE]
+        return (ceil(broken), BAD | UNDER_RANGE), (min(floor(LOOP_FAULT / self.step), ceiling), BAD | OVER_RANGE)

@@ -7,13 +7,15 @@ from typing import Literal
 
 from swinggate import quality
 from swinggate.core.clock import TICK_MASK
-from swinggate.filters.flatline import CHECK
+from swinggate.filters import flatline
+from swinggate.filters import range as ranges
 from swinggate.maths.decades import DECADE, multiplier
 from swinggate_common.units import format_number
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call, Words
 from swinggate_host.model.parts import HIGHEST, LOWEST, Signal
 from swinggate_host.model.settings import Number, Period, Selecting
+from swinggate_host.model.slots import in_slots, zeroed
 
 RANGE_FLAGS = {
     "bad": (quality.BAD | quality.UNDER_RANGE, quality.BAD | quality.OVER_RANGE),
@@ -56,7 +58,10 @@ class Range(Selecting):
         if low > most or high < least:
             problem = f"{signal.name!r} cannot reach this range in steps of {format_number(signal.resolution)}"
             raise builder.error("min" if low > most else "max", f"{problem}. Give it a coarser `resolution`.")
-        return [signal.at, *_ranked(max(low, least), ceil), *_ranked(min(high, most), floor)]
+        check = {ranges.POINT: signal.at}
+        check[ranges.LOW_RANK], check[ranges.LOW] = _ranked(max(low, least), ceil)
+        check[ranges.HIGH_RANK], check[ranges.HIGH] = _ranked(min(high, most), floor)
+        return in_slots(check, ranges.CHECK)
 
 
 def _ranked(steps: int, rounded: Callable[[Fraction], int]) -> tuple[int, int]:
@@ -98,4 +103,4 @@ class Flatline(Selecting):
         steps = self.tolerance // signal.resolution
         if steps >= TICK_MASK:
             raise builder.error("tolerance", f"it is too many steps of {signal.name!r}. Lower it.")
-        return [signal.at, steps] + [0] * (CHECK - 2)
+        return in_slots(zeroed(flatline.CHECK) | {flatline.POINT: signal.at, flatline.TOLERANCE: steps}, flatline.CHECK)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from swinggate.inputs import modbus
 from swinggate.inputs.modbus import OVERHEAD, REQUEST
 from swinggate_common.units import format_duration
 from swinggate_host.adapters.packed import Order, PackedPoint, packed_formats
@@ -14,6 +15,7 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call
 from swinggate_host.model.parts import Asset
 from swinggate_host.model.settings import Duration, Period, Settings
+from swinggate_host.model.slots import in_slots
 
 DATA_AT = 3  # in a reply
 MOST_REGISTERS = 125  # in a request
@@ -23,6 +25,12 @@ LONGEST_PERIOD = Fraction(86400)
 LONGEST_WAIT = Fraction(10)
 LONGEST_UNASKED_WAIT = Fraction(2)  # for a slow slave, when `reply_timeout` is not given
 NOISE_ROOM = 16  # bytes
+COUNTERS = {
+    modbus.REJECTED: "rejected",
+    modbus.TIMEOUTS: "timeouts",
+    modbus.EXCEPTIONS: "exceptions",
+    modbus.LATE: "missed polls",
+}
 RING = 512
 
 
@@ -112,15 +120,7 @@ class Modbus(UartInput):
             period = self._period(builder, name, slave)
             asset = builder.add_asset(name, period)
             requests = _plan_requests(builder, asset, slave)
-            rows = [
-                (
-                    each.frame(slave.id),
-                    each.reply_length,
-                    _timer(each.reply_length * self.byte_time),
-                    packed_formats(each.formats),
-                )
-                for each in requests
-            ]
+            rows = [self._for_board(request, slave.id) for request in requests]
             assets.append(asset)
             fence = self._fence(slave.id, requests[0].first)
             slaves.append(Call("swinggate.inputs.modbus.Slave", asset, int(1000 * period), rows, fence))
@@ -139,13 +139,22 @@ class Modbus(UartInput):
         planned = builder.add_adapter(
             Call("swinggate.inputs.modbus.Modbus", HARDWARE, slaves, pause, timeout, longest, room),
             produces=assets,
-            counters=["rejected", "timeouts", "exceptions", "missed polls"],
+            counters=in_slots(COUNTERS, modbus.COUNTERS),
             heap=uart_heap(RING),
         )
         port = self.claim_port(builder)
         if self.direction is not None:
             builder.pins.claim_pin(builder.where("direction"), self.direction, output=True)
         planned.setup.append(("connect", (port, self.port_options(RING), self.direction)))
+
+    def _for_board(self, request: Request, device: int) -> tuple[object, ...]:
+        parts = {
+            modbus.FRAME: request.frame(device),
+            modbus.REPLY_LENGTH: request.reply_length,
+            modbus.REPLY_MS: _timer(request.reply_length * self.byte_time),
+            modbus.FORMATS: packed_formats(request.formats),
+        }
+        return tuple(in_slots(parts, modbus.REQUEST_PARTS))
 
     def _fence(self, device: int, address: int) -> bytes:
         """A read whose reply cannot be taken for any poll's, nor any poll's for it."""

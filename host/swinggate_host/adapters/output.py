@@ -4,10 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from swinggate.actions.forward import COLUMN_WORDS, OUT_CHANNEL, POINT
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call, Name, Words
 from swinggate_host.model.parts import PlannedChannel, Signal
 from swinggate_host.model.settings import Grouping, by_asset
+from swinggate_host.model.slots import in_slots
 
 UART_BURST = 128  # bytes; half the UART's transmit buffer
 
@@ -30,7 +32,8 @@ class Output(Grouping):
 
         for asset, points in by_asset([signal for signal in signals if not channel_of(signal)]).items():
             channels = [builder.add_channel(signal) for signal in points]
-            columns = Words([word for channel in channels for word in (channel.signals[0].at, channel.number)])
+            entries = [{POINT: channel.signals[0].at, OUT_CHANNEL: channel.number} for channel in channels]
+            columns = Words([word for entry in entries for word in in_slots(entry, COLUMN_WORDS)])
             forward = builder.add_adapter(
                 Call("swinggate.actions.forward.Forward", columns), reads=points, knows_decades=True
             )

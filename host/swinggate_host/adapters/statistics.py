@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from swinggate.actions import statistics
 from swinggate.core.clock import TICK_MASK
 from swinggate.maths.decades import WIDEST
 from swinggate.maths.integers import SMALL
@@ -14,8 +15,10 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call
 from swinggate_host.model.parts import HIGHEST, LOWEST, Asset, Signal
 from swinggate_host.model.settings import Duration, Grouping, Period, Positive, Texts, by_asset
+from swinggate_host.model.slots import in_slots
 
 Statistic = Literal["mean", "min", "max", "rms", "peak"]
+COUNTERS = {statistics.WINDOWS: "windows", statistics.OUT_OF_ORDER: "readings out of order"}
 USUAL_WINDOW = Fraction(1)
 LARGEST_BIAS = 1 << 47  # so that roots and products fit the accumulator
 
@@ -70,7 +73,14 @@ class Statistics(Grouping):
             copy = _add_like(builder, results, signal, signal.point, step=signal.step, wrap=signal.wrap)
             _range_alike(builder, signal, copy)
             columns.append([signal.at, copy.at, copy.at + 2, 1, copy.at])
-        settings = [length, self.count or SMALL, lag, asset.period or 1, min(period, TICK_MASK)]
+        window = {
+            statistics.LENGTH: length,
+            statistics.SIZE: self.count or SMALL,
+            statistics.LAG: lag,
+            statistics.PERIOD: asset.period or 1,
+            statistics.LONGEST_MISS: min(period, TICK_MASK),
+        }
+        settings = in_slots(window, statistics.SETTINGS_END, statistics.COUNTERS)
         ranging = [number for number, signal in enumerate(signals) if signal.auto_range]
         summaries = Call("swinggate.actions.summaries.Summaries", columns, moments, ranging)
         places = [signal.at for signal in (*signals, *carried)]
@@ -78,7 +88,7 @@ class Statistics(Grouping):
             Call("swinggate.actions.statistics.Statistics", settings, places, summaries, results),
             reads=[*signals, *carried],
             produces=[results],
-            counters=["windows", "readings out of order"],
+            counters=in_slots(COUNTERS, statistics.COUNTERS),
             knows_decades=True,
         )
 

@@ -1,6 +1,6 @@
 import json
 from fractions import Fraction
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -8,6 +8,7 @@ from swinggate import quality
 from swinggate.core.clock import TICK_BITS
 from swinggate.core.labels import LONGEST_LABEL
 from swinggate.maths.decades import MOST_DECADES
+from swinggate.outputs import text
 from swinggate.outputs.queue import PREFIX
 from swinggate.outputs.spelling import MOST_DIGITS
 from swinggate_common.units import format_number
@@ -17,6 +18,7 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call, Name
 from swinggate_host.model.parts import LabelTable, PlannedChannel, PlannedOutput
 from swinggate_host.model.settings import Size
+from swinggate_host.model.slots import in_slots
 
 FLAG_NAMES = tuple(
     name.lower().encode()
@@ -49,7 +51,8 @@ class TextOutput(SerialOutput):
             channel: len(json.dumps(channel.description.name)) + _label_bytes(_table(builder, channel))
             for channel in channels
         }
-        digits = max(len(scale) for each in spellings.values() for scale in (count, *each[3], *each[4:])) // 3
+        scales = [(*each[text.SCALES], each[text.TOTAL_SCALE], each[text.AMOUNT_SCALE]) for each in spellings.values()]
+        digits = max(len(scale) for own in scales for scale in (count, *own)) // 3
         # There is room for a notice of dropped lines too, which is sent with the line after it.
         fields = 2 * (len(time) // 3 + 2) + 3 * (digits + 2) + MOST_DECADES + len(b"|".join(FLAG_NAMES))
         longest = 2 * PUNCTUATION["jsonl"] + fields + max(texts.values()) + USUAL_FIELDS
@@ -75,9 +78,7 @@ def _label_bytes(table: LabelTable | None) -> int:
     return ESCAPED * min(LONGEST_LABEL, table.text_size) if table else 0
 
 
-def _channel(
-    builder: Builder, channel: PlannedChannel
-) -> tuple[bytes, LabelTable | None, int, tuple[bytes, ...], bytes, bytes]:
+def _channel(builder: Builder, channel: PlannedChannel) -> tuple[Any, ...]:
     description, table = channel.description, _table(builder, channel)
     scales = tuple(
         _scale(builder, Fraction(description.resolution), abs(description.bias), 1, grid)
@@ -88,7 +89,15 @@ def _channel(
     if description.kind == "report":
         total = _scale(builder, Fraction(description.total_resolution))
         amount = _scale(builder, Fraction(1, 100)) if description.percentage else total
-    return description.name.encode(), table, -1 if description.bias < 0 else 1, scales, total, amount
+    parts = {
+        text.NAME: description.name.encode(),
+        text.LABELS: table,
+        text.BIAS_SIGN: -1 if description.bias < 0 else 1,
+        text.SCALES: scales,
+        text.TOTAL_SCALE: total,
+        text.AMOUNT_SCALE: amount,
+    }
+    return tuple(in_slots(parts, text.CHANNEL_PARTS))
 
 
 def _scale(builder: Builder, step: Fraction, top_steps: int = 0, most_tops: int = 0, grid: int = 1) -> bytes:

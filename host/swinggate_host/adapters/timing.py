@@ -5,13 +5,16 @@ from math import ceil
 from typing import Literal
 
 from swinggate.core.clock import TICK_MASK
+from swinggate.filters import sensor_clock
 from swinggate_common.units import describe_duration, format_number, power_of_ten_within
 from swinggate_host.model.builder import DEFAULT_RESOLUTION, Builder
 from swinggate_host.model.code import Call
 from swinggate_host.model.parts import Signal
 from swinggate_host.model.selectors import find_signal
 from swinggate_host.model.settings import AdapterSettings, Offset, Period, Positive, Selecting, Text, by_asset
+from swinggate_host.model.slots import in_slots
 
+COUNTERS = {sensor_clock.REANCHORED: "anchored anew", sensor_clock.UNTIMED: "without a clock"}
 LONG_ENOUGH = 365 * 86400  # seconds that a clock without a wrap should be able to count
 
 
@@ -60,12 +63,20 @@ class TimeFromPoint(AdapterSettings):
         else:
             self._check_steps(builder, signal, ticks, wrap)
         skew = builder.ticks(ceil(self.max_skew / builder.tick) * builder.tick, "max_skew")
-        settings = [signal.at, ticks.denominator, ticks.numerator, int(wrap) >> 16, int(wrap) & 0xFFFF, skew]
+        settings = {
+            sensor_clock.POINT: signal.at,
+            sensor_clock.STEPS: ticks.denominator,
+            sensor_clock.TICKS: ticks.numerator,
+            sensor_clock.WRAP_HIGH: int(wrap) >> 16,
+            sensor_clock.WRAP_LOW: int(wrap) & 0xFFFF,
+            sensor_clock.SKEW: skew,
+        }
+        words = in_slots(settings, sensor_clock.SETTINGS_END, sensor_clock.COUNTERS)
         builder.add_adapter(
-            Call("swinggate.filters.sensor_clock.SensorClock", settings),
+            Call("swinggate.filters.sensor_clock.SensorClock", words),
             reads=[signal],
             rewrites=signal.asset.signals,
-            counters=["anchored anew", "without a clock"],
+            counters=in_slots(COUNTERS, sensor_clock.COUNTERS),
             knows_decades=True,
         )
 

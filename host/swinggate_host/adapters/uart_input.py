@@ -5,11 +5,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from swinggate.inputs import records
 from swinggate_common.errors import UserError
 from swinggate_host.model.builder import BATCH, LARGEST_BLOCK, Builder
 from swinggate_host.model.code import HARDWARE, Call
 from swinggate_host.model.parts import Asset
 from swinggate_host.model.settings import Input, Period
+from swinggate_host.model.slots import in_slots
 
 Pin = Annotated[int, Field(ge=0)]
 MOST_BYTES = 2048  # of a record
@@ -104,7 +106,7 @@ class RecordInput(UartInput):
         planned = builder.add_adapter(
             Call(f"swinggate.inputs.{reader}", HARDWARE, asset, state, *arguments),
             produces=[asset],
-            counters=["rejected", "overruns"],
+            counters=in_slots({records.REJECTED: "rejected", records.OVERRUNS: "overruns"}, records.COUNTERS),
             heap=uart_heap(ring),
         )
         registers = STATUS_REGISTERS.get(builder.board.chip)

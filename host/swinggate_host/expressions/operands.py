@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
-from swinggate.filters.latest import HELD
+from swinggate.filters import latest as slots
 from swinggate_common.errors import suggest
 from swinggate_host.model.builder import MOST_ERAS, Builder
 from swinggate_host.model.code import Call, Name, Words
 from swinggate_host.model.parts import HIDDEN, Asset, Signal
 from swinggate_host.model.selectors import Unmatched, find_signal
 from swinggate_host.model.settings import AdapterSettings, Period, Text
+from swinggate_host.model.slots import in_slots, zeroed
 
 PERIODS_FRESH = 3
 LEAST_FRESH = Fraction(1)  # seconds
@@ -90,8 +91,9 @@ class Evaluating(AdapterSettings):
         for signal in held:
             place = builder.add_signal(asset, spare_point(asset), hidden=True)
             copies[signal] = replace(signal, asset=asset, at=place.at)
-            entry = [blocks.index(signal.asset), signal.at, place.at, *self._age(builder, signal)]
-            words += entry + [0] * (HELD - len(entry))
+            entry = {slots.SOURCE: blocks.index(signal.asset), slots.POINT: signal.at, slots.COPY: place.at}
+            entry[slots.AGE_ERA], entry[slots.AGE_TICK] = self._age(builder, signal)
+            words += in_slots(zeroed(slots.HELD) | entry, slots.HELD)
         needs_news = only_with_news and any(signal.asset is asset for signal in held)
         latest = Call("swinggate.filters.latest.Latest", blocks, Words(words), int(needs_news)) if held else None
         signals = {name: copies.get(signal, signal) for name, signal in found.items()}

@@ -1,13 +1,23 @@
 """Lets the host name what a board knows only by position."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 Value = TypeVar("Value")
 
 
-def in_slots(values: Mapping[int, Value], count: int) -> list[Value]:
-    """The keys are the firmware's own constants for `count` slots. Each must be given."""
-    if values.keys() != set(range(count)):
-        raise ValueError(f"the slots {sorted(values)} are given, but the firmware has {count}")
-    return [values[slot] for slot in range(count)]
+def in_slots(values: Mapping[int, Value], count: int, first: int = 0) -> list[Value]:
+    """The keys are the firmware's own constants for `count` slots. Each from `first` on must be given."""
+    if values.keys() != set(range(first, count)):
+        raise ValueError(f"the slots {sorted(values)} are given, but the firmware has {first} to {count - 1}")
+    return [values[slot] for slot in range(first, count)]
+
+
+def from_slot(first: int, values: Iterable[Value]) -> dict[int, Value]:
+    """For `in_slots`: one setting that takes several."""
+    return dict(enumerate(values, first))
+
+
+def zeroed(count: int) -> dict[int, int]:
+    """For `in_slots`, where the firmware keeps its own state beside the settings."""
+    return dict.fromkeys(range(count), 0)

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from fractions import Fraction
 
+from swinggate.core import named_point
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call
 from swinggate_host.model.parts import Asset, LabelTable, PlannedChannel, Signal
+from swinggate_host.model.slots import in_slots
 
 
 def tick_us(builder: Builder) -> int:
@@ -39,7 +41,14 @@ def channels_of(builder: Builder, channels: list[PlannedChannel]) -> dict[int, t
         if description.kind == "report":
             total = _scale("number", Fraction(description.total_resolution))
             amount = _scale("number", Fraction(1, 100)) if description.percentage else total
-        views[channel.number] = (description.name, scale, description.grids or [1], total, amount)
+        parts = {
+            named_point.NAME: description.name,
+            named_point.SCALE: scale,
+            named_point.GRIDS: description.grids or [1],
+            named_point.TOTAL_SCALE: total,
+            named_point.AMOUNT_SCALE: amount,
+        }
+        views[channel.number] = tuple(in_slots(parts, named_point.CHANNEL_PARTS))
     return views
 
 
