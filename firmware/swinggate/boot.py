@@ -33,7 +33,7 @@ _IS_RP2350 = "RP2350" in sys.implementation._machine
 _RP2_WATCHDOG = 0x400D8000 if _IS_RP2350 else 0x40058000
 
 
-class Board(Hardware):
+class BoardHardware(Hardware):
     settled_heap = 0
 
     def __init__(self) -> None:
@@ -120,7 +120,7 @@ class Supervisor:
             self.trial.be_lenient()
         _test_kernels()
         gc.collect()
-        board = Board()
+        board = BoardHardware()
         self.console = board.console
         gateway: Gateway = plan.build(board)
         plan.build = None

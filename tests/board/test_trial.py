@@ -17,7 +17,7 @@ from swinggate_host.serving import simulated_board
 from swinggate_host.wire.frames import Hello
 from swinggate_sim.board import ESP32, RP2
 from swinggate_sim.board.machine import Reset
-from swinggate_sim.board.time import Time
+from swinggate_sim.board.time import SimulatedTime
 from tests.board.test_boot import GATEWAY, either_chip
 from tests.deploy.boards import with_plugin
 
@@ -89,7 +89,7 @@ def test_a_long_visit_does_not_stop_an_esp32s_clock_and_an_abandoned_one_ends(mo
     board = SimulatedHost(GATEWAY, profile=ESP32).board
     helpers = {}
     with monkeypatch.context() as patch:
-        for name, module in {"machine": board.machine, "time": Time(board)}.items():
+        for name, module in {"machine": board.machine, "time": SimulatedTime(board)}.items():
             patch.setitem(sys.modules, name, module)
         patch.setitem(sys.modules, "sys", SimpleNamespace(platform="esp32"))
         exec(Path(deploy.__file__).with_name("on_board.py").read_text(), helpers)

@@ -11,7 +11,7 @@ from swinggate.quality import ABSENT, BAD
 from swinggate_host.expressions import parse_expression
 from swinggate_host.model.builder import Builder, Target
 from swinggate_host.model.parts import Signal
-from swinggate_host.model.settings import Point
+from swinggate_host.model.settings import PointSettings
 from swinggate_sim.loading import load_plan
 
 
@@ -60,7 +60,7 @@ def compile_expression(text, resolution=None, **points):
     expression = parse_expression(builder, "expression", text)
     facts = points | {name: {} for name in expression.names if name not in points}
     operands = {name: builder.add_signal(asset, name, **each) for name, each in facts.items()}
-    result = expression.add_result(builder, asset, "result", operands, Point(resolution=resolution))
+    result = expression.add_result(builder, asset, "result", operands, PointSettings(resolution=resolution))
     expression.compile(builder, operands, result)
     return Compiled(builder, operands, result)
 

@@ -15,7 +15,7 @@ import polars as pl
 from swinggate_host.cli import main
 from swinggate_host.data import read
 from swinggate_host.forward import forwarder
-from swinggate_host.forward.target import Target
+from swinggate_host.forward.target import ForwardTarget
 from tests.faults.truth import Export, Readout
 
 VIEWS = {
@@ -85,7 +85,7 @@ class Reader:
         return as_rows(read(self.path, **(options | typed)))
 
     def _forward(self):
-        nowhere = Target("mqtt", "recorded", "", 0, "", "", None)
+        nowhere = ForwardTarget("mqtt", "recorded", "", 0, "", "", None)
         with patch.object(forwarder, "sink_for", lambda _: self), forwarder.Forwarder(self.path, nowhere, 0) as sender:
             while sender.send_batch():
                 pass

@@ -216,8 +216,8 @@ class Sum(Plugin):
 """
 ON_A_PICO = """
 import micropython, plan
-from swinggate.boot import Board
-gateway = plan.build(Board())
+from swinggate.boot import BoardHardware
+gateway = plan.build(BoardHardware())
 gateway.router.start()
 def run(until):
     while gateway.clock.ms < until:

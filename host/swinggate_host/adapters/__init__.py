@@ -18,14 +18,14 @@ TYPES = {
         "plugin": "plugin.PluginInput",
     },
     "filter": {
-        "scale": "scale.Scale",
+        "scale": "scale.ScaleFilter",
         "range": "checks.Range",
         "flatline": "checks.Flatline",
         "shift": "timing.Shift",
         "time": "timing.TimeFromPoint",
         "drop": "drop.Drop",
         "compute": "compute.Compute",
-        "label": "label.Label",
+        "label": "label.LabelFilter",
         "plugin": "plugin.PluginFilter",
     },
     "action": {

@@ -12,7 +12,7 @@ from swinggate_host.adapters.adc_rates import check_rate, plan_stream, uses_dma
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call, Words
 from swinggate_host.model.parts import Asset
-from swinggate_host.model.settings import Input, Number, Period, Point, Positive
+from swinggate_host.model.settings import Input, Number, Period, PointSettings, Positive
 from swinggate_host.model.slots import in_slots
 
 COUNTS = 4096
@@ -22,7 +22,7 @@ HURRIED_PERIOD = Fraction(1, 1000)
 Pair = Annotated[list[Number], Field(min_length=2, max_length=2)]
 
 
-class AdcPoint(Point):
+class AdcPoint(PointSettings):
     pin: int
     """Its GPIO number."""
     volts: bool = False
@@ -62,7 +62,7 @@ class Adc(Input):
         pins, scales = [], []
         for name, point in self.points.items():
             builder.pins.claim_adc(builder.where(f"points.{name}.pin"), point.pin)
-            channel = _Channel(builder, self, name)
+            channel = _AnalogPin(builder, self, name)
             pins.append((point.pin, channel.attenuation, channel.in_millivolts))
             scales.append(channel.add_to(asset))
         self.finish_asset(builder, asset, None)
@@ -77,7 +77,7 @@ class Adc(Input):
             check_rate(builder, asset, self.period, self.oversample, by_dma, sum(map(bool, scales)))
 
 
-class _Channel:
+class _AnalogPin:
     """One pin, from the sum of its conversions, through its reading in counts, volts or mA, to its value."""
 
     def __init__(self, builder: Builder, adc: Adc, name: str) -> None:

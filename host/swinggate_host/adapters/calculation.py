@@ -8,10 +8,10 @@ from swinggate_host.expressions import Expression, parse_expression
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.parts import Signal
 from swinggate_host.model.selectors import find_signal
-from swinggate_host.model.settings import Point
+from swinggate_host.model.settings import PointSettings
 
 
-class CalculatedPoint(Point):
+class CalculatedPoint(PointSettings):
     expression: str
     """What it is, from a frame's signals and the points above it."""
 

@@ -4,10 +4,10 @@ from swinggate_host.expressions import parse_expression
 from swinggate_host.expressions.operands import Evaluating
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.parts import HIDDEN
-from swinggate_host.model.settings import Point, Positive, Text
+from swinggate_host.model.settings import PointSettings, Positive, Text
 
 
-class Compute(Evaluating, Point):
+class Compute(Evaluating, PointSettings):
     """Adds a computed point to each reading of an asset."""
 
     type: Literal["compute"]

@@ -15,7 +15,7 @@ from swinggate_host.model.settings import Meta, Text
 MOST_RULES = 32
 
 
-class Label(Evaluating):
+class LabelFilter(Evaluating):
     """Labels each reading of an asset by rules on the latest values of any signals.
 
     The label is missing while any signal in any rule is bad or stale.

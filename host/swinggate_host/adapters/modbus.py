@@ -65,7 +65,7 @@ class Slave(Settings):
 
 
 @dataclass
-class Request:
+class ReadRequest:
     function: int
     first: int
     count: int = 0
@@ -147,7 +147,7 @@ class Modbus(UartInput):
             builder.pins.claim_pin(builder.where("direction"), self.direction, output=True)
         planned.setup.append(("connect", (port, self.port_options(RING), self.direction)))
 
-    def _for_board(self, request: Request, device: int) -> tuple[object, ...]:
+    def _for_board(self, request: ReadRequest, device: int) -> tuple[object, ...]:
         parts = {
             modbus.FRAME: request.frame(device),
             modbus.REPLY_LENGTH: request.reply_length,
@@ -160,7 +160,7 @@ class Modbus(UartInput):
         """A read whose reply cannot be taken for any poll's, nor any poll's for it."""
         used = {point.function for each in self.slaves.values() if each.id == device for point in each.points.values()}
         unused = {1, 2, 3, 4} - used
-        return Request(max(unused), address, 1).frame(device) if unused else b""
+        return ReadRequest(max(unused), address, 1).frame(device) if unused else b""
 
     def _period(self, builder: Builder, name: str, slave: Slave) -> Fraction:
         period = slave.period or self.period
@@ -175,12 +175,12 @@ def _timer(seconds: Fraction) -> int:
     return ceil(1000 * seconds) + 1
 
 
-def _plan_requests(builder: Builder, asset: Asset, slave: Slave) -> list[Request]:
+def _plan_requests(builder: Builder, asset: Asset, slave: Slave) -> list[ReadRequest]:
     """Adds the slave's points, in the file's order, and groups them into as few requests as it allows."""
     table = f"slaves.{asset.name}.points"
     if not slave.points:
         raise builder.error(table, "there are none. Add at least one.")
-    requests: list[Request] = []
+    requests: list[ReadRequest] = []
     request_of = {}
     for name, point in sorted(slave.points.items(), key=lambda item: (item[1].function, item[1].address)):
         stop = point.address + point.count
@@ -193,7 +193,7 @@ def _plan_requests(builder: Builder, asset: Asset, slave: Slave) -> list[Request
             and point.address <= last.first + last.count + slave.max_gap
             and stop - last.first <= (slave.max_count if point.function > 2 else MOST_BITS)
         ):
-            requests.append(last := Request(point.function, point.address))
+            requests.append(last := ReadRequest(point.function, point.address))
         last.count = max(last.count, stop - last.first)
         request_of[name] = last
     for name, point in slave.points.items():

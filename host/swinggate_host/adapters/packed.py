@@ -11,7 +11,7 @@ from swinggate.inputs import packed
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Words
 from swinggate_host.model.parts import Asset, Signal
-from swinggate_host.model.settings import Number, Point, Positive
+from swinggate_host.model.settings import Number, PointSettings, Positive
 
 Order = Literal["big", "little"]
 FieldType = Literal["u8", "i8", "u16", "i16", "u24", "i24", "u32", "i32", "f32"]
@@ -22,7 +22,7 @@ FLOAT_SHIFT = 127 + 23  # a float is its mantissa times 2 ** (exponent - this)
 LARGEST_FACTOR = 10**30  # below this a subnormal float is 0 steps, as the board takes it to be
 
 
-class PackedPoint(Point):
+class PackedPoint(PointSettings):
     type: FieldType = "u16"
     """Unsigned, signed or float, and its size in bits."""
     bit: Annotated[int, Field(ge=0, le=31)] | None = None

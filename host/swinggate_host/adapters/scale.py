@@ -11,7 +11,7 @@ from swinggate_host.model.parts import Signal
 from swinggate_host.model.settings import Number, Positive, Selecting, full_turn
 
 
-class Scale(Selecting):
+class ScaleFilter(Selecting):
     """Replaces each selected number with `value * scale + offset`."""
 
     type: Literal["scale"]

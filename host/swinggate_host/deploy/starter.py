@@ -9,13 +9,13 @@ from swinggate_host.model.boards import Board
 
 
 @dataclass(frozen=True)
-class Sensor:
+class StarterInput:
     keys: str  # of its [[input]], after `type`
     deviation: str
 
 
 SENSORS = {
-    "adc": Sensor(
+    "adc": StarterInput(
         """\
 period = "100ms"  # the time between readings
 
@@ -24,7 +24,7 @@ period = "100ms"  # the time between readings
 level = { pin = $adc }""",
         "level = 16",
     ),
-    "text": Sensor(
+    "text": StarterInput(
         """\
 rx = $rx  # wire the sensor's TX here and join the grounds; a 5 V sensor needs a level shifter
 baud = 9600
@@ -37,7 +37,7 @@ temperature = { unit = "degC" }
 humidity = { unit = "%" }""",
         "temperature = 0.2, humidity = 1",
     ),
-    "nmea": Sensor(
+    "nmea": StarterInput(
         """\
 rx = $rx  # wire the receiver's TX here and join the grounds
 baud = 9600
@@ -49,7 +49,7 @@ latitude = { sentence = "GGA", field = 2 }
 longitude = { sentence = "GGA", field = 4 }""",
         "latitude = 0.00002, longitude = 0.00002",
     ),
-    "binary": Sensor(
+    "binary": StarterInput(
         """\
 rx = $rx  # wire the sensor's TX here and join the grounds
 baud = 9600
@@ -63,7 +63,7 @@ checksum = "sum16"
 pm2_5 = { offset = 12, unit = "ug/m3" }""",
         "pm2_5 = 1",
     ),
-    "modbus": Sensor(
+    "modbus": StarterInput(
         """\
 tx = $tx  # to a 3.3 V RS-485 transceiver's DI; add `direction` for a pin on its DE and /RE
 rx = $rx  # to its RO
@@ -118,7 +118,7 @@ def usual_uart_pins(board: Board) -> tuple[int, int]:
     return free[1], free[0]
 
 
-def starter_file(name: str, board: Board, kind: str, heard: Sensor | None = None) -> str:
+def starter_file(name: str, board: Board, kind: str, heard: StarterInput | None = None) -> str:
     """`heard` takes the place of the example for this kind of input."""
     tx, rx = usual_uart_pins(board)
     sensor = heard or SENSORS[kind]

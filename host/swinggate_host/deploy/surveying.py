@@ -7,7 +7,7 @@ from swinggate_common.errors import UserError
 from swinggate_common.terminal import printable, warn
 from swinggate_host.deploy.recognising import Format, Keys, recognise
 from swinggate_host.deploy.sniffing import Sniffed, Wiring
-from swinggate_host.deploy.starter import Sensor, starter_file, toml_key, toml_value, usual_uart_pins
+from swinggate_host.deploy.starter import StarterInput, starter_file, toml_key, toml_value, usual_uart_pins
 from swinggate_host.gateway_file import parse_gateway
 from swinggate_host.model.boards import Board, Pins
 from swinggate_host.plan.planner import make_plan
@@ -46,7 +46,7 @@ def gateway_file_for(heard: Sniffed, name: str, board: Board, wiring: Wiring) ->
     return text
 
 
-def _sensor(found: Format, heard: Sniffed, wiring: Wiring) -> Sensor:
+def _sensor(found: Format, heard: Sniffed, wiring: Wiring) -> StarterInput:
     keys: Keys = {"rx": wiring.rx, "tx": wiring.tx, "baud": heard.baud}
     if heard.parity != "none":
         keys |= {"data_bits": 7, "parity": heard.parity}
@@ -62,7 +62,7 @@ def _sensor(found: Format, heard: Sniffed, wiring: Wiring) -> Sensor:
         "# Rename the points, give each a `unit`, and raise its deviation below to keep fewer samples.",
         *(f"{toml_key(name)} = {{ {', '.join(_assignments(point))} }}" for name, point in found.points.items()),
     ]
-    return Sensor("\n".join(lines), ", ".join(_assignments(dict(found.deviations))))
+    return StarterInput("\n".join(lines), ", ".join(_assignments(dict(found.deviations))))
 
 
 def _assignments(keys: Keys) -> list[str]:

@@ -10,7 +10,7 @@ import polars as pl
 from swinggate_common.errors import UserError, suggest
 from swinggate_host.export.request import Request
 from swinggate_host.export.resample import Grid, Resampler, check_rows
-from swinggate_host.export.wide import Column, balanced, periods, rows_at_once, wide_rows
+from swinggate_host.export.wide import WideColumn, balanced, periods, rows_at_once, wide_rows
 from swinggate_host.export.writers import as_decimal
 from swinggate_host.store import Store, StoredSignal
 from swinggate_host.store.extract import Extract
@@ -108,10 +108,10 @@ class Selection:
                     table if self._every else table.filter(pl.col("time").to_physical().is_between(start, end, "left"))
                 )
 
-    def _columns(self) -> dict[str, Column]:
-        return {heading: Column(quantity.kind == "text") for (_, quantity), heading in self._headings.items()}
+    def _columns(self) -> dict[str, WideColumn]:
+        return {heading: WideColumn(quantity.kind == "text") for (_, quantity), heading in self._headings.items()}
 
-    def _wide_table(self, gateway: str, columns: dict[str, Column]) -> pl.DataFrame:
+    def _wide_table(self, gateway: str, columns: dict[str, WideColumn]) -> pl.DataFrame:
         table = wide_rows(columns, self._headings[self.label, LABEL.quantity] if self.label else None)
         if len(self.gateways) > 1:
             table.insert_column(1, pl.repeat(gateway, len(table), eager=True).alias("gateway"))

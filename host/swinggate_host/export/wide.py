@@ -19,7 +19,7 @@ _NO_POINTS = SCHEMA.to_frame().select("time", "value", "text", "quality")
 
 
 @dataclass
-class Column:
+class WideColumn:
     """Points in order. Those of a stretch with a shape have a line, which is read at the other columns' times."""
 
     is_text: bool
@@ -51,13 +51,13 @@ def periods(
         yield from halves(low, high) if low < high else ()
 
 
-def wide_rows(columns: Mapping[str, Column], label: str | None) -> pl.DataFrame:
+def wide_rows(columns: Mapping[str, WideColumn], label: str | None) -> pl.DataFrame:
     """One gateway's rows. A time that a signal has twice gets two rows."""
     keyed = {name: _keyed(column) for name, column in columns.items()}
     known = pl.col("value").is_not_null() | pl.col("text").is_not_null()
     # Without a grid, gap markers are what shows where a run ends. A labelled row needs a value.
     timed = [table.filter(known) if label else table for name, table in keyed.items() if name != label]
-    rows = pl.concat(table.select(_ROW) for table in timed or [_keyed(Column(False))]).sort(_ROW)
+    rows = pl.concat(table.select(_ROW) for table in timed or [_keyed(WideColumn(False))]).sort(_ROW)
     rows = rows.filter(pl.any_horizontal(pl.col(_ROW).ne_missing(pl.col(_ROW).shift())))
     times = rows["time"].to_physical().to_numpy()
     cells = [rows["time"]]
@@ -99,14 +99,14 @@ def label_counts(labels: pl.Series) -> Counter[str]:
     return Counter(dict(labels.alias("label").value_counts().rows()))
 
 
-def _keyed(column: Column) -> pl.DataFrame:
+def _keyed(column: WideColumn) -> pl.DataFrame:
     table = pl.concat([_NO_POINTS, *(points.select(_NO_POINTS.columns) for points, _ in column.stretches)])
     if (np.diff(table["time"].to_physical().to_numpy()) > 0).all():
         return table.with_columns(repeat=pl.lit(0, pl.Int64))
     return table.with_columns(repeat=pl.int_range(pl.len()).over("time"))
 
 
-def _read_line(column: Column, times: Integers) -> Iterator[dict[str, pl.Series]]:
+def _read_line(column: WideColumn, times: Integers) -> Iterator[dict[str, pl.Series]]:
     """The values at these times of each part of its line."""
     line = Line()
     parts = [segments for points, shape in column.stretches if shape for segments in line.add(points, shape)]

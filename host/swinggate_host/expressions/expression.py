@@ -12,11 +12,11 @@ from swinggate_host.expressions.kernel import may_use_heap, write_kernel
 from swinggate_host.expressions.number import Number
 from swinggate_host.expressions.results import fit
 from swinggate_host.expressions.syntax import Refusal, constant, names_in, read
-from swinggate_host.expressions.translate import Label, Root, Translator, Value, index_in
+from swinggate_host.expressions.translate import Root, TextValue, Translator, Value, index_in
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Name
 from swinggate_host.model.parts import Asset, Signal
-from swinggate_host.model.settings import Point
+from swinggate_host.model.settings import PointSettings
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,21 @@ class Expression:
         return Expression(self.key, ast.IfExp(self.tree, constant(True), constant(False)))
 
     def add_result(
-        self, builder: Builder, asset: Asset, point: str, operands: dict[str, Signal], settings: Point | None = None
+        self,
+        builder: Builder,
+        asset: Asset,
+        point: str,
+        operands: dict[str, Signal],
+        settings: PointSettings | None = None,
     ) -> Signal:
         """Adds a point of the kind, resolution and range that the results need."""
-        settings = settings or Point()
+        settings = settings or PointSettings()
         outcomes = self.outcomes(builder, operands)
         numbers = [outcome for outcome in outcomes if isinstance(outcome, Number | Root)]
         if numbers and len(numbers) < len(outcomes):
             raise builder.error(self.key, "some results are text and some are not. Put quotes round all, or none.")
         if not numbers:
-            tables = {outcome.table for outcome in outcomes if isinstance(outcome, Label)}
+            tables = {outcome.table for outcome in outcomes if isinstance(outcome, TextValue)}
             if len(tables) > 1:
                 raise builder.error(self.key, "its result can come from only one text point. Use texts in quotes.")
             table = tables.pop() if tables else builder.add_table()

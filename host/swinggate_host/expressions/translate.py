@@ -16,7 +16,7 @@ from swinggate_host.model.parts import LOWEST, LabelTable, Signal
 
 
 @dataclass(frozen=True)
-class Label:
+class TextValue:
     """A text point's value."""
 
     index: Int
@@ -30,7 +30,7 @@ class Root:
     square: Number
 
 
-Value = Number | Root | Label | str
+Value = Number | Root | TextValue | str
 
 
 class Translator:
@@ -44,7 +44,7 @@ class Translator:
     def _load(self, signal: Signal) -> Value:
         stored = self.code.load(signal)
         if signal.table:
-            return Label(stored, signal.table)
+            return TextValue(stored, signal.table)
         term = (replace(stored, loaded=True, unsigned=signal.bias == -LOWEST),)
         return Number({term: signal.resolution}, signal.bias * signal.resolution, boolean=signal.kind == "boolean")
 
@@ -64,9 +64,9 @@ class Translator:
         code = self.code
         if isinstance(value, str) and target.table:
             stored = code.literal(index_in(target.table, value))
-        elif isinstance(value, Label) and value.table is target.table:
+        elif isinstance(value, TextValue) and value.table is target.table:
             stored = value.index
-        elif isinstance(value, str | Label):
+        elif isinstance(value, str | TextValue):
             raise Refusal("it gives text where a number is needed. Compare the text, as in `state == 'on'`.")
         else:
             if isinstance(value, Root):
@@ -119,7 +119,7 @@ class Translator:
         return self._as_number(self._value(node))
 
     def _as_number(self, value: Value) -> Number:
-        if isinstance(value, str | Label):
+        if isinstance(value, str | TextValue):
             raise Refusal("text can only be tested with `==`, `!=` or `in`, or be the result. Write `state == 'on'`.")
         return self.maths.apply("sqrt", [value.square]) if isinstance(value, Root) else value
 
@@ -179,7 +179,7 @@ class Translator:
     def _compare(self, left: Value, test: ast.cmpop, right: Value) -> str:
         if isinstance(test, ast.NotEq):
             return negation(self._compare(left, ast.Eq(), right))
-        if isinstance(test, ast.Eq) and isinstance(left, str | Label) and isinstance(right, str | Label):
+        if isinstance(test, ast.Eq) and isinstance(left, str | TextValue) and isinstance(right, str | TextValue):
             return self._same_text(left, right)
         squares = [_square_of(side) for side in (left, right)] if Root in (type(left), type(right)) else []
         if squares and squares[0] and squares[1]:
@@ -190,9 +190,9 @@ class Translator:
         holds = self.maths.not_negative(excess if isinstance(test, ast.GtE | ast.Lt) else excess.times(-1))
         return holds if isinstance(test, ast.GtE | ast.LtE) else negation(holds)
 
-    def _same_text(self, left: Label | str, right: Label | str) -> str:
+    def _same_text(self, left: TextValue | str, right: TextValue | str) -> str:
         if isinstance(left, str):
-            return self._same_text(right, left) if isinstance(right, Label) else ALWAYS if left == right else NEVER
+            return self._same_text(right, left) if isinstance(right, TextValue) else ALWAYS if left == right else NEVER
         if isinstance(right, str):
             return f"{left.index.text} == {index_in(left.table, right)}"
         if left.table is not right.table:

@@ -9,7 +9,7 @@ import polars as pl
 from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import printable, warn
 from swinggate_host.forward.sink import Misconfigured, Outage, Refused, Sink
-from swinggate_host.forward.target import Target
+from swinggate_host.forward.target import ForwardTarget
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 30.0  # seconds between attempts
 LONGEST_REASON = 300
@@ -18,7 +18,7 @@ IDLE = 30.0  # seconds after which a connection is not trusted to be alive
 
 class Delivery:
     def __init__(
-        self, sink: Sink, target: Target, patience: float | None, wait: Callable[[float], None] = time.sleep
+        self, sink: Sink, target: ForwardTarget, patience: float | None, wait: Callable[[float], None] = time.sleep
     ) -> None:
         """`patience` is the longest outage in seconds, or None for any."""
         self._sink, self._target, self._patience, self._wait = sink, target, patience, wait

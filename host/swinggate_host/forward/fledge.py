@@ -6,14 +6,14 @@ import polars as pl
 
 from swinggate_host.export.writers import json_readings
 from swinggate_host.forward.sink import Misconfigured, Refused
-from swinggate_host.forward.target import Target
+from swinggate_host.forward.target import ForwardTarget
 from swinggate_host.forward.web import Reply, post
 
 SUCCESS = re.compile(r'\{\s*"result"\s*:\s*"success"\s*\}')
 
 
 class FledgeSink:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: ForwardTarget) -> None:
         self._target = target
 
     def connect(self) -> None:

@@ -10,20 +10,22 @@ from swinggate_host.forward.delivery import Delivery
 from swinggate_host.forward.progress import Progress
 from swinggate_host.forward.repeats import number_repeats
 from swinggate_host.forward.sink import Sink
-from swinggate_host.forward.target import Target
+from swinggate_host.forward.target import ForwardTarget
 from swinggate_host.store import database, open_store
 
 # By the name of their module: the class, and the rows in a batch.
 SINKS = {"mqtt": ("MqttSink", 2000), "influxdb": ("InfluxSink", 10_000), "fledge": ("FledgeSink", 2000)}
 
 
-def sink_for(target: Target) -> Sink:
+def sink_for(target: ForwardTarget) -> Sink:
     sink: Sink = getattr(import_module(f"swinggate_host.forward.{target.kind}"), SINKS[target.kind][0])(target)
     return sink
 
 
 class Forwarder:
-    def __init__(self, path: Path, target: Target, patience: float | None = None, state: Path | None = None) -> None:
+    def __init__(
+        self, path: Path, target: ForwardTarget, patience: float | None = None, state: Path | None = None
+    ) -> None:
         self.sent = self.set_aside = 0
         self._target = target
         with ExitStack() as stack:

@@ -6,7 +6,7 @@ import polars as pl
 
 from swinggate_host.export.writers import each_distinct
 from swinggate_host.forward.sink import Refused, percent_encoded
-from swinggate_host.forward.target import Target
+from swinggate_host.forward.target import ForwardTarget
 from swinggate_host.forward.web import post
 
 MEASUREMENT = "swinggate"
@@ -14,7 +14,7 @@ ABOUT_ROWS = re.compile("partial write|unable to parse|field type conflict|reten
 
 
 class InfluxSink:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: ForwardTarget) -> None:
         self._target = target
 
     def connect(self) -> None:

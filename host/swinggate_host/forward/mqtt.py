@@ -14,7 +14,7 @@ from swinggate_common.errors import UserError
 from swinggate_common.terminal import warn
 from swinggate_host.export.writers import each_distinct, iso_times, json_value, quoted
 from swinggate_host.forward.sink import TIMEOUT, Misconfigured, Outage, Refused, percent_encoded
-from swinggate_host.forward.target import PASSWORD, USERNAME, Target
+from swinggate_host.forward.target import PASSWORD, USERNAME, ForwardTarget
 
 MOST_IN_FLIGHT = 200
 LONGEST_TOPIC = 65535
@@ -38,7 +38,7 @@ class _Client(Client):
 class MqttSink:
     """It speaks MQTT 5 where it can, because a 3.1.1 broker acknowledges even what its access rules discard."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: ForwardTarget) -> None:
         self._target = target
         self._prefix = unquote(target.path).strip("/") or "swinggate"
         if {"+", "#"} & set(self._prefix) or not self._prefix.isprintable():

@@ -20,7 +20,7 @@ FORMS = (
 
 
 @dataclass
-class Target:
+class ForwardTarget:
     kind: str  # "mqtt", "influxdb" or "fledge"
     url: str  # in one spelling, as it names the cursor
     host: str
@@ -45,7 +45,7 @@ class Target:
 
 def parse_target(
     url: str, environment: Mapping[str, str], ca_file: Path | None = None, allow_cleartext: bool = False
-) -> Target:
+) -> ForwardTarget:
     if "@" in url:
         raise UserError(f"the URL must not hold credentials. Set {CREDENTIALS}. Write any other @ as %40.")
     try:
@@ -71,7 +71,7 @@ def parse_target(
             f"the credentials would reach {host} unencrypted. Use mqtts:// or https://,"
             " or --allow-cleartext on a network that you trust."
         )
-    return Target(kind, name, host, port, path, ordered, _trust(ca_file) if secure else None, *credentials)
+    return ForwardTarget(kind, name, host, port, path, ordered, _trust(ca_file) if secure else None, *credentials)
 
 
 def _kind(scheme: str, path: str, query: dict[str, str]) -> str:

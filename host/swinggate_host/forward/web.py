@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
 from swinggate_host.forward.sink import TIMEOUT, Misconfigured, Outage, Refused
-from swinggate_host.forward.target import CREDENTIALS, Target
+from swinggate_host.forward.target import CREDENTIALS, ForwardTarget
 
 LONGEST_REPLY = 1 << 22
 
@@ -31,7 +31,7 @@ class Reply:
         return Misconfigured(f"check the URL, and that any database in it exists. It said: {self}")
 
 
-def post(target: Target, content_type: str, body: bytes) -> Reply:
+def post(target: ForwardTarget, content_type: str, body: bytes) -> Reply:
     headers = {"Content-Type": content_type, "User-Agent": "swinggate"}
     if target.token or target.username:
         headers["Authorization"] = f"Token {target.token}" if target.token else f"Basic {target.basic_credentials}"

@@ -115,7 +115,7 @@ def full_turn(unit: str) -> Fraction | None:
     return Fraction(360) if unit.lower() in ("deg", "°", "degrees") else None
 
 
-class Point(Settings):
+class PointSettings(Settings):
     """What any point may say of itself."""
 
     unit: str = ""
@@ -149,7 +149,7 @@ class Point(Settings):
         return builder.add_signal(asset, name, usual_resolution=usual_resolution, **(own | facts))
 
 
-class DeclaredPoint(Point):
+class DeclaredPoint(PointSettings):
     """A point that arrives as written text: a decimal, a label, or true or false."""
 
     kind: Kind = "number"

@@ -14,7 +14,7 @@ from swinggate_host.expressions.syntax import Refusal, names_in, read
 from swinggate_host.gateway_file import GatewayFile, parse_gateway
 from swinggate_host.model.parts import HIDDEN
 from swinggate_host.simulation.points import compressed_point, counted_point
-from swinggate_host.simulation.profile import Profile, profile_recording
+from swinggate_host.simulation.profile import RecordingProfile, profile_recording
 from swinggate_sim.recordings import Column, Recording
 
 ASSET = "recording"
@@ -55,7 +55,7 @@ def value_columns(recording: Recording, names: list[str]) -> list[Column]:
 
 def gateway_from_flags(
     recording: Recording, flags: Flags, on_progress: Callable[[float], None] = lambda _: None
-) -> tuple[GatewayFile, Profile]:
+) -> tuple[GatewayFile, RecordingProfile]:
     if flags.max_interval is not None and flags.max_interval <= (flags.min_interval or 0):
         raise UserError("--max-interval must be longer than --min-interval.")
     values = value_columns(recording, flags.value)
@@ -89,7 +89,7 @@ def in_flag_terms(message: str) -> str:
     return re.sub(r"^(?:\w+\[\w+\]\.)?(\w+)(?=: )|`(tick|resolution|flush_interval)`", flag, message)
 
 
-def _choose_tick(flags: Flags, profile: Profile) -> Fraction:
+def _choose_tick(flags: Flags, profile: RecordingProfile) -> Fraction:
     """The times' own step, or as much coarser as it takes to count the longest interval in 29 bits."""
     if flags.tick:
         return flags.tick
@@ -107,7 +107,7 @@ def _choose_tick(flags: Flags, profile: Profile) -> Fraction:
 def gateway_content(
     recording: Recording,
     flags: Flags,
-    profile: Profile,
+    profile: RecordingProfile,
     deviations: dict[Column, tuple[Fraction, bool]],
     counted: dict[str, Column],
 ) -> dict[str, Any]:
@@ -195,7 +195,7 @@ def _counted_columns(recording: Recording, flags: Flags) -> dict[str, Column]:
         ) from None
 
 
-def _inventory(recording: Recording, flags: Flags, profile: Profile, tick: Fraction) -> dict[str, Any]:
+def _inventory(recording: Recording, flags: Flags, profile: RecordingProfile, tick: Fraction) -> dict[str, Any]:
     """With no flush flag, there is one report, at the end."""
     inventory: dict[str, Any] = {"type": "inventory", "asset": ASSET}
     inventory |= _durations(flush_interval=flags.flush_interval)

@@ -31,7 +31,7 @@ Value = Fraction | str | bool
 
 
 @dataclass(frozen=True)
-class Quantity:
+class Measurand:
     """What a sensor measures for one point. It can send the multiples of `step` from `least` to `most`."""
 
     signal: str
@@ -45,11 +45,11 @@ class Quantity:
         return round(min(max(value, self.least), self.most) / self.step) * self.step
 
 
-Measure = Callable[[Quantity, float], Value]
+Measure = Callable[[Measurand, float], Value]
 """A quantity's value at the board's `seconds`, which the sensor then sends."""
 
 
-def slow_wave(quantity: Quantity, seconds: float) -> Value:
+def slow_wave(quantity: Measurand, seconds: float) -> Value:
     point, phase = quantity.point, sum(quantity.signal.encode()) % 16
     if quantity.kind != "number":
         turn = int(seconds / STATE_SECONDS) + phase
@@ -86,7 +86,7 @@ class Talker:
 
 
 def _written(signal: str, point: SensorPoint, measure: Measure, seconds: float) -> str:
-    value = measure(Quantity(signal, point.kind, point, WRITTEN_STEP * point.scale), seconds)
+    value = measure(Measurand(signal, point.kind, point, WRITTEN_STEP * point.scale), seconds)
     if isinstance(value, Fraction):
         return str(Decimal(int(value / point.scale / WRITTEN_STEP)).scaleb(-3))
     return value if isinstance(value, str) else str(int(value))
@@ -132,7 +132,7 @@ def _nmea_fields(signal: str, point: NmeaPoint, measure: Measure, seconds: float
     is_clock = point.read_as == "clock"
     step = point.scale * WRITTEN_STEP / (1 if is_clock else 60)
     least, most = (0, 86399 * point.scale) if is_clock else (-90 * point.scale, 90 * point.scale)
-    steps = int(Fraction(measure(Quantity(signal, "number", point, step, least, most), seconds)) / step)
+    steps = int(Fraction(measure(Measurand(signal, "number", point, step, least, most), seconds)) / step)
     whole, thousandths = divmod(abs(steps), 60_000)
     if is_clock:
         return [f"{whole // 60:02}{whole % 60:02}{thousandths / 1000:06.3f}"]
@@ -142,14 +142,14 @@ def _nmea_fields(signal: str, point: NmeaPoint, measure: Measure, seconds: float
 def _packed(signal: str, point: PackedPoint, measure: Measure, seconds: float) -> bytes:
     """The most significant byte first."""
     if point.bit is not None:
-        return (bool(measure(Quantity(signal, "boolean", point), seconds)) << point.bit).to_bytes(point.size)
+        return (bool(measure(Measurand(signal, "boolean", point), seconds)) << point.bit).to_bytes(point.size)
     if point.type == "f32":
-        value = Fraction(measure(Quantity(signal, "number", point), seconds))
+        value = Fraction(measure(Measurand(signal, "number", point), seconds))
         return struct.pack(">f", (value - point.add) / point.scale)
     is_signed = point.type[0] == "i"
     lowest = -(1 << 8 * point.size - 1) if is_signed else 0
     least, most = (each * point.scale + point.add for each in (lowest, lowest + (1 << 8 * point.size) - 1))
-    value = Fraction(measure(Quantity(signal, "number", point, point.scale, least, most), seconds))
+    value = Fraction(measure(Measurand(signal, "number", point, point.scale, least, most), seconds))
     return int((value - point.add) / point.scale).to_bytes(point.size, signed=is_signed)
 
 
@@ -210,7 +210,7 @@ def _replies(bus: Modbus, measure: Measure, seconds: float, written: bytes) -> b
             if function > 2:
                 field = _packed(f"{asset}.{name}", point, measure, seconds)
                 _overlay(content, 2 * index, _in_word_order(slave, point.word_order, field))
-            elif measure(Quantity(f"{asset}.{name}", "boolean", point), seconds):
+            elif measure(Measurand(f"{asset}.{name}", "boolean", point), seconds):
                 content[index // 8] |= 1 << index % 8
     body = bytes([device, function, len(content)]) + content
     return body + _checksum(CHECKSUMS["crc16_modbus"], body).to_bytes(2, "little")

@@ -8,7 +8,7 @@ import numpy as np
 
 from swinggate.quality import BAD
 from swinggate.shim import micropython
-from swinggate_host.simulation.samples import Chunk
+from swinggate_host.simulation.samples import SampleChunk
 from swinggate_host.wire.description import Channel
 from swinggate_host.wire.payload import FLAGS, TICKS
 from swinggate_host.wire.stream import Rows
@@ -48,12 +48,12 @@ def _walk(state: Any, ticks: Any, steps: Any, bad: Any, kept_ticks: Any, kept: A
 class Meter:
     """Give it a channel's decoded rows in order."""
 
-    def __init__(self, channel: Channel, chunks: Iterator[Chunk]) -> None:
+    def __init__(self, channel: Channel, chunks: Iterator[SampleChunk]) -> None:
         self.channel = channel
         self.kept = 0
         self.gaps = 0
         self._chunks = chunks
-        self._chunk: Chunk | None = None
+        self._chunk: SampleChunk | None = None
         self._state = np.zeros(5, np.int64)
         self._worst = 0.0
 

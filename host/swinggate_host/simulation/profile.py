@@ -98,7 +98,7 @@ class ColumnProfile:
 
 
 @dataclass
-class Profile:
+class RecordingProfile:
     columns: dict[Column, ColumnProfile]
     rows: int
     first_us: int
@@ -111,7 +111,7 @@ class Profile:
 
 def profile_recording(
     recording: Recording, columns: Sequence[Column], on_progress: Callable[[float], None] = lambda _: None
-) -> Profile:
+) -> RecordingProfile:
     profiles = {column: ColumnProfile(column, max(1 << 15, SAMPLED // 8 // len(columns))) for column in columns}
     rows = tick = first = 0
     earliest, latest = 2**63, -(2**63)
@@ -143,4 +143,4 @@ def profile_recording(
     tick = tick or 1000
     period = sorted(periods)[len(periods) // 2] if periods else tick
     span, step, usual_step = (Fraction(us, 10**6) for us in (latest - earliest, tick, period))
-    return Profile(profiles, rows, first, span, step, usual_step, trend < -1)
+    return RecordingProfile(profiles, rows, first, span, step, usual_step, trend < -1)

@@ -23,7 +23,7 @@ SMALL_BLOCK = 1024  # words; rows from smaller blocks are gathered before numpy 
 
 
 @dataclass
-class Chunk:
+class SampleChunk:
     ticks: NDArray[np.int64]
     steps: NDArray[np.float64]  # of the signal's resolution, before its bias; unrounded, where the file is their source
     bad: NDArray[np.bool_]
@@ -36,18 +36,18 @@ class Samples:
         self.counts: dict[str, int] = defaultdict(int)
         self.bad_counts: dict[str, int] = defaultdict(int)
 
-    def add(self, signal: str, chunk: Chunk) -> None:
+    def add(self, signal: str, chunk: SampleChunk) -> None:
         self._chunks[signal].append((self._file.seek(0, 2), len(chunk.ticks)))
         for part in (chunk.ticks, chunk.steps, chunk.bad):
             self._file.write(np.ascontiguousarray(part).data)
 
-    def chunks(self, signal: str) -> Iterator[Chunk]:
+    def chunks(self, signal: str) -> Iterator[SampleChunk]:
         """A signal's samples and gaps in the order that they came. Absent ones are left out."""
         for start, count in self._chunks[signal]:
             self._file.seek(start)
             content = self._file.read(17 * count)
             ticks, steps = np.frombuffer(content, np.int64, count), np.frombuffer(content, np.float64, count, 8 * count)
-            yield Chunk(ticks, steps, np.frombuffer(content, np.bool_, count, 16 * count))
+            yield SampleChunk(ticks, steps, np.frombuffer(content, np.bool_, count, 16 * count))
 
 
 class Tap(Adapter):
@@ -119,11 +119,11 @@ class Tap(Adapter):
             steps = unrounded.take(numbers if rows is None else np.searchsorted(rows, numbers), mode="clip")
         else:
             steps = values * 10.0 ** (flags >> DECADE_SHIFT) if signal.auto_range else values.astype(np.float64)
-        chunk = Chunk(ticks, steps, np.zeros(len(ticks), bool))
+        chunk = SampleChunk(ticks, steps, np.zeros(len(ticks), bool))
         gaps = 0
         if flags.any():
             present = flags & ABSENT == 0
-            chunk = Chunk(ticks[present], steps[present], flags[present] & BAD != 0)
+            chunk = SampleChunk(ticks[present], steps[present], flags[present] & BAD != 0)
             gaps = int(np.count_nonzero(flags & NO_READING))
         self.samples.counts[signal.name] += len(chunk.ticks) - gaps
         self.samples.bad_counts[signal.name] += int(np.count_nonzero(chunk.bad) - gaps)

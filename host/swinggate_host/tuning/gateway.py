@@ -12,7 +12,7 @@ from swinggate_common.units import format_duration, format_number, power_of_ten_
 from swinggate_host.adapters.door import suitable_resolution
 from swinggate_host.gateway_file import GatewayFile, parse_gateway
 from swinggate_host.model.parts import HIGHEST
-from swinggate_host.simulation.profile import ColumnProfile, Profile
+from swinggate_host.simulation.profile import ColumnProfile, RecordingProfile
 from swinggate_sim.recordings import Column
 
 Deviations = Mapping[Column, Fraction]
@@ -21,7 +21,7 @@ FEWEST_STEPS = 5  # in a deviation; the door gives up half of one for rounding
 
 @dataclass
 class Template:
-    profile: Profile
+    profile: RecordingProfile
     door: str
     step: bool
     queue: int

@@ -21,7 +21,7 @@ DAY = 86400
 
 
 @dataclass
-class Trial:
+class TuningRun:
     signals: dict[str, dict[str, Any]]  # each one's samples, kept and max_error
     data_bytes: int
     bytes_per_day: int
@@ -32,7 +32,7 @@ class Trial:
         return {"data_bytes": self.data_bytes, "bytes_per_day": self.bytes_per_day, "outage_hours": self.outage_hours}
 
 
-def run_trial(gateway: GatewayFile, recording: Recording, seconds: float, compiled: bool) -> Trial:
+def run_trial(gateway: GatewayFile, recording: Recording, seconds: float, compiled: bool) -> TuningRun:
     simulation = simulate(gateway, {None: recording}, compiled=compiled)
     builder, samples = simulation.plan.builder, simulation.samples
     capture = Capture(simulation.contents[0])
@@ -59,7 +59,7 @@ def run_trial(gateway: GatewayFile, recording: Recording, seconds: float, compil
         for meter in meters
     }
     per_day = ceil(capture.data_bytes * DAY / seconds)
-    return Trial(signals, capture.data_bytes, per_day, float(f"{outage / 3600:.4g}"), warnings_of(simulation))
+    return TuningRun(signals, capture.data_bytes, per_day, float(f"{outage / 3600:.4g}"), warnings_of(simulation))
 
 
 class _Elapsed:

@@ -11,7 +11,7 @@ from swinggate_common.units import describe_duration, power_of_ten_within
 from swinggate_host.simulation.profile import ColumnProfile, profile_recording
 from swinggate_host.tuning.gateway import Deviations, Template
 from swinggate_host.tuning.survey import noise_of, seconds_covered
-from swinggate_host.tuning.trial import Trial, run_trial
+from swinggate_host.tuning.trial import TuningRun, run_trial
 from swinggate_sim.jit import WORTH_COMPILING
 from swinggate_sim.recordings import Column, Recording
 
@@ -34,7 +34,7 @@ class Budget:
     def __bool__(self) -> bool:
         return bool(self.bytes_per_day or self.outage)
 
-    def allows(self, trial: Trial) -> bool:
+    def allows(self, trial: TuningRun) -> bool:
         too_dear = self.bytes_per_day and trial.bytes_per_day > self.bytes_per_day
         return not too_dear and trial.outage_hours * 3600 >= (self.outage or 0)
 
@@ -57,9 +57,9 @@ class Tuner:
             raise UserError(f"{recording.path} covers no time, so it has no rates. Give a longer one, or check --time.")
         self.noise = {column: noise_of(recording, seen) for column, seen in self.seen.items()}
         self._compile = sum(seen.count for seen in self.seen.values()) * (RUNGS + 2) > 2 * WORTH_COMPILING
-        self._trials: dict[tuple[tuple[Column, Fraction], ...], Trial] = {}
+        self._trials: dict[tuple[tuple[Column, Fraction], ...], TuningRun] = {}
 
-    def trial(self, deviations: Deviations) -> Trial:
+    def trial(self, deviations: Deviations) -> TuningRun:
         key = tuple(deviations.items())
         if key not in self._trials:
             gateway = self.template.gateway(deviations)

@@ -33,7 +33,7 @@ class Converter:
         return min(4095, max(0, int(counts)))
 
 
-class Adc:
+class SimulatedAdc:
     ATTN_0DB, ATTN_2_5DB, ATTN_6DB, ATTN_11DB = range(4)
     converter: Converter
 

@@ -8,7 +8,7 @@ from typing import Any
 from swinggate.core.gateway import Gateway
 from swinggate.startup.trial import ACTIVE
 from swinggate_sim.board.analog import AdcFeed, generated
-from swinggate_sim.board.console import Console
+from swinggate_sim.board.console import SimulatedConsole
 from swinggate_sim.board.interpreter import Interpreter
 from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG, Machine, Reset
 from swinggate_sim.board.profiles import RP2, Profile
@@ -61,7 +61,7 @@ class SimulatedBoard:
         self.unique_id = random.randbytes(profile.id_size)
         self.urandom = urandom or random.randbytes
         self.files = {ACTIVE: "simulated"}
-        self.console = Console(profile, self.stall, lambda: self.seconds)
+        self.console = SimulatedConsole(profile, self.stall, lambda: self.seconds)
         self.boots = 0
         self.booted_at = 0.0  # in `seconds`
         self._nanoseconds = self._boot_nanoseconds = 0

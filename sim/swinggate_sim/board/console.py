@@ -12,7 +12,7 @@ UART_BYTES_A_SECOND = 11520
 SCHEDULER_TICK = 0.01  # seconds that an ESP32 sleeps when its UART's FIFO is full
 
 
-class Console:
+class SimulatedConsole:
     def __init__(self, profile: Profile, stall: Callable[[float], None], seconds: Callable[[], float]) -> None:
         self.profile = profile
         self.stall = stall
@@ -107,7 +107,7 @@ class Poller:
 
     IN, OUT = 1, 4
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: SimulatedConsole) -> None:
         self.console = console
 
     def register(self, stream: object, event: int) -> None:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate_sim.board.console import Poller
 from swinggate_sim.board.start_up import drop_start_up
-from swinggate_sim.board.time import Time
+from swinggate_sim.board.time import SimulatedTime
 
 if TYPE_CHECKING:
     from swinggate_sim.board.board import SimulatedBoard
@@ -62,7 +62,7 @@ class Interpreter:
             "rp2": board.machine.rp2,
             "select": SimpleNamespace(poll=lambda: Poller(console), POLLIN=Poller.IN, POLLOUT=Poller.OUT),
             "swinggate.startup": SimpleNamespace(),
-            "time": Time(board),
+            "time": SimulatedTime(board),
         }
         self.modules["sys"] = SimpleNamespace(
             path=[""],

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from swinggate_sim.board.analog import Adc, Converter, Dma, Registers
+from swinggate_sim.board.analog import Converter, Dma, Registers, SimulatedAdc
 from swinggate_sim.board.uart import Uart
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Machine:
         self.mem32[self._watchdog_at + _REASON] = _REASONS.get(cause, 0)
         wiring = {"converter": Converter(board.adc, board.seconds_at, board.microseconds), "registers": self.mem32}
         self.Pin = type("Pin", (Pin,), {"machine": self})
-        self.ADC = type("ADC", (Adc,), wiring)
+        self.ADC = type("ADC", (SimulatedAdc,), wiring)
         self.rp2 = SimpleNamespace(DMA=type("DMA", (Dma,), wiring))
 
     def UART(self, number: int, baudrate: int = 115200, **settings: Any) -> Uart:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from swinggate_sim.board.board import SimulatedBoard
 
 
-class Time:
+class SimulatedTime:
     def __init__(self, board: SimulatedBoard) -> None:
         self.board = board
 

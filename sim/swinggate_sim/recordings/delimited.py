@@ -13,7 +13,7 @@ import polars as pl
 from swinggate_common.errors import UserError
 
 from .layout import find_layout
-from .lines import MAX_LINE_BYTES, Block, read_blocks
+from .lines import MAX_LINE_BYTES, LineBlock, read_blocks
 from .table import LINE, CellError, Chunk, Sheet, check_width, line_numbers, no_rows
 
 _HEAD_ROWS = 1000
@@ -49,7 +49,7 @@ class DelimitedTable(Sheet):
         self.preamble = rows[: layout.start]
         self.likely_decimal = "comma" if self._separator == ";" else None
 
-    def _pads_header(self, head: Block) -> bool:
+    def _pads_header(self, head: LineBlock) -> bool:
         """Whether a row above the data ends in a separator, which makes room for columns without a name."""
         above = head.data.decode().split("\n", self._first_line - 1)[:-1]
         return any(line.rstrip().endswith(self._separator) for line in above)
@@ -63,7 +63,7 @@ class DelimitedTable(Sheet):
         for block in self._blocks():
             if (skip := min(self._first_line - block.first_line, block.line_count)) > 0:
                 data = block.data.split(b"\n", skip)[skip]
-                block = Block(data, block.first_line + skip, block.line_count - skip, block.progress)
+                block = LineBlock(data, block.first_line + skip, block.line_count - skip, block.progress)
             if (rows := self._parse_quickly(block, indexes, likely)) is None and likely:
                 rows = self._parse_quickly(block, indexes, likely := {})
             chunk = Chunk(self._parse_leniently(block, indexes) if rows is None else rows, block.progress)
@@ -77,7 +77,7 @@ class DelimitedTable(Sheet):
                     raise self.error(chunk, CellError(surplus.arg_true()[0], problem))
             yield chunk
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[LineBlock]:
         """Blocks that do not end inside a quoted cell."""
         held = None
         for block in read_blocks(self.path, self._encoding):
@@ -90,11 +90,13 @@ class DelimitedTable(Sheet):
                     end = data.rfind(b"\n", 0, end - 1) + 1
                 if end and len(data) - end < MAX_LINE_BYTES:
                     kept = block.line_count - data.count(b"\n", end)
-                    held = Block(data[end:], block.first_line + kept, block.line_count - kept, block.progress)
-                    block = Block(data[:end], block.first_line, kept, block.progress)
+                    held = LineBlock(data[end:], block.first_line + kept, block.line_count - kept, block.progress)
+                    block = LineBlock(data[:end], block.first_line, kept, block.progress)
             yield block
 
-    def _parse_quickly(self, block: Block, indexes: list[int], types: dict[int, pl.DataType]) -> pl.DataFrame | None:
+    def _parse_quickly(
+        self, block: LineBlock, indexes: list[int], types: dict[int, pl.DataType]
+    ) -> pl.DataFrame | None:
         """None for what only the csv module reads rightly: stray or padded quotes, and cells of several lines."""
         separator = self._separator
         if separator == " " or (b'"' in block.data and f'{separator} "'.encode() in block.data):
@@ -113,13 +115,13 @@ class DelimitedTable(Sheet):
                 return rows.with_columns(line_numbers(block.first_line, rows.height))
         return None
 
-    def _parse_leniently(self, block: Block, indexes: list[int]) -> pl.DataFrame:
+    def _parse_leniently(self, block: LineBlock, indexes: list[int]) -> pl.DataFrame:
         numbered = list(self._split(block))
         cells = {str(index): [row[index] if index < len(row) else None for _, row in numbered] for index in indexes}
         lines = pl.Series(LINE, [line for line, _ in numbered], pl.Int64)
         return pl.DataFrame(cells, dict.fromkeys(cells, pl.String)).with_columns(lines)
 
-    def _split(self, block: Block) -> Iterator[tuple[int, list[str]]]:
+    def _split(self, block: LineBlock) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and its cells, up to the last that is filled."""
         text = block.data.decode().replace("\r\n", "\n")
         if self._separator == " ":
@@ -141,8 +143,8 @@ class DelimitedTable(Sheet):
             line = block.first_line + reader.line_num
 
 
-def _joined(first: Block, second: Block) -> Block:
-    return Block(first.data + second.data, first.first_line, first.line_count + second.line_count, second.progress)
+def _joined(first: LineBlock, second: LineBlock) -> LineBlock:
+    return LineBlock(first.data + second.data, first.first_line, first.line_count + second.line_count, second.progress)
 
 
 def _separators(head: str) -> list[str]:

@@ -17,14 +17,14 @@ BLOCK_BYTES = 1 << 22
 _LF, _CR = b"\n\r"
 
 
-class Block(NamedTuple):
+class LineBlock(NamedTuple):
     data: bytes  # every line ends in LF or CR LF
     first_line: int
     line_count: int
     progress: float
 
 
-def read_blocks(path: Path, encoding: str | None) -> Iterator[Block]:
+def read_blocks(path: Path, encoding: str | None) -> Iterator[LineBlock]:
     line, rest = 1, b""
     for data, progress in _utf8_pieces(path, encoding):
         if rest:
@@ -38,7 +38,7 @@ def read_blocks(path: Path, encoding: str | None) -> Iterator[Block]:
         data, rest = data[:end], data[end:]
         if data:
             count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == _LF))
-            yield Block(data, line, count, progress)
+            yield LineBlock(data, line, count, progress)
             line += count
 
 

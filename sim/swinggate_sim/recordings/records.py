@@ -11,7 +11,7 @@ import polars as pl
 
 from swinggate_common.errors import UserError
 
-from .lines import MAX_LINE_BYTES, Block, read_blocks
+from .lines import MAX_LINE_BYTES, LineBlock, read_blocks
 from .spelling import fold
 from .table import LINE, MAX_NESTING, Chunk, Sheet, check_depth, check_width, line_numbers, no_rows
 
@@ -110,7 +110,7 @@ class JsonTable(Sheet):
         return flat
 
 
-def _flat_lines(block: Block) -> list[dict[str, Any]] | None:
+def _flat_lines(block: LineBlock) -> list[dict[str, Any]] | None:
     """The usual block, with one flat record a line, is decoded in one call."""
     text = block.data.decode().rstrip()
     count = text.count("\n") + 1
