@@ -15,13 +15,14 @@ from swinggate.core.clock import TICK_BITS, TICK_MASK
 from swinggate.core.points import CATEGORY, ENTRY, RECORDS, REPORT, Points
 from swinggate.maths.integers import SMALL, multiply_divide
 from swinggate.outputs.capture import Capture as CaptureOutput
-from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, Encoder, largest_payload
+from swinggate.outputs.encoder import Encoder, largest_payload
+from swinggate.outputs.encoder_state import ANCHOR_WORDS, LENGTH, RECORD_COUNT, RESTATING
 from swinggate.outputs.frames import FrameOutput
 from swinggate.outputs.wire import Wire
 from swinggate.quality import BAD, SUSPECT
 from swinggate_host.wire.capture import Capture
 from swinggate_host.wire.frames import _unstuff
-from swinggate_host.wire.payload import NEVER, ROW, decode_payload
+from swinggate_host.wire.payload import LOST, NEVER, ROW, decode_payload
 from tests.support.parity import assert_same_on_micropython
 
 PERIODS = [1, 10, 2**28]
@@ -30,6 +31,10 @@ ticks = st.integers(0, 50) | st.integers(-(2**29) - 5, 2**30 + 5) | st.integers(
 point = st.tuples(
     st.integers(0, 3), ticks, st.integers(-20, 20) | int32, st.sampled_from([0, 0, 0, BAD, SUSPECT, 3 << 16])
 )
+
+
+def as_decoded(channel, time, value, flags):
+    return channel, time, 0 if flags & BAD else value, flags
 
 
 @settings(max_examples=300)
@@ -46,9 +51,44 @@ def test_any_points_survive_the_encoder(sent, size):
         rows = decode_payload(bytes(encoder.frame[: encoder.state[LENGTH]]), encoder.state[RECORD_COUNT], known)
         got += [(row[0], *row[2:5]) for row in np.array(rows).reshape(-1, ROW).tolist()]
         encoder.reset()
-    assert got == [
-        (channel, time, 0 if flags & BAD else value, flags) for channel, time, value, flags in sent if channel < 3
-    ]
+    assert got == [as_decoded(*each) for each in sent if each[0] < 3]
+
+
+def wandering_points(random, count):
+    """Of two channels, as (channel, time, value, flags). Flags often change, and time often steps back."""
+    time, flags = TICK_MASK - 300, 0
+    for _ in range(count):
+        time += random.choice([1, 10, 10, 23, 0, -7])
+        flags = random.choice([flags, flags, 0, BAD, SUSPECT])
+        yield random.choice([0, 0, 0, 1]), time, 0 if flags & BAD else random.randint(-50, 50), flags
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_anchor_is_the_last_point_that_was_sent(seed):
+    random = Random(seed)
+    sent = list(wandering_points(random, 200))
+    points, encoder = Points(len(sent)), Encoder(2, [(0, 1, 1), (1, 10, 1)], random.randint(32, 48), 0)
+    for channel, time, value, flags in sent:
+        points.add(channel, time >> TICK_BITS, time & TICK_MASK, value, flags)
+    own = [[each for each in sent if each[0] == channel] for channel in (0, 1)]
+    encoder.state[RESTATING] = 1
+    at, restated = RECORDS, 0
+    while at:
+        at = encoder.add(points.records, at)
+        encoder.finish()
+        # As a reader that has lost every frame before this one, and so takes each anchor for a new point.
+        known = array("q", [1, 0, 0, NEVER, 10, 0, 0, NEVER])
+        rows = decode_payload(bytes(encoder.frame[: encoder.state[LENGTH]]), encoder.state[RECORD_COUNT], known)
+        for channel, serial, time, value, flags, *_ in np.array(rows).reshape(-1, ROW).tolist():
+            if not flags & LOST:
+                assert (channel, time, value, flags) == own[channel][serial]
+                restated += serial < encoder.count_of(channel)
+        encoder.reset()
+        for channel in (0, 1):  # as a hello gives it
+            if count := encoder.count_of(channel):
+                era, tick, value, flags = encoder.state[encoder.anchor_of(channel) :][:ANCHOR_WORDS]
+                assert as_decoded(channel, (era << TICK_BITS) + tick, value, flags) == own[channel][count - 1]
+    assert restated > 5
 
 
 def test_the_worst_report_fits_its_allowance():

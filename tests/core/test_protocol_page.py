@@ -5,7 +5,8 @@ import zlib
 from pathlib import Path
 
 from swinggate.core.points import RECORDS, Points
-from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, Encoder
+from swinggate.outputs.encoder import Encoder
+from swinggate.outputs.encoder_state import LENGTH, RECORD_COUNT
 from swinggate.outputs.protocol import ACK, ASK_HELLO, OLDEST_DATA
 from swinggate.outputs.wire import Wire
 from swinggate.quality import BAD
