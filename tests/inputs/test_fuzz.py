@@ -6,7 +6,7 @@ import struct
 from random import Random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rigs.inputs import fake_board, player
@@ -86,6 +86,7 @@ def fuzzed(request):
 
     @settings(max_examples=60)
     @given(streams(records), st.lists(st.integers(1, 50), min_size=1, max_size=4))
+    @example(b"noise\n" * 12, [7])  # which streams are drawn changes with the modules that are loaded
     def fuzz(stream, sizes):
         if name == "modbus":
             rig = Rig(source, board_for(name, stream), strict=True).idle(900, 30)
