@@ -39,28 +39,30 @@ MEAN = const(3)
 _ERA_TICKS = const(TICK_MASK + 1)
 
 # The state starts with the counters.
-_LATE = const(0)
-_AHEAD = const(1)
-_TOO_SLOW = const(2)  # within the lag, but its frame had gone
-_NO_ROOM = const(3)
-_DOWNSAMPLED = const(4)
-_BY_ARRIVAL = const(5)
-_PUBLISHED = const(6)
-_INCOMPLETE = const(7)
-_PUSHED_OUT = const(8)
-_DROPPED = const(9)
-# Then the settings, in this order. There are _FRAMES frames in every _TICKS ticks.
-_FRAMES = const(10)
-_TICKS = const(11)
-_SLACK = const(12)  # how long before its time a frame's span starts, in ticks times _FRAMES
-_CYCLE = const(13)  # ticks after which the index starts again
-_INDEXES = const(14)
-_LAG = const(15)
-_LEAD = const(16)
-_EARLY = const(17)
-_SIGNALS = const(18)
-_CELL = const(19)  # words
-_CAPACITY = const(20)
+LATE = const(0)
+AHEAD = const(1)
+TOO_SLOW = const(2)  # within the lag, but its frame had gone
+NO_ROOM = const(3)
+DOWNSAMPLED = const(4)
+BY_ARRIVAL = const(5)
+PUBLISHED = const(6)
+INCOMPLETE = const(7)
+PUSHED_OUT = const(8)
+DROPPED = const(9)
+COUNTERS = const(10)
+# Then the settings. There are FRAMES frames in every TICKS ticks.
+FRAMES = const(10)
+TICKS = const(11)
+SLACK = const(12)  # how long before its time a frame's span starts, in ticks times FRAMES
+CYCLE = const(13)  # ticks after which the index starts again
+INDEXES = const(14)
+LAG = const(15)
+LEAD = const(16)
+EARLY = const(17)
+SIGNALS = const(18)
+CELL = const(19)  # words
+CAPACITY = const(20)
+SETTINGS_END = const(21)
 # The clock.
 _ERA = const(21)
 _NOW = const(22)
@@ -89,11 +91,11 @@ _GAP_AFTER = const(7)  # becomes _GAP
 SLOT_WORDS = const(8)  # then a cell for each signal
 
 # A column says where one of an input's points goes.
-_FROM = const(0)
-_TO = const(1)
-_METHOD = const(2)
-_TURN = const(3)  # of an angle, or 0
-_COLUMN = const(4)
+FROM = const(0)
+TO = const(1)
+METHOD = const(2)
+TURN = const(3)  # of an angle, or 0
+COLUMN_WORDS = const(4)
 
 
 @micropython.viper
@@ -138,13 +140,13 @@ def _next_due(state: ptr32) -> tuple[int, int]:
     slot: fast_ptr32 = view(state, oldest)
     follows = 1 if oldest != _OPEN and slot[_START] == state[_DONE] else 0
     if follows == 0 and below(0, state[_GAP]):
-        longest_span = (state[_TICKS] - 1) // state[_FRAMES] + 1
-        return state[_DONE] + longest_span + state[_LAG], state[_GAP]
+        longest_span = (state[TICKS] - 1) // state[FRAMES] + 1
+        return state[_DONE] + longest_span + state[LAG], state[_GAP]
     if oldest == _OPEN:
         return SMALL, 0
-    if state[_EARLY] and slot[_MISSING] == 0:
-        return state[_NOW] if follows else slot[_START] + state[_LAG], 0
-    return slot[_END] + state[_LAG], 0
+    if state[EARLY] and slot[_MISSING] == 0:
+        return state[_NOW] if follows else slot[_START] + state[LAG], 0
+    return slot[_END] + state[LAG], 0
 
 
 @inline
@@ -153,7 +155,7 @@ def _publish_next(state: ptr32, frames: ptr32, gap: int, is_pushed_out: int) -> 
     frame = view(frames, frames[FILLED])
     frames[FILLED] += frames[WIDTH]
     if gap:
-        time = state[_DONE_TIME] + state[_TICKS] // state[_FRAMES]
+        time = state[_DONE_TIME] + state[TICKS] // state[FRAMES]
         frame[POINTS + 1] = BAD | gap
         state[_GAP] = _GAP_IS_OUT
     else:
@@ -172,22 +174,22 @@ def _publish_next(state: ptr32, frames: ptr32, gap: int, is_pushed_out: int) -> 
 @inline
 def _copy_cells(state: ptr32, slot: ptr32, point: ptr32) -> None:
     cell: fast_ptr32 = view(slot, SLOT_WORDS)
-    left = state[_SIGNALS]
+    left = state[SIGNALS]
     while left:
-        point[0] = rounded_value(cell, state[_CELL])
+        point[0] = rounded_value(cell, state[CELL])
         point[1] = cell[FLAGS]
         point = view(point, 2)
-        cell = view(cell, state[_CELL])
+        cell = view(cell, state[CELL])
         left -= 1
 
 
 @inline
 def _note_published(state: ptr32, slot: ptr32, is_pushed_out: int) -> None:
-    _tally(state, _PUBLISHED)
+    _tally(state, PUBLISHED)
     if slot[_MISSING]:
-        _tally(state, _INCOMPLETE)
+        _tally(state, INCOMPLETE)
         if is_pushed_out:
-            _tally(state, _PUSHED_OUT)
+            _tally(state, PUSHED_OUT)
     state[_DONE] = slot[_END]
     state[_DONE_TIME] = slot[_TIME]
     state[_GAP] = slot[_GAP_AFTER]
@@ -216,7 +218,7 @@ def _take_row(state: ptr32, row: ptr32, columns: ptr32, end: int) -> int:
     first = _first_present(row, columns, end)
     if first == end:
         return 1
-    by_arrival = row[columns[first + _FROM] + 1] & BAD_TIME
+    by_arrival = row[columns[first + FROM] + 1] & BAD_TIME
     time = _time_of(state, row, by_arrival)
     slot = _newest_started(state, time)
     discard = _why_discard(state, time, slot)
@@ -227,7 +229,7 @@ def _take_row(state: ptr32, row: ptr32, columns: ptr32, end: int) -> int:
     if slot == 0:
         return 0
     if by_arrival:
-        _tally(state, _BY_ARRIVAL)
+        _tally(state, BY_ARRIVAL)
     _put_values(state, view(state, slot), row, time, columns, first, end)
     return 1
 
@@ -244,8 +246,8 @@ def _note_gap(state: ptr32, reason: int) -> None:
 @inline
 def _first_present(row: ptr32, columns: ptr32, end: int) -> int:
     column = 0
-    while column != end and row[columns[column + _FROM] + 1] & ABSENT:
-        column += _COLUMN
+    while column != end and row[columns[column + FROM] + 1] & ABSENT:
+        column += COLUMN_WORDS
     return column
 
 
@@ -269,14 +271,14 @@ def _newest_started(state: ptr32, time: int) -> int:
 
 @inline
 def _why_discard(state: ptr32, time: int, started: int) -> int:
-    if state[_NOW] - time > state[_LAG]:
-        return _LATE
-    if time - state[_NOW] > state[_LEAD]:
-        return _AHEAD
+    if state[_NOW] - time > state[LAG]:
+        return LATE
+    if time - state[_NOW] > state[LEAD]:
+        return AHEAD
     if time < state[_DONE]:
-        return _TOO_SLOW
+        return TOO_SLOW
     if started == _OPEN and state[_FREE] == 0:
-        return _NO_ROOM  # its own frame would be the one to push out
+        return NO_ROOM  # its own frame would be the one to push out
     return _KEPT
 
 
@@ -298,17 +300,17 @@ def _slot_covering(state: ptr32, time: int, started: int) -> int:
 @inline
 def _place_frame(state: ptr32, slot: fast_ptr32, time: int) -> None:
     """Finds the frame whose span covers the time. Each group of `count` frames starts on a whole tick."""
-    count = state[_FRAMES]
-    ticks = state[_TICKS]
-    phase = (state[_PHASE] + time) % state[_CYCLE]
+    count = state[FRAMES]
+    ticks = state[TICKS]
+    phase = (state[_PHASE] + time) % state[CYCLE]
     group = phase // ticks
     into_group = phase - group * ticks
     group_time = time - into_group
-    number = (into_group * count + state[_SLACK]) // ticks
-    slot[_INDEX] = (group * count + number) % state[_INDEXES]
+    number = (into_group * count + state[SLACK]) // ticks
+    slot[_INDEX] = (group * count + number) % state[INDEXES]
     # These two are in ticks times `count`. The frame's time is rounded to the nearest tick, and its span up.
     offset = number * ticks
-    start = offset - state[_SLACK] + count - 1
+    start = offset - state[SLACK] + count - 1
     slot[_TIME] = group_time + (offset + (count >> 1)) // count
     slot[_START] = group_time + start // count
     slot[_END] = group_time + (start + ticks) // count
@@ -316,13 +318,13 @@ def _place_frame(state: ptr32, slot: fast_ptr32, time: int) -> None:
 
 @inline
 def _empty_frame(state: ptr32, slot: ptr32) -> None:
-    left = state[_SIGNALS]
+    left = state[SIGNALS]
     slot[_MISSING] = left
     slot[_GAP_AFTER] = 0
     cell: fast_ptr32 = view(slot, SLOT_WORDS)
     while left:
-        clear_cell(cell, state[_CELL])
-        cell = view(cell, state[_CELL])
+        clear_cell(cell, state[CELL])
+        cell = view(cell, state[CELL])
         left -= 1
 
 
@@ -333,21 +335,21 @@ def _put_values(state: ptr32, slot: ptr32, row: ptr32, time: int, columns: ptr32
         distance = 0 - distance
     while at != end:
         column = view(columns, at)
-        point = view(row, column[_FROM])
+        point = view(row, column[FROM])
         if (point[1] & ABSENT) == 0:
             _put_value(state, slot, column, point[0], point[1], distance)
-        at += _COLUMN
+        at += COLUMN_WORDS
 
 
 @inline
 def _put_value(state: ptr32, slot: ptr32, column: ptr32, value: int, flags: int, distance: int) -> None:
-    cell: fast_ptr32 = view(slot, column[_TO])
-    method = column[_METHOD]
+    cell: fast_ptr32 = view(slot, column[TO])
+    method = column[METHOD]
     if cell[FLAGS] & ABSENT:
         slot[_MISSING] -= 1
         wins = 1
     else:
-        _tally(state, _DOWNSAMPLED)
+        _tally(state, DOWNSAMPLED)
         wins = _displaces(cell, method, flags, distance)
     if wins:
         cell[VALUE] = value
@@ -357,7 +359,7 @@ def _put_value(state: ptr32, slot: ptr32, column: ptr32, value: int, flags: int,
         elif method != LAST:
             cell[DISTANCE] = distance
     elif method == MEAN:
-        add_to_mean(cell, value, flags, column[_TURN])
+        add_to_mean(cell, value, flags, column[TURN])
 
 
 @inline
@@ -405,12 +407,11 @@ class Concentrator(Adapter):
 
     def __init__(self, settings: list[int], inputs: dict[Block, ptr32], frames: Block, results: Block | None) -> None:
         """`inputs` has the columns of each block. The last point of `frames` is the index."""
-        super().__init__()
-        slot_words = SLOT_WORDS + settings[_SIGNALS - _FRAMES] * settings[_CELL - _FRAMES]
-        self.state = self.counters = state = words(STATE_WORDS + settings[_CAPACITY - _FRAMES] * slot_words)
-        self.counter_count = _FRAMES
+        super().__init__(COUNTERS)
+        slot_words = SLOT_WORDS + settings[SIGNALS - COUNTERS] * settings[CELL - COUNTERS]
+        self.state = self.counters = state = words(STATE_WORDS + settings[CAPACITY - COUNTERS] * slot_words)
         for at, word in enumerate(settings):
-            state[_FRAMES + at] = word
+            state[COUNTERS + at] = word
         for slot in range(STATE_WORDS, len(state), slot_words):
             state[slot + _NEWER] = state[_FREE]
             state[_FREE] = slot
@@ -468,7 +469,7 @@ class Concentrator(Adapter):
         state = self.state
         slot = state[_OPEN + _NEWER]
         while slot != _OPEN:
-            self.count(_DROPPED)
+            self.count(DROPPED)
             newer = state[slot + _NEWER]
             state[slot + _NEWER] = state[_FREE]
             state[_FREE] = slot
@@ -495,7 +496,7 @@ class Concentrator(Adapter):
         try:
             self.process_frames(self.frames)
         except Exception:
-            self.count(_DROPPED)
+            self.count(DROPPED)
             if self.results:
                 self.results.rows[FILLED] = HEADER  # it may be half written
             raise
@@ -520,4 +521,4 @@ class Concentrator(Adapter):
             slot = state[slot + _NEWER]
         state[_ERA] = era
         state[_NOW] = state[_NEXT_DUE] = 0
-        state[_PHASE] = phase_of(era, 0, state[_CYCLE])
+        state[_PHASE] = phase_of(era, 0, state[CYCLE])

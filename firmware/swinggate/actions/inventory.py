@@ -21,15 +21,16 @@ if TYPE_CHECKING:
 
     from swinggate.core.labels import Labels
 
-# The state starts with the settings, in this order:
-_POINT = const(0)  # the category's place in a row; 0 for none
-_IS_TEXT = const(1)
-_SKIPS_ABSENT = const(2)  # ABSENT if it does, or 0
-_CAPACITY = const(3)
-_FLUSH_SIZE = const(4)
-_INTERVAL_ERA = const(5)
-_INTERVAL_TICK = const(6)
-_UNIT = const(7)  # ticks in one unit of time; 0 to count readings
+# The state starts with the settings.
+POINT = const(0)  # the category's place in a row; 0 for none
+IS_TEXT = const(1)
+SKIPS_ABSENT = const(2)  # ABSENT if it does, or 0
+CAPACITY = const(3)
+FLUSH_SIZE = const(4)
+INTERVAL_ERA = const(5)
+INTERVAL_TICK = const(6)
+UNIT = const(7)  # ticks in one unit of time; 0 to count readings
+SETTINGS_END = const(8)
 # The open window.
 _STARTED = const(8)
 _END_ERA = const(9)
@@ -57,8 +58,8 @@ def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int) -> int
     while below(at, stop) and state[_DUE] == 0:
         row = view(rows, at)
         is_gap = row[POINTS + 1] & NO_READING
-        flags = row[state[_POINT] + 1] if state[_POINT] and only_time == 0 else 0
-        passed_over = only_time | (flags & state[_SKIPS_ABSENT])
+        flags = row[state[POINT] + 1] if state[POINT] and only_time == 0 else 0
+        passed_over = only_time | (flags & state[SKIPS_ABSENT])
         if state[_STARTED]:
             if not _catch_up(state, row[ARRIVED_ERA], row[ARRIVED_TICK]):
                 continue
@@ -85,8 +86,8 @@ def _start(state: ptr32, era: int, tick: int) -> None:
 
 @inline
 def _open_window(state: ptr32, era: int, tick: int) -> None:
-    end = tick + state[_INTERVAL_TICK]
-    state[_END_ERA] = era + state[_INTERVAL_ERA] + (end >> TICK_BITS)
+    end = tick + state[INTERVAL_TICK]
+    state[_END_ERA] = era + state[INTERVAL_ERA] + (end >> TICK_BITS)
     state[_END_TICK] = end & TICK_MASK
 
 
@@ -94,7 +95,7 @@ def _open_window(state: ptr32, era: int, tick: int) -> None:
 def _catch_up(state: ptr32, era: int, tick: int) -> int:
     """Counts up to this time. Returns 0 if it stopped short, as it does at the window's end."""
     ends = 0
-    if state[_INTERVAL_ERA] | state[_INTERVAL_TICK] and _is_past_window(state, era, tick):
+    if state[INTERVAL_ERA] | state[INTERVAL_TICK] and _is_past_window(state, era, tick):
         era = state[_END_ERA]
         tick = state[_END_TICK]
         ends = 1
@@ -120,7 +121,7 @@ def _count_time(state: ptr32, era: int, tick: int) -> int:
         step = int(elapsed(era, tick, state[_ERA], state[_TICK]))
     if not below(0, step):
         return 1
-    if WITH_TIME_WEIGHT and state[_UNIT]:
+    if WITH_TIME_WEIGHT and state[UNIT]:
         return _add_time(state, step)
     state[_ERA] = era
     state[_TICK] = tick
@@ -132,11 +133,11 @@ def _add_time(state: ptr32, step: int) -> int:
     """Adds ticks to the current slot, less than an era's at once. Returns whether that was all of them."""
     part = TICK_MASK if below(TICK_MASK, step) else step
     ticks = part + state[_SPARE]
-    amount = ticks // state[_UNIT]
+    amount = ticks // state[UNIT]
     if below(SMALL - state[_TOTAL], amount):
         state[_DUE] = 1
         return 0
-    state[_SPARE] = ticks - amount * state[_UNIT]
+    state[_SPARE] = ticks - amount * state[UNIT]
     _add_amount(state, amount)
     tick = state[_TICK] + part
     state[_ERA] += tick >> TICK_BITS
@@ -154,13 +155,13 @@ def _add_amount(state: ptr32, amount: int) -> None:
 @inline
 def _slot_for(state: ptr32, row: ptr32, flags: int, is_gap: int) -> int:
     """The slot of a row's category, or 0 for a label that has none yet."""
-    if flags & (BAD | ABSENT) or is_gap or state[_POINT] == 0:
+    if flags & (BAD | ABSENT) or is_gap or state[POINT] == 0:
         # Text is over its range when the table had no room for the label.
-        return _OTHER_SLOT if flags & OVER_RANGE and state[_IS_TEXT] else _MISSING_SLOT
+        return _OTHER_SLOT if flags & OVER_RANGE and state[IS_TEXT] else _MISSING_SLOT
     if flags & DECADES:
         return _OTHER_SLOT  # a key has no room for them
-    key = row[state[_POINT]]
-    if state[_IS_TEXT]:
+    key = row[state[POINT]]
+    if state[IS_TEXT]:
         return state[_past_slots(state) + key]
     if _is_special(state[_CURRENT]) or state[state[_CURRENT] + _KEY] != key:
         return _find_or_add(state, key)
@@ -182,7 +183,7 @@ def _find_or_add(state: ptr32, key: int) -> int:
 
 @inline
 def _past_slots(state: ptr32) -> int:
-    return _SLOTS + _SLOT * state[_CAPACITY]
+    return _SLOTS + _SLOT * state[CAPACITY]
 
 
 @inline
@@ -194,13 +195,13 @@ def _is_special(slot: int) -> int:
 def _enter_slot(state: ptr32, slot: int, is_gap: int) -> None:
     """The time that follows goes to this slot, and so does the reading. A gap is no reading."""
     state[_CURRENT] = slot
-    if _is_special(slot) and state[_POINT] and (state[_UNIT] or is_gap == 0):
+    if _is_special(slot) and state[POINT] and (state[UNIT] or is_gap == 0):
         state[slot + _KEY] = 1
     if is_gap == 0:
-        if state[_UNIT] == 0:
+        if state[UNIT] == 0:
             _add_amount(state, 1)
         state[_READINGS] += 1
-        if state[_READINGS] == state[_FLUSH_SIZE]:
+        if state[_READINGS] == state[FLUSH_SIZE]:
             state[_DUE] = 1
 
 
@@ -220,7 +221,7 @@ class Inventory(Adapter):
         `categorise` fills in the category of each row, where that is an expression. `labels` are a text category's.
         """
         super().__init__()
-        self.state = state = words(_SLOTS + _SLOT * settings[_CAPACITY] + (len(labels.bounds) if labels else 0))
+        self.state = state = words(_SLOTS + _SLOT * settings[CAPACITY] + (len(labels.bounds) if labels else 0))
         for at, word in enumerate(settings):
             state[at] = word
         state[_SLOTS_END] = _SLOTS
@@ -251,11 +252,11 @@ class Inventory(Adapter):
             if self.state[_DUE]:
                 self._report()
             elif at < stop:
-                self._add_label(rows[at + self.state[_POINT]])
+                self._add_label(rows[at + self.state[POINT]])
 
     def _add_label(self, key: int) -> None:
         state = self.state
-        slot, full = self._slot_of(key), _SLOTS + _SLOT * state[_CAPACITY]
+        slot, full = self._slot_of(key), _SLOTS + _SLOT * state[CAPACITY]
         if slot == full:
             slot = _OTHER_SLOT
         elif slot == state[_SLOTS_END]:

@@ -25,13 +25,13 @@ _SINE_OF_120 = const(929887697)  # times 2**30
 
 # The cells are the arctangents, a group for each phase, a scale for each result, and room to work in.
 _PHASES = const(STEPS)
-_BIAS_HIGH = const(0)  # of the magnitude
-_BIAS_LOW = const(1)
-_GAIN = const(2)  # as a fraction; it also divides by 3 and undoes the gains of CORDIC
-_ANGLE_BIAS = const(3)
-_ANGLE_STEP = const(4)  # in 2**-60 turns, as four parts, the lowest first
-_PHASE = const(8)
-_SCALES = const(_PHASES + 3 * _PHASE)  # a fraction, and bits to shift left by
+BIAS_HIGH = const(0)  # of the magnitude
+BIAS_LOW = const(1)
+GAIN = const(2)  # as a fraction; it also divides by 3 and undoes the gains of CORDIC
+ANGLE_BIAS = const(3)
+ANGLE_STEP = const(4)  # in 2**-60 turns, as four parts, the lowest first
+PHASE_WORDS = const(8)
+_SCALES = const(_PHASES + 3 * PHASE_WORDS)  # a fraction, and bits to shift left by
 _VECTORS = const(_SCALES + 12)
 _SHIFT = const(_VECTORS + 6)  # how far left the magnitudes were shifted
 WORKING_WORDS = const(7)
@@ -90,14 +90,14 @@ def _vector(cells: ptr32, number: int) -> ptr32:
 
 @inline
 def _phase(cells: ptr32, number: int) -> ptr32:
-    return view(cells, _PHASES + number * _PHASE)
+    return view(cells, _PHASES + number * PHASE_WORDS)
 
 
 @inline
 def _load_magnitude(vector: ptr32, phase: ptr32, phasor: ptr32) -> None:
     """Its size, with its bias added."""
-    low = (phasor[_MAGNITUDE] & _PART_MASK) + phase[_BIAS_LOW]
-    high = (phasor[_MAGNITUDE] >> PART_BITS) + phase[_BIAS_HIGH] + (low >> PART_BITS)
+    low = (phasor[_MAGNITUDE] & _PART_MASK) + phase[BIAS_LOW]
+    high = (phasor[_MAGNITUDE] >> PART_BITS) + phase[BIAS_HIGH] + (low >> PART_BITS)
     low &= _PART_MASK
     phasor[_REVERSAL] = 0
     if high < 0:
@@ -132,9 +132,9 @@ def _make_polar(cells: ptr32, phasor: ptr32, shift: int) -> None:
         vector = _vector(cells, number)
         phase = _phase(cells, number)
         length = _joined(vector[_HIGH], vector[_LOW], shift)
-        vector[_LENGTH] = int(fraction_of(length, phase[_GAIN]))
-        angle = _within_turn(phasor[_STORED_ANGLE], view(phase, _ANGLE_STEP))
-        vector[_ANGLE] = (angle ^ phasor[_REVERSAL]) - SMALL - 1 + phase[_ANGLE_BIAS]
+        vector[_LENGTH] = int(fraction_of(length, phase[GAIN]))
+        angle = _within_turn(phasor[_STORED_ANGLE], view(phase, ANGLE_STEP))
+        vector[_ANGLE] = (angle ^ phasor[_REVERSAL]) - SMALL - 1 + phase[ANGLE_BIAS]
         phasor = view(phasor, _PHASOR)
         number += 1
 

@@ -29,15 +29,16 @@ _ONE = const(LIMBS)
 _COLUMNS_END = const(LIMBS + 1)
 _COLUMNS = const(LIMBS + 2)
 
-# A column starts with its settings, in this order. A place in the results is 0 if that is not wanted.
-_POINT = const(0)
-_FIRST_RESULT = const(1)
-_RESULTS_END = const(2)
-_IS_CARRIED = const(3)  # only its last value is wanted
-_TO_LEAST = const(4)
-_TO_MOST = const(5)
-_TO_PEAK = const(6)
-_ZERO = const(7)  # the stored value nearest to a true 0
+# A column starts with its settings. A place in the results is 0 if that is not wanted.
+POINT = const(0)
+FIRST_RESULT = const(1)
+RESULTS_END = const(2)
+IS_CARRIED = const(3)  # only its last value is wanted
+TO_LEAST = const(4)
+TO_MOST = const(5)
+TO_PEAK = const(6)
+ZERO = const(7)  # the stored value nearest to a true 0
+SETTINGS_END = const(8)
 _FLAGS = const(8)
 _SEEN = const(9)
 _COUNT = const(10)  # of good values without decades
@@ -56,6 +57,18 @@ _SQUARES = const(_SUM + _SUM_LIMBS)
 _SQUARES_LIMBS = const(13)
 COLUMN_WORDS = const(_SQUARES + _SQUARES_LIMBS)
 
+# A moment is a mean or an RMS. Twice the result is rounded down at every step, which loses nothing:
+#     (root of) ((PER_SQUARE * squares + PER_SUM * sum) / count + OFFSET) / DIVISOR (squared) + ROUNDING
+COLUMN = const(0)  # its number
+RESULT = const(1)  # a place in the results
+DIVISOR = const(2)
+PER_SQUARE = const(3)  # 0 for a mean
+PER_SUM = const(4)
+OFFSET = const(5)
+ROUNDING = const(6)
+MOST_DECADES = const(7)  # as flags
+MOMENT_WORDS = const(8)
+
 
 @micropython.viper
 def _add_rows(rows: ptr32, cells: ptr32, first: int, stop: int) -> None:
@@ -67,7 +80,7 @@ def _add_rows(rows: ptr32, cells: ptr32, first: int, stop: int) -> None:
 
 @inline
 def _add_to_column(column: fast_ptr32, rows: ptr32, first: int, stop: int) -> None:
-    if column[_IS_CARRIED]:
+    if column[IS_CARRIED]:
         _keep_last(column, rows, first, stop)
     else:
         _add_run(column, rows, first, stop)
@@ -77,7 +90,7 @@ def _add_to_column(column: fast_ptr32, rows: ptr32, first: int, stop: int) -> No
 
 @inline
 def _keep_last(column: ptr32, rows: ptr32, first: int, stop: int) -> None:
-    at = stop - rows[WIDTH] + column[_POINT]
+    at = stop - rows[WIDTH] + column[POINT]
     while below(first, at) and rows[at + 1] & ABSENT:
         at -= rows[WIDTH]
     if below(first, at):
@@ -89,7 +102,7 @@ def _keep_last(column: ptr32, rows: ptr32, first: int, stop: int) -> None:
 @inline
 def _add_run(column: ptr32, rows: ptr32, first: int, stop: int) -> None:
     """Adds the good values, but for those with decades, which are `_add_large`'s."""
-    at = first + column[_POINT]
+    at = first + column[POINT]
     while below(at, stop):
         point = view(rows, at)
         at += rows[WIDTH]
@@ -158,7 +171,7 @@ def _carry(limb: ptr32, count: int) -> None:
 @micropython.viper
 def _add_large(rows: ptr32, cells: ptr32, column: int, at: int, stop: int) -> None:
     """Adds a column's values that have decades, exactly. `_add_rows` must follow, to carry between the limbs."""
-    at += cells[column + _POINT]
+    at += cells[column + POINT]
     while at < stop:
         decades = rows[at + 1] & DECADES
         if decades:
@@ -223,28 +236,28 @@ def _write_extremes(cells: ptr32, rows: ptr32, at: int, doubt: int) -> None:
             flags |= doubt
         elif cells[column + _SEEN] == 0:
             flags = ABSENT
-        elif cells[column + _IS_CARRIED] == 0:
+        elif cells[column + IS_CARRIED] == 0:
             flags = BAD
-        point = cells[column + _FIRST_RESULT]
-        while point < cells[column + _RESULTS_END]:
+        point = cells[column + FIRST_RESULT]
+        while point < cells[column + RESULTS_END]:
             rows[at + point + 1] = flags
             point += 2
         least = cells[column + _LEAST]
         most = cells[column + _MOST]
         least_rank = cells[column + _LEAST_RANK]
         most_rank = cells[column + _MOST_RANK]
-        if cells[column + _TO_LEAST]:
-            point = at + cells[column + _TO_LEAST]
+        if cells[column + TO_LEAST]:
+            point = at + cells[column + TO_LEAST]
             rows[point] = least
             rows[point + 1] |= least_rank * (least_rank >> 31 | 1)
-        if cells[column + _TO_MOST]:
-            point = at + cells[column + _TO_MOST]
+        if cells[column + TO_MOST]:
+            point = at + cells[column + TO_MOST]
             rows[point] = most
             rows[point + 1] |= most_rank * (most_rank >> 31 | 1)
-        if cells[column + _TO_PEAK] and cells[column + _COUNT]:
+        if cells[column + TO_PEAK] and cells[column + _COUNT]:
             # The peak's bias is the size of the point's own.
-            point = at + cells[column + _TO_PEAK]
-            zero = cells[column + _ZERO]
+            point = at + cells[column + TO_PEAK]
+            zero = cells[column + ZERO]
             if least_rank + most_rank + int((least >> 1) + (most >> 1) + (least & most & 1) >= zero) > 0:
                 rows[point] = most - zero - zero if zero > 0 else most
                 rows[point + 1] |= most_rank
@@ -271,18 +284,11 @@ def _clear(cells: ptr32) -> None:
 
 class Summaries:
     def __init__(self, columns: list[list[int]], moments: list[list[int]], ranging: list[int]) -> None:
-        """A moment is a mean or an RMS: a column's number, a place in the results, a divisor, four constants, and
-        the most decades that it may have, as flags:
-
-            twice the result = (root of) ((a * squares + b * sum) / count + c) / divisor (squared) + d
-
-        It is an RMS if a is not 0. Twice the result is rounded down at every step, which loses nothing.
-        `ranging` has the numbers of the columns whose values can have decades.
-        """
+        """`ranging` has the numbers of the columns whose values can have decades."""
         at = _COLUMNS + COLUMN_WORDS * len(columns)
         constants = [0]
         for moment in moments:
-            constants += [each for each in set(moment[3:7]) if each not in constants]
+            constants += [each for each in set(moment[PER_SQUARE:MOST_DECADES]) if each not in constants]
         self.cells = cells = words(at + CONSTANT_WORDS * (len(constants) - 1))
         cells[_ONE] = 1
         cells[_COLUMNS_END] = at
@@ -294,12 +300,11 @@ class Summaries:
             load(cells, at, constant)
             places[constant] = at
             at += CONSTANT_WORDS
-        self.moments = [
-            [_COLUMNS + COLUMN_WORDS * each[0], each[1], each[2]]
-            + [places[constant] for constant in each[3:7]]
-            + each[7:]
-            for each in moments
-        ]
+        for moment in moments:  # its column and constants become their places in the cells
+            moment[COLUMN] = _COLUMNS + COLUMN_WORDS * moment[COLUMN]
+            for slot in range(PER_SQUARE, MOST_DECADES):
+                moment[slot] = places[moment[slot]]
+        self.moments = moments
         self.ranging = [_COLUMNS + COLUMN_WORDS * number for number in ranging]
 
     def add(self, rows: ptr32, first: int, stop: int) -> None:
@@ -318,13 +323,13 @@ class Summaries:
                     _merge_large(cells, column)
         _write_extremes(cells, rows, at, doubt)
         for moment in self.moments:
-            if cells[moment[0] + _COUNT]:
-                self._write_moment(moment, rows, at + moment[1])
+            if cells[moment[COLUMN] + _COUNT]:
+                self._write_moment(moment, rows, at + moment[RESULT])
         _clear(cells)
 
     def _write_moment(self, moment: list[int], rows: ptr32, point: int) -> None:
         flags = rows[point + 1]
-        for decades in range(0, moment[7] + 1, DECADE):
+        for decades in range(0, moment[MOST_DECADES] + 1, DECADE):
             rows[point + 1] = flags
             self._accumulate(moment, decades)
             store_half(self.cells, rows, point)
@@ -334,18 +339,18 @@ class Summaries:
 
     def _accumulate(self, moment: list[int], decades: int) -> None:
         cells = self.cells
-        if moment[3]:
-            add_product(cells, moment[3], moment[0] + _SQUARES, _SQUARES_LIMBS)
-        if moment[4]:
-            add_product(cells, moment[4], moment[0] + _SUM, _SUM_LIMBS)
-        divide(cells, cells[moment[0] + _COUNT])
-        if moment[5]:
-            add_product(cells, moment[5], _ONE, 1)
-        for _ in range(2 if moment[3] else 1):
-            if moment[2] > 1:
-                divide(cells, moment[2])
+        if moment[PER_SQUARE]:
+            add_product(cells, moment[PER_SQUARE], moment[COLUMN] + _SQUARES, _SQUARES_LIMBS)
+        if moment[PER_SUM]:
+            add_product(cells, moment[PER_SUM], moment[COLUMN] + _SUM, _SUM_LIMBS)
+        divide(cells, cells[moment[COLUMN] + _COUNT])
+        if moment[OFFSET]:
+            add_product(cells, moment[OFFSET], _ONE, 1)
+        for _ in range(2 if moment[PER_SQUARE] else 1):
+            if moment[DIVISOR] > 1:
+                divide(cells, moment[DIVISOR])
             if WITH_DECADES and decades:
                 divide(cells, multiplier(decades))
-        if moment[3]:
+        if moment[PER_SQUARE]:
             square_root(cells)
-        add_product(cells, moment[6], _ONE, 1)
+        add_product(cells, moment[ROUNDING], _ONE, 1)

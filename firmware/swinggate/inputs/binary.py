@@ -29,20 +29,20 @@ if TYPE_CHECKING:
     from swinggate.core.block import Block
     from swinggate.core.gateway import Hardware
 
-_SHORTEST = const(OWN)
-_LENGTH_LOW = const(OWN + 1)  # where each byte of a stated length lies, or -1
-_LENGTH_HIGH = const(OWN + 2)
-_LENGTH_EXTRA = const(OWN + 3)  # the bytes that it leaves out: all of them, if none is stated
-_METHOD = const(OWN + 4)
-_CHECK_SIZE = const(OWN + 5)  # 0, 1 or 2 bytes
-_POLYNOMIAL = const(OWN + 6)
-_INITIAL = const(OWN + 7)
-_FINAL_XOR = const(OWN + 8)
-_CHECK_FROM = const(OWN + 9)
-_CHECK_LOW_FIRST = const(OWN + 10)
-_START_SIZE = const(OWN + 11)
-_END_SIZE = const(OWN + 12)
-_MARKS = const(OWN + 13)  # the start bytes, then the end bytes
+SHORTEST = const(OWN)
+LENGTH_LOW = const(OWN + 1)  # where each byte of a stated length lies, or -1
+LENGTH_HIGH = const(OWN + 2)
+LENGTH_EXTRA = const(OWN + 3)  # the bytes that it leaves out: all of them, if none is stated
+METHOD = const(OWN + 4)
+CHECK_SIZE = const(OWN + 5)  # 0, 1 or 2 bytes
+POLYNOMIAL = const(OWN + 6)
+INITIAL = const(OWN + 7)
+FINAL_XOR = const(OWN + 8)
+CHECK_FROM = const(OWN + 9)
+CHECK_LOW_FIRST = const(OWN + 10)
+START_SIZE = const(OWN + 11)
+END_SIZE = const(OWN + 12)
+MARKS = const(OWN + 13)  # the start bytes, then the end bytes
 
 SUM = const(0)
 XOR = const(1)
@@ -55,12 +55,12 @@ REFLECTED_CRC = const(4)
 def _draft_packets(state: ptr32, buffer: ptr8, rows: ptr32) -> None:
     """After a failure it looks again one byte on, since a true packet can start inside a false one."""
     begins = state[AT]
-    while below(state[NEXT_ROW], rows[END]) and begins + state[_SHORTEST] <= state[FULL]:
-        started = _has_marks(buffer, begins, view(state, _MARKS), state[_START_SIZE])
+    while below(state[NEXT_ROW], rows[END]) and begins + state[SHORTEST] <= state[FULL]:
+        started = _has_marks(buffer, begins, view(state, MARKS), state[START_SIZE])
         length = _stated_length(state, buffer, begins)
         verdict = REJECT
-        ends = begins + state[_SHORTEST]
-        if started and state[_SHORTEST] <= length <= state[LONGEST]:
+        ends = begins + state[SHORTEST]
+        if started and state[SHORTEST] <= length <= state[LONGEST]:
             ends = begins + length
             if below(state[FULL], ends):
                 break
@@ -89,47 +89,47 @@ def _has_marks(buffer: ptr8, at: int, marks: ptr32, count: int) -> int:
 
 @inline
 def _stated_length(state: ptr32, buffer: ptr8, begins: int) -> int:
-    length = state[_LENGTH_EXTRA]
-    if state[_LENGTH_LOW] >= 0:
-        length += buffer[begins + state[_LENGTH_LOW]] & 255
-    if state[_LENGTH_HIGH] >= 0:
-        length += (buffer[begins + state[_LENGTH_HIGH]] & 255) << 8
+    length = state[LENGTH_EXTRA]
+    if state[LENGTH_LOW] >= 0:
+        length += buffer[begins + state[LENGTH_LOW]] & 255
+    if state[LENGTH_HIGH] >= 0:
+        length += (buffer[begins + state[LENGTH_HIGH]] & 255) << 8
     return length
 
 
 @inline
 def _judge(state: ptr32, buffer: ptr8, begins: int, ends: int) -> int:
     """The verdict on a whole packet, by its end bytes and its checksum."""
-    end_marks = ends - state[_END_SIZE]
-    if not _has_marks(buffer, end_marks, view(state, _MARKS + state[_START_SIZE]), state[_END_SIZE]):
+    end_marks = ends - state[END_SIZE]
+    if not _has_marks(buffer, end_marks, view(state, MARKS + state[START_SIZE]), state[END_SIZE]):
         return REJECT
-    if state[_CHECK_SIZE] == 0:
+    if state[CHECK_SIZE] == 0:
         return ACCEPT
-    sent_at = end_marks - state[_CHECK_SIZE]
-    checksum = _checksum(state, buffer, begins + state[_CHECK_FROM], sent_at)
+    sent_at = end_marks - state[CHECK_SIZE]
+    checksum = _checksum(state, buffer, begins + state[CHECK_FROM], sent_at)
     sent = _sent_checksum(state, buffer, sent_at)
     return ACCEPT if checksum == sent else REJECT
 
 
 @inline
 def _checksum(state: ptr32, buffer: ptr8, at: int, stop: int) -> int:
-    bits = 8 * state[_CHECK_SIZE]
+    bits = 8 * state[CHECK_SIZE]
     mask = (1 << bits) - 1
-    check: fast_int = state[_INITIAL]
+    check: fast_int = state[INITIAL]
     while below(at, stop):
         byte = buffer[at] & 255
         at += 1
-        if state[_METHOD] == SUM:
+        if state[METHOD] == SUM:
             check += byte
-        elif state[_METHOD] == XOR:
+        elif state[METHOD] == XOR:
             check ^= byte
-        elif state[_METHOD] == FLETCHER:
+        elif state[METHOD] == FLETCHER:
             check = _fletcher(check, byte)
-        elif state[_METHOD] == CRC:
-            check = _crc(check, byte, state[_POLYNOMIAL], bits, mask)
+        elif state[METHOD] == CRC:
+            check = _crc(check, byte, state[POLYNOMIAL], bits, mask)
         else:
-            check = _reflected_crc(check, byte, state[_POLYNOMIAL])
-    return (check ^ state[_FINAL_XOR]) & mask
+            check = _reflected_crc(check, byte, state[POLYNOMIAL])
+    return (check ^ state[FINAL_XOR]) & mask
 
 
 @inline
@@ -162,10 +162,10 @@ def _reflected_crc(check: int, byte: int, polynomial: int) -> int:
 @inline
 def _sent_checksum(state: ptr32, buffer: ptr8, at: int) -> int:
     first = buffer[at] & 255
-    if state[_CHECK_SIZE] == 1:
+    if state[CHECK_SIZE] == 1:
         return first
     second = buffer[at + 1] & 255
-    return second << 8 | first if state[_CHECK_LOW_FIRST] else first << 8 | second
+    return second << 8 | first if state[CHECK_LOW_FIRST] else first << 8 | second
 
 
 class Binary(RecordInput):

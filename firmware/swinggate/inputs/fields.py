@@ -7,9 +7,9 @@ from swinggate.inputs.records import AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VE
 from swinggate.quality import ABSENT
 from swinggate.shim import const, micropython, ptr8, ptr32
 
-_SEPARATOR = const(OWN)  # a space stands for any run of spaces and tabs
-_FIELD_COUNT = const(OWN + 1)
-_PLACES = const(OWN + 2)  # each field's point's place in a row, or 0
+SEPARATOR = const(OWN)  # a space stands for any run of spaces and tabs
+FIELD_COUNT = const(OWN + 1)
+PLACES = const(OWN + 2)  # each field's point's place in a row, or 0
 
 
 @micropython.viper
@@ -18,12 +18,12 @@ def _split(buffer: ptr8, at: int, separator: int, state: ptr32, rows: ptr32) -> 
     row = rows[FILLED]
     width = rows[WIDTH]
     drafted = state[NEXT_ROW]
-    past_fields = _PLACES + state[_FIELD_COUNT]
+    past_fields = PLACES + state[FIELD_COUNT]
     while row < drafted:
         at = rows[row + BEGINS]
         ends = rows[row + ENDS]
         buffer[ends] = separator
-        field = past_fields if rows[row + VERDICT] else _PLACES
+        field = past_fields if rows[row + VERDICT] else PLACES
         while field < past_fields:
             while buffer[at] <= 32:
                 if at == ends or (separator != 32 and buffer[at] == separator):
@@ -68,4 +68,4 @@ class Fields(ParsingInput):
     def split(self) -> None:
         state = self.state
         draft_lines(self.buffer, state[AT], state, self.block.rows)
-        _split(self.buffer, 0, state[_SEPARATOR], state, self.block.rows)
+        _split(self.buffer, 0, state[SEPARATOR], state, self.block.rows)

@@ -23,17 +23,17 @@ from swinggate.maths.signs import below
 from swinggate.quality import ABSENT, BAD
 from swinggate.shim import const, fast_int, inline, micropython, ptr8, ptr32, view
 
-_ALLOW_UNCHECKED = const(OWN)
-_LAST_FIELD = const(OWN + 1)  # the highest that any point looks at
-_RULES = const(OWN + 2)  # one for each point; then room for where each field starts, and one more
+ALLOW_UNCHECKED = const(OWN)
+LAST_FIELD = const(OWN + 1)  # the highest that any point looks at
+RULES = const(OWN + 2)  # one for each point; then room for where each field starts, and one more
 
 # A rule. The address is field 0.
-_FIELD = const(0)
-_ENCODING = const(1)
-_CHOOSING_FIELD = const(2)  # it must have the point's chosen text
-_STATUS_FIELD = const(3)  # the value is bad if this starts with _VOID
-_VOID = const(4)
-_RULE = const(5)
+FIELD = const(0)
+ENCODING = const(1)
+CHOOSING_FIELD = const(2)  # it must have the point's chosen text
+STATUS_FIELD = const(3)  # the value is bad if this starts with VOID
+VOID = const(4)
+RULE_WORDS = const(5)
 
 PLAIN = const(0)
 DEGREES = const(1)  # dddmm.mm, with the hemisphere in the next field
@@ -116,7 +116,7 @@ def _check_sentence(buffer: ptr8, ends: int, parity: int, state: ptr32, draft: p
         if _from_hex(high) == checksum >> 4 and _from_hex(low) == checksum & 15:
             draft[VERDICT] = ACCEPT
             draft[ENDS] = ends - _CHECKSUM_SIZE
-    elif state[_ALLOW_UNCHECKED] and _ends_line(buffer[ends]):
+    elif state[ALLOW_UNCHECKED] and _ends_line(buffer[ends]):
         draft[VERDICT] = ACCEPT
 
 
@@ -128,13 +128,13 @@ def _from_hex(byte: int) -> int:
 @micropython.viper
 def _split(buffer: ptr8, names: ptr8, state: ptr32, rows: ptr32) -> None:
     """`names` has each point's address and chosen text, each after a byte for its length."""
-    starts = view(state, _RULES + _RULE * ((rows[OWN_WIDTH] - POINTS) >> 1))
+    starts = view(state, RULES + RULE_WORDS * ((rows[OWN_WIDTH] - POINTS) >> 1))
     at = rows[FILLED]
     while below(at, state[NEXT_ROW]):
         row = view(rows, at)
         if row[VERDICT] == ACCEPT:
-            _find_fields(buffer, row[BEGINS] + 1, row[ENDS], starts, state[_LAST_FIELD])
-            row[VERDICT] = _fill_points(buffer, starts, names, view(state, _RULES), row, rows[OWN_WIDTH])
+            _find_fields(buffer, row[BEGINS] + 1, row[ENDS], starts, state[LAST_FIELD])
+            row[VERDICT] = _fill_points(buffer, starts, names, view(state, RULES), row, rows[OWN_WIDTH])
         at += rows[WIDTH]
 
 
@@ -165,7 +165,7 @@ def _fill_points(buffer: ptr8, starts: ptr32, names: ptr8, rule: ptr32, row: ptr
         chosen = address + 1 + (names[address] & 255)
         matches = _field_is(buffer, starts, 0, names, address, 1)
         if matches:
-            matches = _field_is(buffer, starts, rule[_CHOOSING_FIELD], names, chosen, 0)
+            matches = _field_is(buffer, starts, rule[CHOOSING_FIELD], names, chosen, 0)
         first = 0
         flags = ABSENT
         if matches:
@@ -174,7 +174,7 @@ def _fill_points(buffer: ptr8, starts: ptr32, names: ptr8, rule: ptr32, row: ptr
         row[place] = first
         row[place + 1] = flags
         address = chosen + 1 + (names[chosen] & 255)
-        rule = view(rule, _RULE)
+        rule = view(rule, RULE_WORDS)
         place += 2
     return verdict
 
@@ -203,16 +203,16 @@ def _stands_for_talker(wanted: int, initial: int) -> int:
 @inline
 def _place_value(buffer: ptr8, starts: ptr32, rule: ptr32, ends: int) -> tuple[int, int]:
     """A drafted point: where its text begins and minus where it ends, or 0 and BAD."""
-    first = starts[rule[_FIELD]]
-    stop = _stop_of(starts, rule[_FIELD])
-    status = starts[rule[_STATUS_FIELD]]
-    if stop == first or (below(status, ends) and buffer[status] == rule[_VOID]):
+    first = starts[rule[FIELD]]
+    stop = _stop_of(starts, rule[FIELD])
+    status = starts[rule[STATUS_FIELD]]
+    if stop == first or (below(status, ends) and buffer[status] == rule[VOID]):
         return 0, BAD
-    if rule[_ENCODING] == PLAIN:
+    if rule[ENCODING] == PLAIN:
         return first, 0 - stop
-    if not _rewrite_sixtieths(buffer, first, stop, rule[_ENCODING]):
+    if not _rewrite_sixtieths(buffer, first, stop, rule[ENCODING]):
         return 0, BAD
-    if rule[_ENCODING] == CLOCK:
+    if rule[ENCODING] == CLOCK:
         return first, 0 - stop
     hemisphere = buffer[stop + 1] & 255 if below(stop + 1, ends) else 0
     if hemisphere == _NORTH or hemisphere == _EAST:

@@ -12,18 +12,18 @@ from swinggate.shim import const, fast_ptr32, inline, micropython, ptr8, ptr32, 
 # `formats` is its own length, then a format for each point.
 _FORMATS_END = const(0)
 _FORMATS = const(1)
-_POINT = const(0)  # its place in a row
-_KIND = const(1)
-_SIZE = const(2)
-_BYTES = const(3)  # four: where each lies in the record, the most significant first
-_LOW = const(7)
-_HIGH = const(8)
-_HAS_INVALID = const(9)
-_INVALID = const(10)  # the field's bits, read as signed, when the sensor has no value
-_OPEN_ENDS = const(11)  # OVER_RANGE or UNDER_RANGE, where it auto-ranges instead
-_SHIFT = const(12)  # a BIT's number; for a FLOAT, see `_float_in_steps`
-_FACTOR = const(13)  # four limbs of 12 bits, the least significant first
-_FORMAT = const(17)
+POINT = const(0)  # its place in a row
+KIND = const(1)
+SIZE = const(2)
+BYTES = const(3)  # four: where each lies in the record, the most significant first
+LOW = const(7)
+HIGH = const(8)
+HAS_INVALID = const(9)
+INVALID = const(10)  # the field's bits, read as signed, when the sensor has no value
+OPEN_ENDS = const(11)  # OVER_RANGE or UNDER_RANGE, where it auto-ranges instead
+SHIFT = const(12)  # a BIT's number; for a FLOAT, see `_float_in_steps`
+FACTOR = const(13)  # four limbs of 12 bits, the least significant first
+FORMAT_WORDS = const(17)
 
 SIGNED = const(0)
 UNSIGNED = const(1)  # one of four bytes is stored less 2**31
@@ -45,7 +45,7 @@ def unpack(buffer: ptr8, formats: ptr32, rows: ptr32, row: int, drafted: int, wi
             at = _FORMATS
             while at != formats[_FORMATS_END]:
                 _unpack_field(buffer, view(rows, row), view(formats, at))
-                at += _FORMAT
+                at += FORMAT_WORDS
         row += width
 
 
@@ -53,23 +53,23 @@ def unpack(buffer: ptr8, formats: ptr32, rows: ptr32, row: int, drafted: int, wi
 def _unpack_field(buffer: ptr8, row: ptr32, form: fast_ptr32) -> None:
     value = _signed_field(buffer, row[BEGINS], form)
     flags = 0
-    if form[_HAS_INVALID] and value == form[_INVALID]:
+    if form[HAS_INVALID] and value == form[INVALID]:
         flags = BAD
-    elif form[_KIND] == BIT:
-        value = (value >> form[_SHIFT]) & 1
-    elif form[_KIND] == UNSIGNED:
-        value = _as_unsigned(value, form[_SIZE])
-    elif form[_KIND] == FLOAT:
+    elif form[KIND] == BIT:
+        value = (value >> form[SHIFT]) & 1
+    elif form[KIND] == UNSIGNED:
+        value = _as_unsigned(value, form[SIZE])
+    elif form[KIND] == FLOAT:
         value, flags = _float_in_steps(value, form)
-    store_within(view(row, form[_POINT]), value, flags, form[_LOW], form[_HIGH])
+    store_within(view(row, form[POINT]), value, flags, form[LOW], form[HIGH])
 
 
 @inline
 def _signed_field(buffer: ptr8, begins: int, form: ptr32) -> int:
-    value = ((buffer[begins + form[_BYTES]] & 255) ^ 128) - 128
+    value = ((buffer[begins + form[BYTES]] & 255) ^ 128) - 128
     index = 1
-    while index != form[_SIZE]:
-        value = value * 256 + (buffer[begins + form[_BYTES + index]] & 255)
+    while index != form[SIZE]:
+        value = value * 256 + (buffer[begins + form[BYTES + index]] & 255)
         index += 1
     return value
 
@@ -92,19 +92,19 @@ def _float_in_steps(bits: int, form: ptr32) -> tuple[int, int]:
     negative = bits >> 31
     exponent = (bits >> _FRACTION_BITS) & 255
     fraction = bits & ((1 << _FRACTION_BITS) - 1)
-    shift = form[_SHIFT] - exponent
+    shift = form[SHIFT] - exponent
     unfit = out_of_range(negative)
     if exponent == _NOT_FINITE:
         return 0, BAD if fraction else unfit
     if exponent == 0 or below(72, shift):
         return 0, 0
-    top, middle = _times_factor(fraction | 1 << _FRACTION_BITS, view(form, _FACTOR))
+    top, middle = _times_factor(fraction | 1 << _FRACTION_BITS, view(form, FACTOR))
     decades = 0
     while True:
         size = _rounded(top, middle, shift)
         if size >= 0:
             return 0 - size if negative else size, decades
-        if not (WITH_DECADES and unfit & form[_OPEN_ENDS] and decades != WIDEST):
+        if not (WITH_DECADES and unfit & form[OPEN_ENDS] and decades != WIDEST):
             return 0, unfit
         top, middle, shift = _tenth(top, middle, shift)
         decades += DECADE

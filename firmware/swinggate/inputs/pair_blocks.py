@@ -19,9 +19,9 @@ from swinggate.inputs.records import (
 )
 from swinggate.shim import const, micropython, ptr8, ptr32
 
-_ASIDE = const(AFTER_PAIRS)  # starts a message that runs to a line feed, may come anywhere, and is no part of a block
-_CLOSING_LENGTH = const(AFTER_PAIRS + 1)
-_CLOSING = const(AFTER_PAIRS + 2)  # the bytes before the checksum, from the line feed on
+ASIDE = const(AFTER_PAIRS)  # starts a message that runs to a line feed, may come anywhere, and is no part of a block
+CLOSING_LENGTH = const(AFTER_PAIRS + 1)
+CLOSING = const(AFTER_PAIRS + 2)  # the bytes before the checksum, from the line feed on
 
 
 @micropython.viper
@@ -34,7 +34,7 @@ def _draft_blocks(buffer: ptr8, at: int, state: ptr32, rows: ptr32) -> None:
     while at < state[FULL] and row < rows[END]:
         byte = buffer[at] & 255
         at += 1
-        closed = int(matched == state[_CLOSING_LENGTH])
+        closed = int(matched == state[CLOSING_LENGTH])
         if closed or at - begins > state[LONGEST]:
             if state[SYNC] != SKIPPING:
                 rows[row + BEGINS] = begins
@@ -57,11 +57,11 @@ def _draft_blocks(buffer: ptr8, at: int, state: ptr32, rows: ptr32) -> None:
                     buffer[aside + length] = buffer[aside]
                 begins += length
                 aside = -1
-        elif byte == state[_ASIDE]:
+        elif byte == state[ASIDE]:
             aside = at - 1
         else:
             total += byte
-            matched = matched + 1 if byte == state[_CLOSING + matched] else int(byte == 10)
+            matched = matched + 1 if byte == state[CLOSING + matched] else int(byte == 10)
     state[AT] = begins
     state[NEXT_ROW] = row
 

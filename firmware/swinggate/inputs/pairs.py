@@ -9,9 +9,9 @@ from swinggate.maths.signs import below
 from swinggate.quality import ABSENT
 from swinggate.shim import const, fast_int, inline, micropython, ptr8, ptr32, view
 
-_SEPARATOR = const(OWN)  # a space stands for tabs too
-_ASSIGN = const(OWN + 1)
-_WITHOUT_KEYS = const(OWN + 2)  # the verdict on a record that has none of the keys
+SEPARATOR = const(OWN)  # a space stands for tabs too
+ASSIGN = const(OWN + 1)
+WITHOUT_KEYS = const(OWN + 2)  # the verdict on a record that has none of the keys
 AFTER_PAIRS = const(OWN + 3)
 
 
@@ -39,10 +39,10 @@ def _make_absent(row: ptr32, own_width: int) -> None:
 @inline
 def _take_items(buffer: ptr8, names: ptr8, state: ptr32, row: ptr32, own_width: int) -> int:
     """Gives each point the place of its value, and returns the verdict on the record."""
-    verdict = state[_WITHOUT_KEYS]
+    verdict = state[WITHOUT_KEYS]
     at: fast_int = row[BEGINS]
     while below(at, row[ENDS]):
-        at, key, key_stop, value, stop = _scan_item(buffer, at, row[ENDS], state[_SEPARATOR], state[_ASSIGN])
+        at, key, key_stop, value, stop = _scan_item(buffer, at, row[ENDS], state[SEPARATOR], state[ASSIGN])
         if value == 0:
             # A word can be a unit. A stray number is the rest of a value, as after a decimal comma.
             if key_stop != key and is_digit(buffer[key]):

@@ -36,16 +36,16 @@ if TYPE_CHECKING:
     from swinggate.core.labels import Labels
 
 # `formats` is this header, then a format for each point.
-_DECIMAL_MARK = const(0)
-_CHECKED = const(1)  # a checksum has vouched for the record, so an unreadable value is merely bad
-_FORMATS = const(2)
-_KIND = const(0)
-_PLACES = const(1)  # one step is written as _DIVISOR / 10**_PLACES
-_DIVISOR = const(2)
-_LOW = const(3)
-_HIGH = const(4)
-_OPEN_ENDS = const(5)  # OVER_RANGE or UNDER_RANGE, where it auto-ranges instead
-_FORMAT = const(6)
+DECIMAL_MARK = const(0)
+CHECKED = const(1)  # a checksum has vouched for the record, so an unreadable value is merely bad
+FORMATS = const(2)
+KIND = const(0)
+PLACES = const(1)  # one step is written as DIVISOR / 10**PLACES
+DIVISOR = const(2)
+LOW = const(3)
+HIGH = const(4)
+OPEN_ENDS = const(5)  # OVER_RANGE or UNDER_RANGE, where it auto-ranges instead
+FORMAT_WORDS = const(6)
 
 SIGNED = const(0)
 UNSIGNED = const(1)  # stored less 2**31
@@ -76,7 +76,7 @@ def _read_numbers(buffer: ptr8, rows: ptr32, formats: ptr32, state: ptr32) -> No
         row = view(rows, at)
         if row[VERDICT] == ACCEPT:
             found = _read_row(buffer, row, rows[OWN_WIDTH], formats)
-            if (found & _GARBLED or found == _OTHER_WORD) and formats[_CHECKED] == 0:
+            if (found & _GARBLED or found == _OTHER_WORD) and formats[CHECKED] == 0:
                 row[VERDICT] = REJECT
         at += rows[WIDTH]
 
@@ -84,14 +84,14 @@ def _read_numbers(buffer: ptr8, rows: ptr32, formats: ptr32, state: ptr32) -> No
 @inline
 def _read_row(buffer: ptr8, row: ptr32, own_width: int, formats: ptr32) -> int:
     found = 0
-    form = view(formats, _FORMATS)
+    form = view(formats, FORMATS)
     place = POINTS
     while place != own_width:
         point = view(row, place)
-        if point[1] < 0 and form[_KIND] != LABEL:
-            this = _read_value(buffer, point, form, formats[_DECIMAL_MARK])
+        if point[1] < 0 and form[KIND] != LABEL:
+            this = _read_value(buffer, point, form, formats[DECIMAL_MARK])
             found |= this
-        form = view(form, _FORMAT)
+        form = view(form, FORMAT_WORDS)
         place += 2
     return found
 
@@ -109,15 +109,15 @@ def _read_value(buffer: ptr8, point: ptr32, form: ptr32, decimal_mark: int) -> i
     at, exponent = scan_exponent(buffer, at, stop)
     if at != stop or digits == 0:
         return _read_word(buffer, first, stop, point, form)
-    wanted = mark - first + exponent + form[_PLACES]  # how many digits make whole steps
-    if form[_DIVISOR] == 1 and form[_KIND] != UNSIGNED and is_short(digits, wanted):
+    wanted = mark - first + exponent + form[PLACES]  # how many digits make whole steps
+    if form[DIVISOR] == 1 and form[KIND] != UNSIGNED and is_short(digits, wanted):
         value = round_short(value, digits, wanted)
         flags = 0
         if negative:
             value = 0 - value
     else:
         value, flags = _round_long(buffer, first, mark, digits_end, wanted, negative, form)
-    store_within(point, value, flags, form[_LOW], form[_HIGH])
+    store_within(point, value, flags, form[LOW], form[HIGH])
     return _READABLE
 
 
@@ -128,12 +128,12 @@ def _round_long(
     """A stored value and its flags. Past an open end it drops digits, a decade at a time, until it fits."""
     decades = 0
     while True:
-        tens, units = divide_long(buffer, first, mark, stop, wanted, form[_DIVISOR])
-        if WITH_UNSIGNED and form[_KIND] == UNSIGNED:
+        tens, units = divide_long(buffer, first, mark, stop, wanted, form[DIVISOR])
+        if WITH_UNSIGNED and form[KIND] == UNSIGNED:
             value, flags = as_unsigned(tens, units, negative)
         else:
             value, flags = as_signed(tens, units, negative)
-        if not (WITH_DECADES and flags & form[_OPEN_ENDS] and decades != WIDEST):
+        if not (WITH_DECADES and flags & form[OPEN_ENDS] and decades != WIDEST):
             return value, flags if flags else decades
         decades += DECADE
         wanted -= 1
@@ -142,7 +142,7 @@ def _round_long(
 @inline
 def _read_word(buffer: ptr8, first: int, stop: int, point: ptr32, form: ptr32) -> int:
     word, found = _scan_word(buffer, first, stop)
-    if WITH_BOOLEANS and form[_KIND] == BOOLEAN and (_means_true(word) or word == _OFF or word == _FALSE):
+    if WITH_BOOLEANS and form[KIND] == BOOLEAN and (_means_true(word) or word == _OFF or word == _FALSE):
         point[0] = 1 if _means_true(word) else 0
         point[1] = 0
         return found | _READABLE

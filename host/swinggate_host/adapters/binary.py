@@ -2,11 +2,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 
+from swinggate.inputs import binary
 from swinggate.inputs.binary import CRC, FLETCHER, REFLECTED_CRC, SUM, XOR
 from swinggate_host.adapters.packed import Order, PackedPoint, packed_formats
 from swinggate_host.adapters.uart_input import Longest, RecordInput
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.settings import Settings
+from swinggate_host.model.slots import from_slot
 
 Place = Annotated[int, Field(ge=0, le=2047)]
 USUAL_LONGEST = 256
@@ -118,13 +120,27 @@ class Binary(RecordInput):
             )
             for name, point in self.points.items()
         ]
-        lengths = [-1, -1, longest]
+        low, high, extra = -1, -1, longest
         if stated := self.length_field:
             places = self._places(stated.offset, stated.size)
-            lengths = [places[-1], places[0] if stated.size == 2 else -1, stated.add]
+            low, high, extra = places[-1], places[0] if stated.size == 2 else -1, stated.add
         order = self.checksum_order or ("little" if self.checksum in LOW_BYTE_FIRST else self.byte_order)
-        marks = [len(self.start), len(self.end), *self.start, *self.end]
-        settings = [shortest, *lengths, *checksum, self.checksum_from, order == "little", *marks]
+        settings = {
+            binary.SHORTEST: shortest,
+            binary.LENGTH_LOW: low,
+            binary.LENGTH_HIGH: high,
+            binary.LENGTH_EXTRA: extra,
+            binary.METHOD: checksum.method,
+            binary.CHECK_SIZE: checksum.size,
+            binary.POLYNOMIAL: checksum.polynomial,
+            binary.INITIAL: checksum.initial,
+            binary.FINAL_XOR: checksum.final_xor,
+            binary.CHECK_FROM: self.checksum_from,
+            binary.CHECK_LOW_FIRST: order == "little",
+            binary.START_SIZE: len(self.start),
+            binary.END_SIZE: len(self.end),
+            **from_slot(binary.MARKS, [*self.start, *self.end]),
+        }
         self.add_reader(builder, asset, "binary.Binary", longest, settings, packed_formats(formats))
 
     def _places(self, offset: int, size: int, order: Order | None = None) -> list[int]:

@@ -16,6 +16,7 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call, Words
 from swinggate_host.model.parts import Asset, PlannedAdapter, Signal
 from swinggate_host.model.settings import Duration, Grouping, Period, Positive, by_asset
+from swinggate_host.model.slots import in_slots
 
 METHODS = {
     "last": concentrator.LAST,
@@ -23,18 +24,18 @@ METHODS = {
     "best": concentrator.BEST,
     "mean": concentrator.MEAN,
 }
-COUNTERS = [
-    "late readings",
-    "readings from the future",
-    "readings after their frame",
-    "readings with no room",
-    "downsampled values",
-    "sorted by arrival",
-    "frames",
-    "incomplete frames",
-    "frames pushed out",
-    "failed frames",
-]
+COUNTERS = {
+    concentrator.LATE: "late readings",
+    concentrator.AHEAD: "readings from the future",
+    concentrator.TOO_SLOW: "readings after their frame",
+    concentrator.NO_ROOM: "readings with no room",
+    concentrator.DOWNSAMPLED: "downsampled values",
+    concentrator.BY_ARRIVAL: "sorted by arrival",
+    concentrator.PUBLISHED: "frames",
+    concentrator.INCOMPLETE: "incomplete frames",
+    concentrator.PUSHED_OUT: "frames pushed out",
+    concentrator.DROPPED: "failed frames",
+}
 USUAL_LAG = Fraction(1)
 MILLISECOND = Fraction(1, 1000)
 MOST_OPEN_FRAMES = 4096
@@ -98,15 +99,23 @@ class Concentrating(Grouping):
         cell = 2 if self.downsample in (None, "last") else 4
         outrun = any(0 < signal.asset.period <= period / builder.tick - 1 for signal in signals)
         early = not (self.downsample or outrun) if self.early is None else self.early
-        waits = [ceil(wait / builder.tick) for wait in (lag, self.lead)]
-        if sum(waits) + 2 * period / builder.tick >= TICK_MASK:
+        waits = {concentrator.LAG: ceil(lag / builder.tick), concentrator.LEAD: ceil(self.lead / builder.tick)}
+        if sum(waits.values()) + 2 * period / builder.tick >= TICK_MASK:
             most = describe_duration(float(TICK_MASK * builder.tick))
             problem = f"`lag`, `lead` and two frames must together be under {most} with this tick"
             raise builder.error("", f"{problem}. Shorten them, or set a coarser `tick`.")
-        settings = [*self._grid(builder, period), *waits, early, len(signals), cell, capacity]
+        named = {
+            **self._grid(builder, period),
+            **waits,
+            concentrator.EARLY: early,
+            concentrator.SIGNALS: len(signals),
+            concentrator.CELL: cell,
+            concentrator.CAPACITY: capacity,
+        }
+        settings = in_slots(named, concentrator.SETTINGS_END, concentrator.COUNTERS)
         cells = {signal: concentrator.SLOT_WORDS + cell * place for place, signal in enumerate(signals)}
         inputs = {
-            asset: Words([word for signal in own for word in (signal.at, cells[signal], *self._method(signal))])
+            asset: Words([word for signal in own for word in self._column(signal, cells[signal])])
             for asset, own in by_asset(signals).items()
         }
         points, batch = len(signals) + spare + 1, self._batch(builder, signals)
@@ -114,7 +123,7 @@ class Concentrating(Grouping):
             Call(target, settings, inputs, Call("swinggate.core.block.Block", points, batch), results, *more),
             reads=signals,
             produces=[results] if results else [],
-            counters=COUNTERS,
+            counters=in_slots(COUNTERS, concentrator.COUNTERS),
             knows_decades=self.knows_decades,
         )
 
@@ -138,8 +147,7 @@ class Concentrating(Grouping):
             raise builder.error("frame_rate", "frames would be less than a tick apart. Set a finer `tick`.")
         return period
 
-    def _grid(self, builder: Builder, period: Fraction) -> list[int]:
-        """So many frames in so many ticks, the slack, and the ticks and frames after which the index starts again."""
+    def _grid(self, builder: Builder, period: Fraction) -> dict[int, int]:
         ticks, frames = (period / builder.tick).as_integer_ratio()
         if (frames + 1) * ticks > SMALL:
             raise builder.error(
@@ -156,7 +164,18 @@ class Concentrating(Grouping):
             slack = step - step / Fraction(period / step).denominator  # the most that cutting takes off a frame's time
         cycle = lcm(ticks, builder.tick.denominator)
         cycle = cycle if cycle <= TICK_MASK else ticks
-        return [frames, ticks, int(slack / builder.tick * frames), cycle, cycle // ticks * frames]
+        return {
+            concentrator.FRAMES: frames,
+            concentrator.TICKS: ticks,
+            concentrator.SLACK: int(slack / builder.tick * frames),
+            concentrator.CYCLE: cycle,
+            concentrator.INDEXES: cycle // ticks * frames,
+        }
+
+    def _column(self, signal: Signal, cell: int) -> list[int]:
+        column = {concentrator.FROM: signal.at, concentrator.TO: cell}
+        column[concentrator.METHOD], column[concentrator.TURN] = self._method(signal)
+        return in_slots(column, concentrator.COLUMN_WORDS)
 
     def _method(self, signal: Signal) -> tuple[int, int]:
         """How to downsample it, and for the mean of an angle, the steps in a turn."""

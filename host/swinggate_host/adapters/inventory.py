@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from swinggate.actions import inventory
 from swinggate.core.clock import TICK_BITS, TICK_MASK
 from swinggate.maths.integers import SMALL
 from swinggate.quality import ABSENT
@@ -14,6 +15,7 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call, Name
 from swinggate_host.model.parts import Asset, Signal
 from swinggate_host.model.settings import AdapterSettings, Period, Text
+from swinggate_host.model.slots import in_slots
 from swinggate_host.wire.categories import category_name
 
 USUAL_INTERVAL = Fraction(60)
@@ -81,16 +83,17 @@ class Inventory(AdapterSettings):
         )
         channel.signals = results.signals
         table = category.table if category else None
-        settings = [
-            category.at if category else 0,
-            bool(table),
-            ABSENT if (self.absent or ("skip" if unit else "missing")) == "skip" else 0,
-            self.max_categories if category else 0,
-            self.flush_size or SMALL,
-            ticks >> TICK_BITS,
-            ticks & TICK_MASK,
-            builder.ticks(unit, "time_resolution") if unit else 0,
-        ]
+        named = {
+            inventory.POINT: category.at if category else 0,
+            inventory.IS_TEXT: bool(table),
+            inventory.SKIPS_ABSENT: ABSENT if (self.absent or ("skip" if unit else "missing")) == "skip" else 0,
+            inventory.CAPACITY: self.max_categories if category else 0,
+            inventory.FLUSH_SIZE: self.flush_size or SMALL,
+            inventory.INTERVAL_ERA: ticks >> TICK_BITS,
+            inventory.INTERVAL_TICK: ticks & TICK_MASK,
+            inventory.UNIT: builder.ticks(unit, "time_resolution") if unit else 0,
+        }
+        settings = in_slots(named, inventory.SETTINGS_END)
         arguments = (settings, channel.number, percentage, results, list(known), categorise, table)
         channel.maker = builder.add_adapter(
             Call("swinggate.actions.inventory.Inventory", *arguments),

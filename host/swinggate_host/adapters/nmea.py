@@ -8,6 +8,7 @@ from swinggate_host.adapters.parsing import SensorPoint, parsing_arguments
 from swinggate_host.adapters.uart_input import Longest, RecordInput
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.parts import Asset
+from swinggate_host.model.slots import from_slot, in_slots
 
 Position = Annotated[int, Field(ge=1, le=80)]
 Encoding = Literal["plain", "degrees", "clock"]
@@ -59,10 +60,15 @@ class NmeaPoint(SensorPoint):
             return point.add_written(builder, asset, name, 60, DEGREE_STEP)
         return self.add_written(builder, asset, name)
 
-    def rule(self) -> list[int]:
+    def rule(self) -> dict[int, int]:
         status, void, voided = STATUSES.get(self.formatter, (0, "", ()))
-        validity = (status, ord(void)) if self.field in voided else (0, -1)
-        return [self.field, ENCODINGS[self.read_as], next(iter(self.when), 0), *validity]
+        return {
+            nmea.FIELD: self.field,
+            nmea.ENCODING: ENCODINGS[self.read_as],
+            nmea.CHOOSING_FIELD: next(iter(self.when), 0),
+            nmea.STATUS_FIELD: status if self.field in voided else 0,
+            nmea.VOID: ord(void) if self.field in voided else -1,
+        }
 
     def names(self) -> bytes:
         address = (chr(nmea.ANY_LETTER) * 2 if len(self.sentence) == 3 else "") + self.sentence
@@ -87,8 +93,15 @@ class Nmea(RecordInput):
         asset = self.add_asset(builder, len(points) or 1, LEAST_ROWS)
         formats = [point.add_field(builder, asset, name) for name, point in self.points.items()]
         rules = [point.rule() for point in points]
-        last = max((max(field, choosing, status) for field, _, choosing, status, _ in rules), default=0)
-        settings = [self.checksum == "optional", last, *(word for rule in rules for word in rule), *[0] * (last + 2)]
+        last = max(
+            (rule[slot] for rule in rules for slot in (nmea.FIELD, nmea.CHOOSING_FIELD, nmea.STATUS_FIELD)), default=0
+        )
+        words = [word for rule in rules for word in in_slots(rule, nmea.RULE_WORDS)]
+        settings = {
+            nmea.ALLOW_UNCHECKED: self.checksum == "optional",
+            nmea.LAST_FIELD: last,
+            **from_slot(nmea.RULES, words + [0] * (last + 2)),
+        }
         names = b"".join(point.names() for point in points)
         arguments = parsing_arguments(asset.signals, formats, names, checked=self.checksum == "required")
         self.add_reader(builder, asset, "nmea.Nmea", self.longest, settings, *arguments)

@@ -12,6 +12,7 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Words
 from swinggate_host.model.parts import Asset, Signal
 from swinggate_host.model.settings import Number, PointSettings, Positive
+from swinggate_host.model.slots import from_slot, in_slots, zeroed
 
 Order = Literal["big", "little"]
 FieldType = Literal["u8", "i8", "u16", "i16", "u24", "i24", "u32", "i32", "f32"]
@@ -51,19 +52,31 @@ class PackedPoint(PointSettings):
                 )
             for unused in self.model_fields_set & {"scale", "add", "min", "max", "resolution"}:
                 raise builder.error(f"{key}.{unused}", "a bit is only true or false. Remove this key.")
-            signal, kind, shift = self.add_to(builder, asset, name, kind="boolean"), packed.BIT, [self.bit]
+            signal, kind, scaling = (
+                self.add_to(builder, asset, name, kind="boolean"),
+                packed.BIT,
+                {packed.SHIFT: self.bit},
+            )
         elif self.type == "f32":
             signal, kind = self.add_to(builder, asset, name, rounded=True), packed.FLOAT
-            shift = _float_factor(builder, key, self.scale / signal.resolution)
+            scaling = _float_factor(builder, key, self.scale / signal.resolution)
             self._place(builder, signal, key)
             if not self.resolution:
                 builder.auto_range(signal)
         else:
-            signal, shift = self._add_integer(builder, asset, name, key), []
+            signal, scaling = self._add_integer(builder, asset, name, key), {}
             kind = packed.UNSIGNED if self.type[0] == "u" else packed.SIGNED
-        bytes_at = [*places, 0, 0, 0][:4]
-        limits = [signal.low, signal.high, *self._invalid(builder, key), signal.open_ends]
-        return [signal.at, kind, self.size, *bytes_at, *limits, *[*shift, 0, 0, 0, 0, 0][:5]]
+        named = {
+            packed.POINT: signal.at,
+            packed.KIND: kind,
+            packed.SIZE: self.size,
+            **from_slot(packed.BYTES, places),
+            packed.LOW: signal.low,
+            packed.HIGH: signal.high,
+            packed.OPEN_ENDS: signal.open_ends,
+        }
+        named[packed.HAS_INVALID], named[packed.INVALID] = self._invalid(builder, key)
+        return in_slots(zeroed(packed.FORMAT_WORDS) | named | scaling, packed.FORMAT_WORDS)
 
     def _add_integer(self, builder: Builder, asset: Asset, name: str, key: str) -> Signal:
         if self.resolution not in (None, self.scale):
@@ -93,13 +106,14 @@ class PackedPoint(PointSettings):
         return 1, (self.invalid + half) % (2 * half) - half
 
 
-def _float_factor(builder: Builder, key: str, factor: Fraction) -> list[int]:
+def _float_factor(builder: Builder, key: str, factor: Fraction) -> dict[int, int]:
     """The shift and the limbs of the steps in a float's 1."""
     if not Fraction(1, LARGEST_FACTOR) < factor < LARGEST_FACTOR:
         raise builder.error(f"{key}.resolution", "it is too far from the `scale`. Bring them closer.")
     shift = FACTOR_BITS - frexp(factor)[1]
     whole = min(round(factor * Fraction(2) ** shift), (1 << FACTOR_BITS) - 1)
-    return [shift + FLOAT_SHIFT, *(whole >> low & (1 << LIMB_BITS) - 1 for low in range(0, FACTOR_BITS, LIMB_BITS))]
+    limbs = (whole >> low & (1 << LIMB_BITS) - 1 for low in range(0, FACTOR_BITS, LIMB_BITS))
+    return {packed.SHIFT: shift + FLOAT_SHIFT, **from_slot(packed.FACTOR, limbs)}
 
 
 def packed_formats(formats: Iterable[list[int]]) -> Words:

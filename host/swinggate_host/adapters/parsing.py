@@ -2,12 +2,13 @@
 
 from fractions import Fraction
 
-from swinggate.inputs import parsing as written
+from swinggate.inputs import parsing
 from swinggate_common.units import format_number
 from swinggate_host.model.builder import DEFAULT_RESOLUTION, Builder
 from swinggate_host.model.code import Words
 from swinggate_host.model.parts import Asset, Signal
 from swinggate_host.model.settings import DeclaredPoint, Positive
+from swinggate_host.model.slots import in_slots
 
 LARGEST_DIVISOR = 10**8
 MOST_PLACES = 40
@@ -27,7 +28,7 @@ class SensorPoint(DeclaredPoint):
         """Adds the signal and returns its format. The written number is `per_unit` times the value."""
         if self.kind != "number":
             signal = self.add_to(builder, asset, name)
-            return [written.LABEL if self.kind == "text" else written.BOOLEAN, 0, 1, signal.low, signal.high, 0]
+            return _format(signal, parsing.LABEL if self.kind == "text" else parsing.BOOLEAN)
         # Without a resolution or a top, auto-ranging reaches much further than a 32nd bit.
         bias = 2**31 if self.unsigned and (self.resolution or self.max is not None) else 0
         point = self.model_copy(update={"min": self.min or Fraction(0)}) if self.unsigned and not bias else self
@@ -36,15 +37,27 @@ class SensorPoint(DeclaredPoint):
         for places in range(-MOST_PLACES, MOST_PLACES):
             divisor = step * Fraction(10) ** places
             if divisor.denominator == 1 and divisor <= LARGEST_DIVISOR:
-                kind = written.UNSIGNED if bias else written.SIGNED
-                return [kind, places, int(divisor), signal.low, signal.high, signal.open_ends]
+                return _format(signal, parsing.UNSIGNED if bias else parsing.SIGNED, places, int(divisor))
         problem = f"steps of {format_number(signal.resolution)} are no short decimal at this scale"
         raise builder.error(f"points.{name}.resolution", f"{problem}. Make it the scale times a power of ten.")
+
+
+def _format(signal: Signal, kind: int, places: int = 0, divisor: int = 1) -> list[int]:
+    named = {
+        parsing.KIND: kind,
+        parsing.PLACES: places,
+        parsing.DIVISOR: divisor,
+        parsing.LOW: signal.low,
+        parsing.HIGH: signal.high,
+        parsing.OPEN_ENDS: signal.open_ends if signal.kind == "number" else 0,
+    }
+    return in_slots(named, parsing.FORMAT_WORDS)
 
 
 def parsing_arguments(
     signals: list[Signal], formats: list[list[int]], names: bytes, *, checked: bool, decimal_mark: str = "."
 ) -> tuple[object, ...]:
     """What the firmware's ParsingInput takes after its settings."""
-    words = Words([ord(decimal_mark), checked, *(word for each in formats for word in each)])
+    header = in_slots({parsing.DECIMAL_MARK: ord(decimal_mark), parsing.CHECKED: checked}, parsing.FORMATS)
+    words = Words([*header, *(word for each in formats for word in each)])
     return words, [(signal.at, signal.table) for signal in signals if signal.table], names

@@ -2,7 +2,16 @@ from fractions import Fraction
 from math import atan, ceil, frexp, prod, tau
 from typing import ClassVar, Literal
 
-from swinggate.actions.sequence import PART_BITS, WORKING_WORDS
+from swinggate.actions.sequence import (
+    ANGLE_BIAS,
+    ANGLE_STEP,
+    BIAS_HIGH,
+    BIAS_LOW,
+    GAIN,
+    PART_BITS,
+    PHASE_WORDS,
+    WORKING_WORDS,
+)
 from swinggate.maths.integers import SMALL
 from swinggate.maths.phasors import STEPS, TURN_BITS
 from swinggate_host.adapters.concentrating import Concentrating, child_name
@@ -11,6 +20,7 @@ from swinggate_host.model.code import Words
 from swinggate_host.model.parts import HIGHEST, Signal
 from swinggate_host.model.selectors import Unmatched, find_signal
 from swinggate_host.model.settings import Positive, Texts
+from swinggate_host.model.slots import from_slot, in_slots
 
 PHASES = {name: place for names in ("ABC", "123", ("L1", "L2", "L3"), "RST", "UVW") for place, name in enumerate(names)}
 ROLES = [f"{part} of phase {phase}" for phase in "ABC" for part in ("magnitude", "angle")]
@@ -119,7 +129,9 @@ def _phase_words(magnitude: Signal, angle: Signal, common_step: Fraction) -> lis
     turns = angle.resolution / (Fraction(tau) if angle.unit.lower() in RADIANS else angle.wrap or 360)
     step = round(turns * 2 ** (2 * TURN_BITS))
     parts = [(step >> PART_BITS * part) % (1 << PART_BITS) for part in range(4)]
-    return [*divmod(magnitude.bias, 1 << PART_BITS), gain, round(angle.bias * turns * 2**TURN_BITS) & SMALL, *parts]
+    phase = {GAIN: gain, ANGLE_BIAS: round(angle.bias * turns * 2**TURN_BITS) & SMALL, **from_slot(ANGLE_STEP, parts)}
+    phase[BIAS_HIGH], phase[BIAS_LOW] = divmod(magnitude.bias, 1 << PART_BITS)
+    return in_slots(phase, PHASE_WORDS)
 
 
 def _scale(factor: Fraction) -> list[int]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from swinggate.actions import statistics
+from swinggate.actions import statistics, summaries
 from swinggate.core.clock import TICK_MASK
 from swinggate.maths.decades import WIDEST
 from swinggate.maths.integers import SMALL
@@ -15,10 +15,11 @@ from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call
 from swinggate_host.model.parts import HIGHEST, LOWEST, Asset, Signal
 from swinggate_host.model.settings import Duration, Grouping, Period, Positive, Texts, by_asset
-from swinggate_host.model.slots import in_slots
+from swinggate_host.model.slots import in_slots, zeroed
 
 Statistic = Literal["mean", "min", "max", "rms", "peak"]
 COUNTERS = {statistics.WINDOWS: "windows", statistics.OUT_OF_ORDER: "readings out of order"}
+EXTREMES: dict[Statistic, int] = {"min": summaries.TO_LEAST, "max": summaries.TO_MOST, "peak": summaries.TO_PEAK}
 USUAL_WINDOW = Fraction(1)
 LARGEST_BIAS = 1 << 47  # so that roots and products fit the accumulator
 
@@ -64,15 +65,13 @@ class Statistics(Grouping):
         for signal in signals:
             made = {each: self._add_result(builder, results, signal, each) for each in dict.fromkeys(self.statistics)}
             for each in (each for each in made if each in ("mean", "rms")):
-                constants = _constants(builder, signal, made[each], each == "rms")
-                moments.append([len(columns), made[each].at, *constants, WIDEST * made[each].auto_range])
-            places = [result.at for result in made.values()]
-            extremes = [made[each].at if each in made else 0 for each in ("min", "max", "peak")]
-            columns.append([signal.at, places[0], places[-1] + 2, 0, *extremes, _clipped(-signal.bias)])
+                moments.append(_moment(builder, len(columns), signal, made[each], each == "rms"))
+            extremes = {slot: made[each].at for each, slot in EXTREMES.items() if each in made}
+            columns.append(_column(signal, list(made.values()), extremes | {summaries.ZERO: _clipped(-signal.bias)}))
         for signal in carried:
             copy = _add_like(builder, results, signal, signal.point, step=signal.step, wrap=signal.wrap)
             _range_alike(builder, signal, copy)
-            columns.append([signal.at, copy.at, copy.at + 2, 1, copy.at])
+            columns.append(_column(signal, [copy], {summaries.IS_CARRIED: 1, summaries.TO_LEAST: copy.at}))
         window = {
             statistics.LENGTH: length,
             statistics.SIZE: self.count or SMALL,
@@ -82,10 +81,10 @@ class Statistics(Grouping):
         }
         settings = in_slots(window, statistics.SETTINGS_END, statistics.COUNTERS)
         ranging = [number for number, signal in enumerate(signals) if signal.auto_range]
-        summaries = Call("swinggate.actions.summaries.Summaries", columns, moments, ranging)
+        summarising = Call("swinggate.actions.summaries.Summaries", columns, moments, ranging)
         places = [signal.at for signal in (*signals, *carried)]
         builder.add_adapter(
-            Call("swinggate.actions.statistics.Statistics", settings, places, summaries, results),
+            Call("swinggate.actions.statistics.Statistics", settings, places, summarising, results),
             reads=[*signals, *carried],
             produces=[results],
             counters=in_slots(COUNTERS, statistics.COUNTERS),
@@ -147,13 +146,29 @@ def _clipped(stored: int) -> int:
     return max(LOWEST, min(HIGHEST, stored))
 
 
-def _constants(builder: Builder, signal: Signal, result: Signal, is_rms: bool) -> list[int]:
-    """The divisor and constants of a moment, as Summaries explains them."""
+def _column(signal: Signal, results: list[Signal], wanted: dict[int, int]) -> list[int]:
+    places = {
+        summaries.POINT: signal.at,
+        summaries.FIRST_RESULT: results[0].at,
+        summaries.RESULTS_END: results[-1].at + 2,
+    }
+    return in_slots(zeroed(summaries.SETTINGS_END) | places | wanted, summaries.SETTINGS_END)
+
+
+def _moment(builder: Builder, column: int, signal: Signal, result: Signal, is_rms: bool) -> list[int]:
     times, divisor = (signal.resolution / result.resolution).as_integer_ratio()
     times *= 2
     if max(times, divisor) > SMALL or max(abs(signal.bias), abs(result.bias)) > LARGEST_BIAS:
         raise builder.error("resolution", f"{result.name!r} cannot be worked out in these steps. Set other ones.")
-    bias, rounding = signal.bias, 1 - 2 * result.bias
-    if is_rms:
-        return [divisor, times**2, 2 * bias * times**2, (bias * times) ** 2, rounding]
-    return [divisor, 0, times, bias * times, rounding]
+    offset = signal.bias * times
+    moment = {
+        summaries.COLUMN: column,
+        summaries.RESULT: result.at,
+        summaries.DIVISOR: divisor,
+        summaries.PER_SQUARE: times**2 if is_rms else 0,
+        summaries.PER_SUM: 2 * offset * times if is_rms else times,
+        summaries.OFFSET: offset**2 if is_rms else offset,
+        summaries.ROUNDING: 1 - 2 * result.bias,
+        summaries.MOST_DECADES: WIDEST * result.auto_range,
+    }
+    return in_slots(moment, summaries.MOMENT_WORDS)

@@ -2,11 +2,13 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from swinggate.inputs import fields, pair_blocks, pairs
 from swinggate.inputs.records import IGNORE, REJECT
 from swinggate_host.adapters.parsing import SensorPoint, parsing_arguments
 from swinggate_host.adapters.uart_input import MOST_BYTES, Longest, RecordInput, clamp
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.parts import Asset
+from swinggate_host.model.slots import from_slot
 
 BYTES_A_VALUE = 16
 READERS = {"fields": "fields.Fields", "pairs": "pairs.Pairs", "block": "pair_blocks.PairBlocks"}
@@ -63,7 +65,7 @@ class TextInput(RecordInput):
         formats = [point.add_written(builder, asset, name) for name, point in self.points.items()]
         settings, names = (self._fields(builder, asset), b"") if self.format == "fields" else self._pairs(builder)
         arguments = parsing_arguments(asset.signals, formats, names, checked=is_block, decimal_mark=self.decimal_mark)
-        values = len(self.points) if names else settings[1]
+        values = len(self.points) if names else settings[fields.FIELD_COUNT]
         longest = self.longest or clamp(BYTES_A_VALUE * values + len(names), (512 if is_block else 256, MOST_BYTES))
         self.add_reader(builder, asset, READERS[self.format], longest, settings, *arguments)
         if self.format != "fields":
@@ -82,7 +84,7 @@ class TextInput(RecordInput):
                     prefix + key, f"the format `{self.format}` has no use for it. Set `format`, or remove it."
                 )
 
-    def _fields(self, builder: Builder, asset: Asset) -> list[int]:
+    def _fields(self, builder: Builder, asset: Asset) -> dict[int, int]:
         places: dict[int, int] = {}
         field = 0
         for signal, point in zip(asset.signals, self.points.values(), strict=True):
@@ -96,9 +98,10 @@ class TextInput(RecordInput):
         count = self.field_count or last
         if count < last:
             raise builder.error("field_count", f"a point reads field {last}. Count every field of a line.")
-        return [ord(self.separator), count, *(places.get(field, 0) for field in range(1, count + 1))]
+        in_order = (places.get(field, 0) for field in range(1, count + 1))
+        return {fields.SEPARATOR: ord(self.separator), fields.FIELD_COUNT: count, **from_slot(fields.PLACES, in_order)}
 
-    def _pairs(self, builder: Builder) -> tuple[list[int], bytes]:
+    def _pairs(self, builder: Builder) -> tuple[dict[int, int], bytes]:
         is_block = self.format == "block"
         separator = "\n" if is_block else self.separator
         assign = self.assign or ("\t" if is_block else "=")
@@ -115,8 +118,16 @@ class TextInput(RecordInput):
                 raise builder.error(f"points.{name}.key", f"another point has the key {key!r}. Give each its own.")
             keys.append(key.encode())
         # A device may send several kinds of block, so one with none of the keys is no fault.
-        settings = [ord(separator), ord(assign), IGNORE if is_block else REJECT]
+        settings = {
+            pairs.SEPARATOR: ord(separator),
+            pairs.ASSIGN: ord(assign),
+            pairs.WITHOUT_KEYS: IGNORE if is_block else REJECT,
+        }
         if is_block:
             closing = f"\n{self.checksum_key}{assign}".encode()
-            settings += [-1 if assign == ASIDE else ord(ASIDE), len(closing), *closing]
+            settings |= {
+                pair_blocks.ASIDE: -1 if assign == ASIDE else ord(ASIDE),
+                pair_blocks.CLOSING_LENGTH: len(closing),
+                **from_slot(pair_blocks.CLOSING, closing),
+            }
         return settings, b"".join(bytes([len(key)]) + key for key in keys)

@@ -95,14 +95,15 @@ class RecordInput(UartInput):
         return builder.add_asset(self.asset_name, self.period, rows)
 
     def add_reader(
-        self, builder: Builder, asset: Asset, reader: str, longest: int, settings: list[int], *arguments: object
+        self, builder: Builder, asset: Asset, reader: str, longest: int, settings: dict[int, int], *arguments: object
     ) -> None:
-        """`reader` is a RecordInput of the firmware, as `module.Class`. It finds `settings` in its state, from OWN."""
+        """`reader` is a RecordInput of the firmware, as `module.Class`. `settings` fill its state from OWN on."""
         self.finish_asset(builder, asset, max(3 * self.period, Fraction(1)) if self.period else USUAL_TIMEOUT)
         port = self.claim_port(builder)
         ring = clamp(RING_SECONDS / self.byte_time, RING_LIMITS)
         intake = clamp(2 * BATCH / self.byte_time, INTAKE_LIMITS)
-        state = [int(self.byte_time * 4_000_000), longest, *settings]
+        named = {records.BYTE_TIME: int(self.byte_time * 4_000_000), records.LONGEST: longest, **settings}
+        state = in_slots(named, records.OWN + len(settings), records.BYTE_TIME)
         planned = builder.add_adapter(
             Call(f"swinggate.inputs.{reader}", HARDWARE, asset, state, *arguments),
             produces=[asset],
