@@ -55,7 +55,8 @@ class Allowances:
         for start, end in self.spells if not link.acks else ():
             # Where a steady signal's line starts is restated only in the next hello.
             is_unanchored = track.door and boot.ended < end + ONE_WAY_RECOVERY
-            windows.append(("lost on the line", start, inf if is_unanchored else end))
+            again = [later for later, _ in self.spells if track.door and end < later < end + ONE_WAY_RECOVERY]
+            windows.append(("lost on the line", start, inf if is_unanchored else max([end, *again])))
         if boot.ended < inf:
             windows += [("restart", boot.ended, inf), ("queued at restart", boot.ended, inf)]
         return [(reason, self._sound_until(start, track), end) for reason, start, end in windows]

@@ -180,9 +180,10 @@ def test_the_unused_tx_is_a_free_pin_and_is_claimed(board, uart, tx):
     assert f"pin {tx}" in plan.builder.pins.users
 
 
-def test_an_unused_tx_whose_usual_pin_is_taken_must_be_given():
+def test_an_unused_tx_whose_usual_pins_are_taken_must_be_given():
+    assert "pin 25" in make_plan(gateway_of(f'board = "esp32"\n[[input]]\nrx = 26\n{TWO}')).builder.pins.users
     with pytest.raises(UserError, match="Give a spare pin"):
-        make_plan(gateway_of(f'board = "esp32"\n[[input]]\nrx = 26\n{TWO}'))
+        make_plan(gateway_of(f'board = "esp32c3"\n[[input]]\nrx = 10\n{TWO}'))
 
 
 @pytest.mark.parametrize("overflowing", ["ring", "fifo"])

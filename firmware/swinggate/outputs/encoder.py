@@ -18,6 +18,7 @@ from swinggate.maths.signs import below
 from swinggate.outputs.encoder_state import (
     ANCHOR,
     ANCHOR_FLAGS,
+    ANCHOR_WORDS,
     BASE_ERA,
     BASE_TICK,
     CHANNELS,
@@ -26,6 +27,7 @@ from swinggate.outputs.encoder_state import (
     CURRENT,
     EVENT_ODDS,
     HAS_DOOR,
+    LENGTH,
     LOW,
     MODEL_ODDS,
     MODEL_WORDS,
@@ -34,21 +36,18 @@ from swinggate.outputs.encoder_state import (
     NUMBER,
     ODDS,
     RANGE,
+    RECORD_COUNT,
     SAVED_PERIOD,
     SAVED_TRACK,
     SEEN,
+    SIGNAL_WORDS,
     SIGNALS,
+    SIZE,
     STAMP,
     SWITCH_MODEL,
     TRACK,
     USUAL_CHANNEL,
 )
-from swinggate.outputs.encoder_state import ANCHOR_WORDS as ANCHOR_WORDS
-from swinggate.outputs.encoder_state import LENGTH as LENGTH
-from swinggate.outputs.encoder_state import RECORD_COUNT as RECORD_COUNT
-from swinggate.outputs.encoder_state import RESTATING as RESTATING
-from swinggate.outputs.encoder_state import SIGNAL_WORDS as SIGNAL_WORDS
-from swinggate.outputs.encoder_state import SIZE as SIZE
 from swinggate.outputs.number_model import NO_EVENT, put_event, reset_model
 from swinggate.outputs.point_model import (
     STEP,

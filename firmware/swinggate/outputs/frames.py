@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from swinggate.core.adapter import Adapter
 from swinggate.core.points import RECORDS
 from swinggate.maths.integers import SMALL
-from swinggate.outputs.encoder import ANCHOR_WORDS, LENGTH, RECORD_COUNT
+from swinggate.outputs.encoder_state import ANCHOR_WORDS, LENGTH, RECORD_COUNT
 from swinggate.outputs.protocol import DATA, HELLO, LABEL, OLDEST_DATA, SEQUENCE_MASK, VERSION
 
 if TYPE_CHECKING:

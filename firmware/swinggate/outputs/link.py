@@ -9,7 +9,7 @@ from swinggate.core.clock import TICK_MASK
 from swinggate.core.features import WITH_WIDENING
 from swinggate.core.points import RECORDS, USED
 from swinggate.outputs.commands import Commands
-from swinggate.outputs.encoder import LENGTH, RECORD_COUNT, RESTATING, SIZE
+from swinggate.outputs.encoder_state import LENGTH, RECORD_COUNT, RESTATING, SIZE
 from swinggate.outputs.frames import FrameOutput
 from swinggate.outputs.protocol import (
     ACK,

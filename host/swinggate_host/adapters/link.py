@@ -6,7 +6,8 @@ from pydantic import Field
 from swinggate.core.adapter import LONGEST_NOTE
 from swinggate.core.labels import LONGEST_LABEL
 from swinggate.outputs import link, protocol
-from swinggate.outputs.encoder import ANCHOR_WORDS, SIGNAL_WORDS, largest_payload
+from swinggate.outputs.encoder import largest_payload
+from swinggate.outputs.encoder_state import ANCHOR_WORDS, SIGNAL_WORDS
 from swinggate.outputs.queue import PREFIX
 from swinggate_host.adapters.output import SerialOutput
 from swinggate_host.model.builder import Builder

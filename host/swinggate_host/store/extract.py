@@ -171,11 +171,14 @@ class Extract:
             coalesce((SELECT min(ticks) + 1 FROM kept WHERE channel = ?1 AND ticks >= ?3), ?3)"""
         steps = """SELECT min(?2, coalesce(min(to_ticks), ?2)), max(?3, coalesce(max(from_ticks) + 1, ?3))
             FROM time_steps WHERE channel = ?1 AND from_ticks >= ?2 AND to_ticks < ?3"""
-        while True:
-            with_neighbours = _Range(wanted.channel, *execute(nearest, wanted).fetchone())
-            wanted = _Range(wanted.channel, *execute(steps, with_neighbours).fetchone())
-            if wanted == with_neighbours:
-                return wanted
+
+        def clear_of_steps(ticks: _Range) -> _Range:
+            """Its rows were then produced in one stretch."""
+            while (wider := _Range(ticks.channel, *execute(steps, ticks).fetchone())) != ticks:
+                ticks = wider
+            return ticks
+
+        return clear_of_steps(_Range(wanted.channel, *execute(nearest, clear_of_steps(wanted)).fetchone()))
 
     def _between(self, start: int, end: int, neighbours: bool, live: bool) -> Iterator[pl.DataFrame]:
         ranges = [self._past_time_steps(each) if neighbours else each for each in self._ranges(start, end)]

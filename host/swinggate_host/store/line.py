@@ -109,6 +109,8 @@ class Line:
         # A gap marker has no shape of its own. A line is never drawn from one shape to another.
         if shape != self._shape and not np.isnan(self._held.values).all():
             yield from self.finish()
+        if self._shape and shape.wrap != self._shape.wrap:
+            self._turns = 0.0
         self._shape = shape
         times = points["time"].to_physical().to_numpy()
         deviations = points.get_column("deviation", default=None)

@@ -152,6 +152,8 @@ class Stream:
         # A snapshot's nth point is never later than the door's own nth.
         evidence = self._evidence(channel)
         evidence = evidence[(evidence[:, SERIAL] < row[SERIAL]) | (evidence[:, TICKS] < row[TICKS])]
+        if self.description.channels[channel].kind != "report":  # of which the evidence is only a part
+            lost = max(0, lost - len(evidence))
         return np.concatenate([evidence, self.marker(channel, LOST, lost, after=evidence)])
 
 
