@@ -138,6 +138,8 @@ def _check_wide(rows, lines, options):
                 expected = {time: _values_at(own, time) for time in chosen}
                 expected |= {each.start: [] for each in own if each.value is not None and each.start not in times}
             require(expected.keys() <= times, "a wide export lacks a row", name, options, expected.keys() - times)
+            if not rows:
+                continue
             columns = [heading for heading in rows[0] if pattern.fullmatch(heading)]
             require(columns, "a wide export lacks a column", pattern.pattern, list(rows[0]))
             faults = [_wrong_cell(rows, heading, expected, own[0].track) for heading in columns]

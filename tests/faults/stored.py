@@ -59,18 +59,22 @@ class StoredBoot:
             if is_loss:
                 gaps = list(stretch)
             else:
-                start, gaps = self._place_stretch(track, start, gaps, list(stretch)), []
+                stretch = list(stretch)
+                start, gaps = self._place_stretch(track, start, gaps, stretch, stretch[-1] is rows[-1]), []
         if self.boot.ended < inf:
             require(gaps and "restart" in flags_of(gaps[-1]), f"{track.name}: a restart is not reported", self.boot)
         self._check_gap(track, start, len(track.samples), gaps)
 
-    def _place_stretch(self, track, start, gaps, rows):
+    def _place_stretch(self, track, start, gaps, rows, is_last):
         """Returns the place of its last sample. Where samples repeat, any of them can be its first."""
         verdicts = []
         for first in self._places_of(track, rows[0], start):
             try:
                 self._check_gap(track, start, first, gaps)
-                return self._check_stretch(track, first, rows)
+                last = self._check_stretch(track, first, rows)
+                if is_last:
+                    self._check_gap(track, last, len(track.samples), [])
+                return last
             except Broken as verdict:
                 verdicts.append(verdict)
         raise verdicts[0]

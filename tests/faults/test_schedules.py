@@ -15,6 +15,7 @@ import pytest
 
 from swinggate.actions.door import Door
 from swinggate.actions.forward import Forward
+from swinggate.outputs.link import Link
 from swinggate.outputs.protocol import ACK, DATA, OLDEST_DATA
 from swinggate.outputs.queue import Queue
 from swinggate_host.collector.core import Collector
@@ -121,6 +122,14 @@ def drop_frames_needlessly(patch):
 
 
 def widen_in_mid_line(patch):
+    widen = Link._widen
+
+    def without_flushing(self, now):
+        self.router.flush_adapter = lambda _: None
+        widen(self, now)
+        del self.router.flush_adapter
+
+    patch.setattr(Link, "_widen", without_flushing)
     patch.setattr(Door, "widen", Door._set_level)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.maths.integers import SMALL
+from swinggate.maths.integers import wrapping_add
 from swinggate.outputs.protocol import SEQUENCE_MASK
 from swinggate.shim import const, micropython, ptr8
 
@@ -47,7 +47,7 @@ class Queue:
         ring, size = self.ring, self.size
         while self.used + PREFIX + length > size:
             self.free()
-            self.dropped = (self.dropped - SMALL) & SMALL
+            self.dropped = wrapping_add(self.dropped, 1)
             self.dropped_to = self.sequence
         at = self.oldest + self.used
         ring[at % size] = length & 255
