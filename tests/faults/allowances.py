@@ -62,8 +62,9 @@ class Allowances:
         return [(reason, self._sound_until(start, track), end) for reason, start, end in windows]
 
     def may_drop(self, drop):
-        """Only a full queue drops, and only a fault fills it."""
-        return drop.spare < FRAME_PREFIX and any(start <= drop.seconds <= end for start, end in self.spells)
+        """Only a full queue drops, and only a fault fills it, or one pass that makes more than it holds."""
+        is_blocked = any(start <= drop.seconds <= end for start, end in self.spells)
+        return drop.spare < FRAME_PREFIX and (is_blocked or drop.sealed == drop.seconds)
 
     def may_widen(self, seconds):
         return self.link.is_widened_by_another or any(start <= seconds <= end + NARROWING for start, end in self.spells)

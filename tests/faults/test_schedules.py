@@ -31,7 +31,10 @@ from tests.faults.soak import IN_MEMORY, RIGS, play
 from tests.faults.truth import Broken
 
 SEEDS = range(48)
-ONCE_BROKEN = {"generated": (56, 87, 149, 156, 200, 208, 221, 267, 743, 919, 1119, 1221, 1253), "tank": (98,)}
+ONCE_BROKEN = {
+    "generated": (56, 87, 149, 156, 200, 208, 221, 267, 743, 919, 1119, 1221, 1253, 1615, 1699),
+    "tank": (98,),
+}
 JUDGES = ("allowances", "checker", "exports", "history", "inputs", "lines", "printed", "stored", "truth")
 
 

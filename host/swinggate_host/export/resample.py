@@ -47,6 +47,7 @@ class Resampler:
     def __init__(self, grid: Grid) -> None:
         self._line, self._grid = Line(), grid
         self._open_window: list[pl.DataFrame] = []  # sums so far, of the window that later points may add to
+        self._divided: int | None = None  # the last window in which the quantity changed
         self._rows = 0
 
     def add(self, points: pl.DataFrame, shape: Shape) -> Iterator[tuple[Quantity, pl.DataFrame]]:
@@ -61,8 +62,8 @@ class Resampler:
             shape = pieces.shape
             if self._open_window and shape.quantity == self._shape.quantity:
                 shape = replace(shape, places=max(shape.places, self._shape.places))
-            else:
-                yield from self._close_window()
+            elif self._open_window:
+                yield from self._change_quantity(int(cells[0]))
             self._shape = shape
             if self._grid.method == "interpolate":
                 times = cells * self._grid.every
@@ -73,6 +74,15 @@ class Resampler:
                 self._open_window = [sums.filter(is_open).drop("window")]
                 table = self._windows(sums.filter(~is_open))
             yield shape.quantity, table
+
+    def _change_quantity(self, cell: int) -> Iterator[tuple[Quantity, pl.DataFrame]]:
+        """Of a window's two parts, one that has only a gap gives way to the other."""
+        sums = self._open_window[0]
+        if sums["cell"][0] == cell and sums["gap"].all():
+            self._open_window.clear()
+        elif sums["cell"][0] == cell:
+            self._divided = cell
+        yield from self._close_window()
 
     def _close_window(self) -> Iterator[tuple[Quantity, pl.DataFrame]]:
         if self._open_window:
@@ -147,11 +157,12 @@ class Resampler:
             values = (sums["area"] / sums["weight"]).to_numpy()
         is_gap = sums["gap"].to_numpy()
         flags = sums["flags"].to_numpy() | np.where(sums["covered"].to_numpy() < grid.every, PARTIAL, 0)
-        return self._table(
+        table = self._table(
             sums["cell"].to_numpy() * grid.every,
             shape.tidy(np.where(is_gap, np.nan, values), sums["signed"].to_numpy()),
             np.where(is_gap, sums["gap_flags"].to_numpy(), flags),
         )
+        return table.filter(~(is_gap & (sums["cell"].to_numpy() == self._divided)))
 
     def _table(self, times: Integers, values: Floats, flags: Integers) -> pl.DataFrame:
         kinds = pl.Series(flags).unique().sort()

@@ -223,6 +223,9 @@ class Extract:
     def _neighbours(self, time: int, later: bool, live: bool) -> dict[int, int]:
         """Each signal's nearest row, or whole report, on one side of a time: the channel of each id."""
         own = "FROM kept WHERE channel = ?1" + ("" if live else " AND +id > 0")
+        if not later:  # a boot that lies wholly before ends with what followed its last step back
+            last_step = "SELECT coalesce(max(id), 0) FROM time_steps WHERE channel = ?1"
+            own += f" AND (?2 < {FOREVER} OR +id < 0 OR +id >= ({last_step}))"
         side = "ticks >= ?2 ORDER BY ticks" if later else "ticks < ?2 ORDER BY ticks DESC"
         sql = f"SELECT id, flags {own} AND ticks = (SELECT ticks {own} AND {side} LIMIT 1) ORDER BY id < 0, id"
         found: dict[int, int] = {}
