@@ -31,8 +31,10 @@ def test_there_are_six_boards():
 @pytest.mark.parametrize("name", board_names())
 def test_a_board_offers_no_pin_that_it_refuses(name):
     board = load_board(name)
-    wired = [pin for wiring in (board.uart_tx, board.uart_rx) for pins in wiring.values() for pin in pins]
-    assert {*board.adc, *board.input_only, *wired, *board.spare_tx.values()} <= set(board.gpio)
+    wired = [
+        pin for wiring in (board.uart_tx, board.uart_rx, board.spare_tx) for pins in wiring.values() for pin in pins
+    ]
+    assert {*board.adc, *board.input_only, *wired} <= set(board.gpio)
     assert not set(board.gpio) & {pin for pins in board.refused.values() for pin in pins}
     assert not set(board.adc) & {pin for pins in board.refused_adc.values() for pin in pins}
 

@@ -41,7 +41,8 @@ def test_a_wide_constant_index_is_refused_for_xtensa(index):
 def test_the_whole_firmware_compiles_for_xtensa():
     paths = [path.relative_to(PACKAGE.parent).with_suffix("") for path in PACKAGE.rglob("*.py")]
     modules = tuple(".".join(path.parts) for path in paths if path.name not in ("__init__", "shim"))
-    assert len(compile_modules({}, "xtensawin", modules)) > len(modules)
+    compiled = compile_modules({}, "xtensawin", modules)  # those that have only helpers are inlined
+    assert {"swinggate/outputs/encoder.mpy", "swinggate/actions/door/__init__.mpy"} <= compiled.keys()
 
 
 def test_an_expression_deep_in_a_wide_row_compiles_for_xtensa():

@@ -73,6 +73,13 @@ class Allowances:
         """It never had a sound link."""
         return self.boot.ended < inf and self._sound_until(self.boot.ended, None) <= self.boot.began
 
+    def may_be_late(self):
+        """A one-way boot has only its health reports for a clock, and a short one may have had all held up."""
+        is_short = self.boot.ended < self.boot.began + ONE_WAY_RECOVERY
+        return (
+            not self.link.acks and is_short and any(start <= self.boot.began <= end for start, end in self.truth.spells)
+        )
+
     def may_lack_names(self):
         """A label's name is sent apart from its points, and a restart can come before it is sent again."""
         wait = 0 if self.link.acks else ONE_WAY_RECOVERY

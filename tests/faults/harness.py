@@ -90,7 +90,7 @@ class Run:
         self.truth = Truth(_link_of(rig.gateway))
         clock = {"drift_ppm": schedule.drift_ppm, "first_ticks_us": schedule.first_ticks_us}
         self.board = rig.make_board(random, seed=schedule.seed, **clock)
-        self.board.console.unread = random.choice((256, 4096))
+        self.board.console.unread = random.choice((256, 4096)) + len(self.board.profile.boot_noise)
         self.up, self.down = Noise(UP, random), Noise(DOWN, random)
         self.reader = Reader(path, Random(f"reader {schedule.seed}"))
         self.waiting = list(schedule.faults)
@@ -153,6 +153,8 @@ class Run:
         while link.queue.frames or self.is_busy or any(self._links_with_events()):
             self._advance()
             require(board.seconds < calm_until + PATIENCE, "the queue still has frames, long after the last fault")
+        if any(drop.seconds >= calm_until for drop in self.taps.boot.drops):
+            self._run_for(5 * CALM)  # the flush overflowed the queue, and only a hello tells what that cost
         self.collector.step(last=True)
 
     def _run_for(self, seconds):

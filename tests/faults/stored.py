@@ -142,7 +142,7 @@ class StoredBoot:
             return
         true_us = START_US + self.boot.seconds_at(row["ticks"]) * 1e6
         error = min(abs(row["time_us"] - true_us - offset) for offset in truth.host_offsets_us) / 1e6
-        require(error <= row["accuracy"] + EPSILON, f"a time is {error} s off", row)
+        require(error <= row["accuracy"] + EPSILON or self.allowances.may_be_late(), f"a time is {error} s off", row)
         if len(truth.host_offsets_us) == 1 and truth.link.acks and not truth.spells:
             require(row["accuracy"] <= CALM_ACCURACY, "a time is needlessly vague", row)
             self.worst["time error with a sound link, s"] = max(self.worst["time error with a sound link, s"], error)
