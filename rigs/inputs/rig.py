@@ -1,10 +1,12 @@
 """Runs a gateway file's input on a fake board, and gives what it read in engineering units."""
 
+import inspect
 from array import array
 from functools import cache
 from itertools import cycle
 from pathlib import Path
 
+from rigs.inputs import fake_board, player
 from rigs.inputs.fake_board import Board
 from rigs.replays import gateway_of
 from swinggate.core.adapter import Adapter
@@ -14,6 +16,7 @@ from swinggate.maths.decades import DECADES, load
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
+from swinggate_host.release.compiler import compile_modules, compile_plan, write_files
 
 EXAMPLES = Path(__file__).parents[2] / "boards" / "examples"
 
@@ -25,6 +28,12 @@ def plan_of(source):
     gateway = load_gateway(EXAMPLES / f"{source}.toml") if is_example else gateway_of(f"[[input]]\nrx = 1\n{source}")
     gateway.entries = [entry for entry in gateway.entries if entry.role in ("input", "filter")]
     return make_plan(gateway)
+
+
+def install_player(source, architecture, folder):
+    """Compiles the plan, the fake board and the player into a folder, for MicroPython to import."""
+    helpers = {"fake_board": inspect.getsource(fake_board), "player": inspect.getsource(player)}
+    write_files(compile_plan(plan_of(source), architecture) | compile_modules(helpers, architecture), folder)
 
 
 @cache

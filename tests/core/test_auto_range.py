@@ -1,7 +1,6 @@
 """A point without a stated resolution holds large values and small ones alike, from every input to every way out."""
 
 import csv
-import inspect
 import json
 import sqlite3
 import struct
@@ -14,15 +13,14 @@ from random import Random
 
 import pytest
 
-from rigs.inputs import fake_board, player
+from rigs.inputs import player
 from rigs.inputs.bus import framed
 from rigs.inputs.fake_board import Board, Bus
-from rigs.inputs.rig import Rig, bad
-from rigs.inputs.rig import plan_of as input_plan
+from rigs.inputs.rig import Rig, bad, install_player
 from rigs.replays import NAN, batch_of, run
 from rigs.stores import store_of
 from swinggate.quality import OVER_RANGE, UNDER_RANGE
-from swinggate_host.release.compiler import compile_modules, compile_plan, write_files
+from swinggate_host.release.compiler import compile_plan, write_files
 from tests.core.test_door import compress, worst_error
 from tests.inputs.test_nmea import sentence
 from tests.routing.gateways import Live, plan_of
@@ -73,10 +71,7 @@ def test_a_sensor_gives_the_nearest_step_that_fits(name, mpy32, tmp_path):
     for value, got in zip(values, read, strict=True):
         assert abs(got - Fraction(value)) <= step_of(value) * Fraction(501, 1000), value
 
-    helpers = {"fake_board": inspect.getsource(fake_board), "player": inspect.getsource(player)}
-    write_files(
-        compile_plan(input_plan(source), mpy32.architecture) | compile_modules(helpers, mpy32.architecture), tmp_path
-    )
+    install_player(source, mpy32.architecture, tmp_path)
     script = f"""
 import gc, json, plan, player, fake_board
 board = fake_board.Board()

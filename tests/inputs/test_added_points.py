@@ -1,16 +1,14 @@
 """Filters and inventories add points to an asset's rows. Whatever makes the asset must not take them for its own."""
 
-import inspect
 import json
 
 import pytest
 
-from rigs.inputs import fake_board, player
+from rigs.inputs import player
 from rigs.inputs.bus import framed
 from rigs.inputs.fake_board import Board
-from rigs.inputs.rig import Rig, plan_of
+from rigs.inputs.rig import Rig, install_player, plan_of
 from rigs.replays import batch_of, run
-from swinggate_host.release.compiler import compile_modules, compile_plan, write_files
 from tests.inputs.test_nmea import sentence
 from tests.inputs.test_text import block
 from tests.support.parity import assert_same_on_micropython
@@ -61,10 +59,7 @@ def test_an_input_reads_the_same_with_filters_that_add_points(name):
 def test_micropython_parses_the_same_into_wider_rows(name, mpy32, tmp_path):
     source, board = INPUTS[name][0] + ADDERS, Board()
     board.stream = stream_of(name)
-    helpers = {"fake_board": inspect.getsource(fake_board), "player": inspect.getsource(player)}
-    write_files(
-        compile_plan(plan_of(source), mpy32.architecture) | compile_modules(helpers, mpy32.architecture), tmp_path
-    )
+    install_player(source, mpy32.architecture, tmp_path)
     script = f"""
 import gc, json, plan, player, fake_board
 board = fake_board.Board()

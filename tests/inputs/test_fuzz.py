@@ -1,6 +1,5 @@
 """Every parser on damaged and arbitrary bytes: on CPython, where a bad index raises, and then on MicroPython."""
 
-import inspect
 import json
 import struct
 from random import Random
@@ -9,11 +8,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rigs.inputs import fake_board, player
+from rigs.inputs import player
 from rigs.inputs.bus import framed
 from rigs.inputs.fake_board import Board, Bus
-from rigs.inputs.rig import Rig, plan_of
-from swinggate_host.release.compiler import compile_modules, compile_plan, write_files
+from rigs.inputs.rig import Rig, install_player
 from tests.inputs.test_binary import STATED
 from tests.inputs.test_nmea import EVERYTHING, sentence
 from tests.inputs.test_text import BLOCK, TEXT, block
@@ -112,10 +110,7 @@ def test_micropython_gives_the_same_rows_and_allocates_nothing(fuzzed, mpy32, tm
     name, corpus = fuzzed
     source = PARSERS[name][0]
     cases = [(stream, Random(stream).randint(1, 99)) for stream in corpus]
-    helpers = {"fake_board": inspect.getsource(fake_board), "player": inspect.getsource(player)}
-    write_files(
-        compile_plan(plan_of(source), mpy32.architecture) | compile_modules(helpers, mpy32.architecture), tmp_path
-    )
+    install_player(source, mpy32.architecture, tmp_path)
     script = f"""
 import gc, json, micropython, plan, player
 from fake_board import Board, Bus
