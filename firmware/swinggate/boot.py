@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import machine
 
 from swinggate.console import PacedConsole, UsbConsole
-from swinggate.core.gateway import Hardware
+from swinggate.core.gateway import Hardware, Restart
 from swinggate.maths.integers import SMALL
 from swinggate.shim import const, start_up
 
@@ -38,6 +38,7 @@ class BoardHardware(Hardware):
 
     def __init__(self) -> None:
         self.machine = machine
+        self.os, self.open = os, open
         self.unique_id = machine.unique_id()
         self.reset_cause = machine.reset_cause()
         self.sleep_us = sleep_us
@@ -99,6 +100,8 @@ class Supervisor:
             try:
                 self._loop(self.gateway or self._start(), forever)
                 return True
+            except Restart:
+                machine.reset()
             except Exception as error:
                 self.release_console()
                 sys.print_exception(error)  # type: ignore[attr-defined]

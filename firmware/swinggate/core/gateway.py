@@ -22,11 +22,17 @@ if TYPE_CHECKING:
 LONG_POLL_US = const(2000)  # past this, what can wait for the next pass does
 
 
+class Restart(BaseException):
+    """Ends the boot in good order. No adapter's failure handling catches it."""
+
+
 class Hardware:
     """All that the core knows of the world. A board, the simulator or a hosting program fills it in."""
 
     machine: Any = None  # the module
     rp2: Any = None  # the module, on those chips
+    os: Any = None  # the module, where there is flash to keep files in
+    open: Any = None
     console: Port
     stdin: Console | None = None  # the console, where no other program could be reading it
     clock: Clock  # made by the plan, which knows the tick
