@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from swinggate.core.router import Router
 
 LONGEST_NOTE = const(60)  # bytes of a note or an error that reach the host
+STALL_MS = const(60)  # the usual flash write: an erase of 45 ms, and 16 pages
 
 
 class Adapter:
@@ -54,6 +55,13 @@ class Adapter:
 
     def poll(self) -> None:
         """An input adds rows to its blocks, while they have room; an output writes. Neither may block."""
+
+    def in_lull(self) -> bool:
+        """Whether an input would lose nothing if a flash write stalled the board now, for STALL_MS. Asked often."""
+        return True
+
+    def after_stall(self, microseconds: int) -> None:
+        """Tells an input how long a flash write took, with an RP2's interrupts off. What it lost must become a gap."""
 
     def process(self, block: Block) -> None:
         """A filter or action takes readings. An action hands its own to `router.publish`."""

@@ -102,3 +102,22 @@ class Gateway:
         if took > self.longest_pass_us:
             self.longest_pass_us = took
         return filled
+
+    def in_lull(self) -> bool:
+        """Whether a flash write that starts now would cost no input a sample. Ask after the inputs' polls."""
+        for adapter in self.polled:
+            if adapter.running and not adapter.in_lull():
+                return False
+        return True
+
+    def after_stall(self) -> None:
+        """Follows every flash write, in a lull or not. The clock must have been read just before the write."""
+        clock = self.clock
+        lasted = clock.since_read()
+        clock.read()
+        for adapter in self.polled:
+            if adapter.running:
+                try:
+                    adapter.after_stall(lasted)
+                except Exception as error:
+                    self.router.fail(adapter, error, clock.era, clock.tick)

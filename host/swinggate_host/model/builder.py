@@ -75,6 +75,7 @@ class Builder:
     finishers: list[Callable[[str], None]] = field(default_factory=list)  # get the plan's digest, once all is planned
     points_capacity: int = 1
     features: set[str] = field(default_factory=set)  # the names in swinggate.core.features that the plan needs
+    without_lull: dict[str, str] = field(default_factory=dict)  # inputs that every flash write costs samples, and why
 
     @cached_property
     def board(self) -> Board:
