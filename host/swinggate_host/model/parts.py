@@ -79,6 +79,8 @@ class Signal:
     hidden: bool = False  # no pattern selects it
     rewritten: bool = False  # a filter changes its values
     in_report: bool = False  # outputs get it within its inventory's report
+    in_burst: bool = False  # an action takes it only if it names it
+    is_urgent: bool = False  # no door may hold back a change
 
     @property
     def column(self) -> int:
@@ -114,6 +116,8 @@ class PlannedAdapter:
     heap: int
     setup: list[tuple[str, tuple[object, ...]]] = field(default_factory=list)  # methods to call once it is made
     sends: list[PlannedChannel] = field(default_factory=list)  # of an output that has no Stream
+    notes: list[str] = field(default_factory=list)  # what `check` says of its limits
+    needs_order: bool = True  # False if, on a board, one asset's readings may reach it a block ahead of another's
     key: str = ""
 
 

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from swinggate_sim.board.analog import Converter, Dma, Registers, SimulatedAdc
+from swinggate_sim.board.pins import Counter, Pin, StateMachine, asm_pio
 from swinggate_sim.board.uart import Uart
 
 if TYPE_CHECKING:
@@ -22,31 +23,6 @@ _USB_FRAME = 0x50110048  # an RP2's SOF_RD
 
 class Reset(BaseException):
     """Unwinds the firmware when it resets the chip."""
-
-
-class Pin:
-    IN, OUT = 0, 1
-    PULL_UP, PULL_DOWN = 1, 2
-
-    machine: Machine
-
-    def __init__(self, number: int, mode: int = IN, pull: int | None = None, value: int = 0) -> None:
-        self.number = number
-        self.level = value
-
-    def value(self, level: int | None = None) -> int:
-        if level is not None:
-            self.level = int(level)
-            self.machine.drive(self.number, self.level)
-        return self.level
-
-    __call__ = value
-
-    def on(self) -> None:
-        self.value(1)
-
-    def off(self) -> None:
-        self.value(0)
 
 
 class Timer:
@@ -94,9 +70,10 @@ class Machine:
         self._watchdog_at = 0x400D8000 if board.chip == "RP2350" else 0x40058000
         self.mem32[self._watchdog_at + _REASON] = _REASONS.get(cause, 0)
         wiring = {"converter": Converter(board.adc, board.seconds_at, board.microseconds), "registers": self.mem32}
-        self.Pin = type("Pin", (Pin,), {"machine": self})
+        self.Pin = type("Pin", (Pin,), {"edges_of": self.edges_of, "drive": self.drive})
+        self.Counter = Counter
         self.ADC = type("ADC", (SimulatedAdc,), wiring)
-        self.rp2 = SimpleNamespace(DMA=type("DMA", (Dma,), wiring))
+        self.rp2 = SimpleNamespace(DMA=type("DMA", (Dma,), wiring), StateMachine=StateMachine, asm_pio=asm_pio)
 
     def UART(self, number: int, baudrate: int = 115200, **settings: Any) -> Uart:
         board = self.board
@@ -105,6 +82,9 @@ class Machine:
             self.uarts[number] = Uart(b"" if number == board.host_uart else feed, lambda: board.seconds, board.stall)
         self.uarts[number].init(baudrate=baudrate, **settings)
         return self.uarts[number]
+
+    def edges_of(self, pin: int) -> int:
+        return self.board.pins(pin, self.board.seconds)
 
     def drive(self, pin: int, level: int) -> None:
         for number, uart in self.uarts.items():
