@@ -1,6 +1,6 @@
 """A board that its caller steps. Given the same calls, it does the same."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -9,6 +9,8 @@ from swinggate.core.gateway import Gateway
 from swinggate.startup.trial import ACTIVE
 from swinggate_sim.board.analog import AdcFeed, generated
 from swinggate_sim.board.console import SimulatedConsole
+from swinggate_sim.board.filesystem import Files, Filesystem
+from swinggate_sim.board.flash import Flash, PowerFailure
 from swinggate_sim.board.interpreter import Interpreter
 from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG, Machine, Reset
 from swinggate_sim.board.profiles import RP2, Profile
@@ -18,6 +20,7 @@ from swinggate_sim.loading import load_plan
 USUAL_PASS = 0.004  # seconds
 DEVICE_STRIDE_NS = 4_000_000  # how often a UART's device runs while the firmware does not
 MOST_DEVICE_STRIDES = 1000  # in one stall
+RP2_UART_FIFO = 32  # bytes
 
 
 class SimulatedBoard:
@@ -29,9 +32,13 @@ class SimulatedBoard:
     `direction_pins` gives, by UART, the GPIO that turns an RS-485 transceiver: nothing is received while it is high.
     `chip` is the name that MicroPython gives it, for the quirks of one in a family: `RP2350`.
     With a `clock`, such as `time.monotonic`, `step` keeps the board's time up with it.
+    `flash` is a blank Pico's by default. A test reaches what is on it through `files`.
+    `stand_ins` makes further modules for the firmware, by name, at each boot. `own_modules` names further firmware
+    modules that import stand-ins, so that each boot needs its own copy of them.
     """
 
     machine: Machine
+    at_repl: bool
     _cause_of_reset: int  # of one that the firmware has asked for
 
     def __init__(
@@ -51,6 +58,9 @@ class SimulatedBoard:
         first_ticks_us: int = 0,
         pass_seconds: float = USUAL_PASS,
         clock: Callable[[], float] | None = None,
+        flash: Flash | None = None,
+        stand_ins: Mapping[str, Callable[["SimulatedBoard"], object]] | None = None,
+        own_modules: Collection[str] = (),
     ) -> None:
         self.plan, self.plugins = load_plan(source, {}), plugins or {}
         self.profile, self.adc, self.uart = profile, adc, uart
@@ -60,7 +70,11 @@ class SimulatedBoard:
         random = Random(seed)
         self.unique_id = random.randbytes(profile.id_size)
         self.urandom = urandom or random.randbytes
-        self.files = {ACTIVE: "simulated"}
+        self.stand_ins, self.own_modules = stand_ins or {}, own_modules
+        self.flash = flash or Flash(seed=seed)
+        self._mount()
+        if not self.files:
+            self.files[ACTIVE] = "simulated"
         self.console = SimulatedConsole(profile, self.stall, lambda: self.seconds)
         self.boots = 0
         self.booted_at = 0.0  # in `seconds`
@@ -77,7 +91,7 @@ class SimulatedBoard:
     @property
     def gateway(self) -> Gateway:
         """The running one, which each boot replaces."""
-        gateway: Gateway | None = self._supervisor.gateway
+        gateway: Gateway | None = self._supervisor and self._supervisor.gateway
         if gateway is None:
             raise RuntimeError("the gateway has not started: step the board, and see what it prints")
         return gateway
@@ -94,6 +108,8 @@ class SimulatedBoard:
             self._pass()
         except Reset:
             self._cause_of_reset = HARD_RESET
+        except PowerFailure:
+            self.cut_power(self.flash.seconds_off)
 
     def run(self, seconds: float) -> None:
         """Runs passes, `pass_seconds` apart, for this long."""
@@ -152,15 +168,36 @@ class SimulatedBoard:
     def seconds_at(self, microseconds: int) -> float:
         return self.booted_at + microseconds / 1e6 / self.rate
 
+    def _wait_for_flash(self, seconds: float) -> None:
+        """An RP2's interrupts are off meanwhile, so nothing empties a UART's FIFO into its buffer."""
+        buffers = {uart: uart.rxbuf for uart in self.machine.uarts.values() if self.profile.platform == "rp2"}
+        for uart in buffers:
+            uart.advance()
+            uart.rxbuf = min(uart.rxbuf, len(uart.received) + RP2_UART_FIFO)
+        self.stall(seconds)
+        for uart, size in buffers.items():
+            uart.advance()
+            uart.rxbuf = size
+
+    def _mount(self) -> None:
+        self.filesystem = Filesystem(self.flash, self.profile.platform, self._wait_for_flash)
+        self.files = Files(self.filesystem)
+
     def _restart(self, cause: int) -> None:
         self.boots += 1
         self._cause_of_reset = 0
         self._boot_nanoseconds, self.booted_at = self._nanoseconds, self.seconds
-        self.at_repl = False  # no REPL is simulated, but the firmware's way back from it is
+        self.filesystem.abandon()
+        self._mount()
         self.console.restart()
         self.machine = Machine(self, cause)
         self._interpreter = Interpreter(self)
-        self._supervisor: Any = self._interpreter.run_main()
+        try:
+            self._supervisor: Any = self._interpreter.run_main()
+        except PowerFailure:
+            self.stall(self.flash.seconds_off)
+            self._restart(POWER_ON)
+        self.at_repl = not self._supervisor  # no REPL is simulated, but the firmware's way back from it is
 
     def _pass(self) -> None:
         if self.at_repl:

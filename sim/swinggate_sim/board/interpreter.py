@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import io
 import sys
 import traceback
 from collections import ChainMap
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 
 # The rest of the firmware is handed all that it needs, so every board shares one copy of it.
 OWN_MODULES = ("swinggate.boot", "swinggate.console", "swinggate.startup.selftest", "swinggate.startup.trial")
+OS_FUNCTIONS = ("ilistdir", "listdir", "mkdir", "remove", "rename", "rmdir", "stat", "statvfs")
 FREE_HEAP = 128 * 1024  # CPython's heap says nothing of a board's
 
 
@@ -33,37 +33,26 @@ def _code(module: str) -> CodeType:
     return compile(Path(spec.origin).read_bytes(), module, "exec")
 
 
-class _File(io.StringIO):
-    """As in littlefs, what is written lands when the file is closed."""
-
-    def __init__(self, files: dict[str, str], path: str) -> None:
-        super().__init__()
-        self.files, self.path = files, path
-
-    def close(self) -> None:
-        self.files[self.path] = self.getvalue()
-        super().close()
-
-
 class Interpreter:
     def __init__(self, board: SimulatedBoard) -> None:
         self.board = board
         self.context = Context()  # in which its passes run
-        console = board.console
+        console, filesystem = board.console, board.filesystem
         stream = SimpleNamespace(buffer=console)
-        self.builtins = vars(builtins) | {"__import__": self._import, "open": self._open, "print": console.print}
+        self.builtins = vars(builtins) | {"__import__": self._import, "open": filesystem.open, "print": console.print}
         self.modules: dict[str, Any] = {
             "__main__": ModuleType("__main__"),
             "gc": SimpleNamespace(collect=lambda: None, mem_free=lambda: FREE_HEAP),
             "machine": board.machine,
             "micropython": SimpleNamespace(kbd_intr=console.kbd_intr, const=int),
-            "os": SimpleNamespace(urandom=board.urandom, rename=self._rename),
+            "os": SimpleNamespace(urandom=board.urandom, **{name: getattr(filesystem, name) for name in OS_FUNCTIONS}),
             "plan": SimpleNamespace(**board.plan),
             "rp2": board.machine.rp2,
             "select": SimpleNamespace(poll=lambda: Poller(console), POLLIN=Poller.IN, POLLOUT=Poller.OUT),
             "swinggate.startup": SimpleNamespace(),
             "time": SimulatedTime(board),
         }
+        self.modules |= {name: make(board) for name, make in board.stand_ins.items()}
         self.modules["sys"] = SimpleNamespace(
             path=[""],
             modules=ChainMap(self.modules, sys.modules),
@@ -75,13 +64,13 @@ class Interpreter:
         )
 
     def run_main(self) -> Any:
-        """Returns the firmware's Supervisor, in place of the endless loop in which `main.py` would leave it."""
+        """Returns the firmware's Supervisor, if `main.py` starts one, in place of its endless loop."""
         boot = self._import("swinggate.boot")
         supervisors = []
         boot.run = lambda *on_trial: supervisors.append(boot.Supervisor(*on_trial))
         boot._forget_start_up = self._forget_start_up
         self._execute(_code("swinggate_boot.main"), self.modules["__main__"])
-        return supervisors[0]
+        return supervisors[0] if supervisors else None
 
     def lend_plugins(self) -> None:
         """The firmware imports a plug-in by name, and must get the copy that has this board's `machine`."""
@@ -96,7 +85,7 @@ class Interpreter:
             drop_start_up(sys.modules.copy() | self.modules)
 
     def _import(self, name: str, *rest: Any) -> Any:
-        if name in OWN_MODULES and name not in self.modules:
+        if (name in OWN_MODULES or name in self.board.own_modules) and name not in self.modules:
             self.modules[name] = self._execute(_code(name), ModuleType(name))
         return self.modules.get(name) or builtins.__import__(name, *rest)
 
@@ -104,15 +93,3 @@ class Interpreter:
         vars(module)["__builtins__"] = self.builtins
         exec(code, vars(module))
         return module
-
-    def _rename(self, old: str, new: str) -> None:
-        if old not in self.board.files:
-            raise FileNotFoundError(old)
-        self.board.files[new] = self.board.files.pop(old)
-
-    def _open(self, path: str, mode: str = "r") -> io.StringIO:
-        if mode == "w":
-            return _File(self.board.files, path)
-        if path not in self.board.files:
-            raise FileNotFoundError(path)
-        return io.StringIO(self.board.files[path])
