@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 from typing import Any
 
 from swinggate.core.gateway import Gateway
@@ -33,12 +34,14 @@ class SimulatedBoard:
     `chip` is the name that MicroPython gives it, for the quirks of one in a family: `RP2350`.
     With a `clock`, such as `time.monotonic`, `step` keeps the board's time up with it.
     `flash` is a blank Pico's by default. A test reaches what is on it through `files`.
+    `radio` is its Wi-Fi, if it has any.
     `stand_ins` makes further modules for the firmware, by name, at each boot. `own_modules` names further firmware
     modules that import stand-ins, so that each boot needs its own copy of them.
     """
 
     machine: Machine
     at_repl: bool
+    release: str  # the folder that `main.py` chose
     _cause_of_reset: int  # of one that the firmware has asked for
 
     def __init__(
@@ -59,12 +62,15 @@ class SimulatedBoard:
         pass_seconds: float = USUAL_PASS,
         clock: Callable[[], float] | None = None,
         flash: Flash | None = None,
+        radio: Any = None,
         stand_ins: Mapping[str, Callable[["SimulatedBoard"], object]] | None = None,
         own_modules: Collection[str] = (),
     ) -> None:
         self.plan, self.plugins = load_plan(source, {}), plugins or {}
         self.profile, self.adc, self.uart = profile, adc, uart
-        self.chip = chip
+        self.chip, self.radio = chip, radio
+        self.implementation = SimpleNamespace(name="cpython", _machine=f"Simulated board with {chip}")
+        self.releases: dict[bytes, tuple[str, Mapping[str, Path]]] = {}  # a `source` and `plugins`, by their plan.mpy
         self.host_uart, self.direction_pins = host_uart, direction_pins or {}
         self.first_ticks_us, self.pass_seconds = first_ticks_us, pass_seconds
         random = Random(seed)
@@ -167,6 +173,16 @@ class SimulatedBoard:
 
     def seconds_at(self, microseconds: int) -> float:
         return self.booted_at + microseconds / 1e6 / self.rate
+
+    def load_release(self, folder: str) -> None:
+        """A release that was sent to the board must be among `releases`: what came over a link is never executed."""
+        self.release = folder
+        if (path := f"{folder}/plan.mpy") in self.files:
+            compiled = self.files.read_bytes(path)
+            if compiled not in self.releases:
+                raise RuntimeError(f"the simulated board does not know the source of {path}")
+            source, self.plugins = self.releases[compiled]
+            self.plan = load_plan(source, {})
 
     def _wait_for_flash(self, seconds: float) -> None:
         """An RP2's interrupts are off meanwhile, so nothing empties a UART's FIFO into its buffer."""

@@ -46,18 +46,19 @@ class Interpreter:
             "machine": board.machine,
             "micropython": SimpleNamespace(kbd_intr=console.kbd_intr, const=int),
             "os": SimpleNamespace(urandom=board.urandom, **{name: getattr(filesystem, name) for name in OS_FUNCTIONS}),
-            "plan": SimpleNamespace(**board.plan),
             "rp2": board.machine.rp2,
             "select": SimpleNamespace(poll=lambda: Poller(console), POLLIN=Poller.IN, POLLOUT=Poller.OUT),
             "swinggate.startup": SimpleNamespace(),
             "time": SimulatedTime(board),
         }
         self.modules |= {name: make(board) for name, make in board.stand_ins.items()}
+        if board.radio:
+            self.modules |= board.radio.boot(board)
         self.modules["sys"] = SimpleNamespace(
             path=[""],
             modules=ChainMap(self.modules, sys.modules),
             platform=board.profile.platform,
-            implementation=SimpleNamespace(name="cpython", _machine=f"Simulated board with {board.chip}"),
+            implementation=board.implementation,
             stdin=stream,
             stdout=stream,
             print_exception=lambda error: console.print("".join(traceback.format_exception(error)).rstrip()),
@@ -70,6 +71,8 @@ class Interpreter:
         boot.run = lambda *on_trial: supervisors.append(boot.Supervisor(*on_trial))
         boot._forget_start_up = self._forget_start_up
         self._execute(_code("swinggate_boot.main"), self.modules["__main__"])
+        self.board.load_release(self.modules["sys"].path[0])
+        self.modules["plan"] = SimpleNamespace(**self.board.plan)
         return supervisors[0] if supervisors else None
 
     def lend_plugins(self) -> None:
