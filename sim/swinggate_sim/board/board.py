@@ -14,6 +14,7 @@ from swinggate_sim.board.filesystem import Files, Filesystem
 from swinggate_sim.board.flash import Flash, PowerFailure
 from swinggate_sim.board.interpreter import Interpreter
 from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG, Machine, Reset
+from swinggate_sim.board.pins import PinFeed, at_rest
 from swinggate_sim.board.profiles import RP2, Profile
 from swinggate_sim.board.uart import UartFeed
 from swinggate_sim.loading import load_plan
@@ -52,6 +53,7 @@ class SimulatedBoard:
         profile: Profile = RP2,
         chip: str = "",
         adc: AdcFeed = generated,
+        pins: PinFeed = at_rest,
         uart: UartFeed | dict[int, UartFeed] = b"",
         host_uart: int | None = None,
         direction_pins: Mapping[int, int] | None = None,
@@ -68,7 +70,7 @@ class SimulatedBoard:
     ) -> None:
         self.plan, self.plugins = load_plan(source, {}), plugins or {}
         self.profile, self.adc, self.uart = profile, adc, uart
-        self.chip, self.radio = chip, radio
+        self.chip, self.pins, self.radio = chip, pins, radio
         self.implementation = SimpleNamespace(name="cpython", _machine=f"Simulated board with {chip}")
         self.releases: dict[bytes, tuple[str, Mapping[str, Path]]] = {}  # a `source` and `plugins`, by their plan.mpy
         self.host_uart, self.direction_pins = host_uart, direction_pins or {}
