@@ -2,7 +2,7 @@
 import { attachAdc } from './adc.mjs';
 import { rp2040js } from './cache.mjs';
 import { FastPath } from './fastpath.mjs';
-import { attachSlave, feedUart, mendTransmitter } from './uart.mjs';
+import { attachSlave, feedUart, mendUart } from './uart.mjs';
 
 const FLASH_START = 0x10000000;
 const WATCHDOG = 0x40058;
@@ -75,7 +75,7 @@ export class Board {
     flash.attach(chip);
     usbHost.attach(chip);
     attachAdc(chip, adcValues);
-    for (const uart of chip.uart) mendTransmitter(chip, uart);
+    for (const uart of chip.uart) mendUart(chip, uart);
     feedUart(chip, chip.uart[0], uartInput, uartBaud);
     chip.uart[0].onByte = onUartByte;
     if (slave) attachSlave(chip, chip.uart[0], slave);

@@ -1,6 +1,9 @@
 // The UARTs: a transmitter that takes its time, and a sensor or an RS-485 slave on UART0.
 const DATA = 0x00;
+const RECEIVE_STATUS = 0x04;
+const OVERRUN = 1 << 3;
 const FLAGS = 0x18;
+const DIVISOR = 0x24;
 const [BUSY, TRANSMIT_FULL, TRANSMIT_EMPTY] = [1 << 3, 1 << 5, 1 << 7];
 const FIFO_SIZE = 32;
 const TRANSMIT_INTERRUPT = 1 << 5;
@@ -14,8 +17,32 @@ function byteSeconds(uart) {
   return (1 + uart.wordLength + (line & PARITY_ENABLED ? 1 : 0) + (line & TWO_STOP_BITS ? 2 : 1)) / uart.baudRate;
 }
 
+// rp2040js has no overrun flag, asks for no DMA, and keeps its FIFO through the reset with which a UART is opened.
+function mendReceiver(chip, uart) {
+  let status = 0;
+  const request = () => (uart.rxFIFO.empty ? chip.dma.clearDREQ(uart.dreq.rx) : chip.dma.setDREQ(uart.dreq.rx));
+  const feed = uart.feedByte.bind(uart);
+  uart.feedByte = (byte) => {
+    if (uart.rxFIFO.full) status = OVERRUN;
+    feed(byte);
+    request();
+  };
+  const read = uart.readUint32.bind(uart);
+  uart.readUint32 = (register) => {
+    const value = register === RECEIVE_STATUS ? status : read(register);
+    if (register === DATA) request();
+    return value;
+  };
+  const write = uart.writeUint32.bind(uart);
+  uart.writeUint32 = (register, value) => {
+    if (register === DIVISOR) while (!uart.rxFIFO.empty) uart.readUint32(DATA);
+    if (register === DIVISOR || register === RECEIVE_STATUS) status = 0;
+    if (register !== RECEIVE_STATUS) write(register, value);
+  };
+}
+
 // rp2040js sends in no time, and holds the interrupt high for ever, which hangs machine.UART().
-export function mendTransmitter(chip, uart) {
+function mendTransmitter(chip, uart) {
   uart.checkInterrupts = () => chip.setInterrupt(uart.irq, Boolean(uart.interruptStatus & uart.interruptMask));
   const waiting = []; // The byte on the wire, and then the FIFO.
   const departure = chip.clock.createAlarm(() => {
@@ -36,6 +63,11 @@ export function mendTransmitter(chip, uart) {
     const fifo = (waiting.length === 1 ? TRANSMIT_EMPTY : 0) | (waiting.length > FIFO_SIZE ? TRANSMIT_FULL : 0);
     return (read(register) & ~TRANSMIT_EMPTY) | BUSY | fifo;
   };
+}
+
+export function mendUart(chip, uart) {
+  mendReceiver(chip, uart);
+  mendTransmitter(chip, uart);
 }
 
 // A slave behind a transceiver, which passes a byte only if the direction pin suits it from start to end.

@@ -9,10 +9,12 @@ import pytest
 from rigs.hosts import SimulatedHost
 from swinggate_common.errors import UserError
 from swinggate_host.collector.client import wait_for_hello
+from swinggate_host.deploy.recognising import recognise
+from swinggate_host.deploy.repl import visiting
 from swinggate_host.deploy.sniffing import Sniffed
 from swinggate_host.deploy.surveying import gateway_file_for, wiring_for
 from swinggate_host.model.boards import board_names, load_board
-from tests.deploy.boards import mpremote, run_for
+from tests.deploy.boards import run_for
 
 GGA = "$GPGGA,123519,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,*47\r\n"
 
@@ -20,16 +22,21 @@ GGA = "$GPGGA,123519,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,*47\r\n"
 def listen(pico, cli, content, baud, *flags, flash=None):
     Path("uart").write_bytes(content)
     with pico.serve(Path("pico").absolute(), uart=Path("uart"), uart_baud=baud, flash=flash) as board:
-        run_for(board, 1.5 if flash else 0.5)
+        if flash:
+            wait_for_hello(board.port, 30)
         result = cli("init", "new.toml", "--from-port", board.port, *flags)
-        run_for(board, 0.3)
-        return *result, wait_for_hello(board.port, 30) if flash else mpremote(board, "ls")
+        while board.boots == 1:  # every visit ends in a reset
+            run_for(board, 0.05)
+        if flash:
+            return *result, wait_for_hello(board.port, 30)
+        with visiting(board.port) as repl:
+            return *result, repl.call("names", "/")
 
 
 def test_fields_with_a_header_give_named_points(pico, cli):
     rows = "".join(f"{20 + at % 7 / 4:.2f},{'idle' if at % 3 else 'running'}\r\n" for at in range(9000))
     status, printed, _, listing = listen(pico, cli, f"Temp (degC),state\r\n{rows}".encode(), 115200)
-    assert status == 0 and "115200 baud" in printed and "  20.25,idle" in printed and listing.split() == ["ls", ":"]
+    assert status == 0 and "115200 baud" in printed and "  20.25,idle" in printed and not listing
     assert cli("check", "new.toml")[0] == 0
     points = input_of(Path("new.toml").read_text())["points"]
     assert (points["Temp"]["unit"], points["state"]["kind"]) == ("degC", "text")
@@ -87,6 +94,14 @@ def test_the_firmware_reads_the_lines_by_the_file_that_was_written(line, expecte
     host.run(3)
     channels = {each.point: number for number, each in enumerate(host.hello.description.channels)}
     assert {name: host.points(channels[name])[0][1] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("later", ["", "Temp (degC),state\r\n", "21.20.50,running\r\n"])
+def test_the_header_counts_wherever_listening_begins_again(later):
+    rows = "20.25,running\r\n20.50,idle\r\n" * 9
+    for cut in range(60):
+        recordings = [[(0, text.encode())] for text in (f"Temp (degC),state\r\n{rows}", (later + rows)[cut:])]
+        assert list(recognise(Sniffed(9600, recordings).lines()).points) == ["Temp", "state"]
 
 
 def input_of(text):

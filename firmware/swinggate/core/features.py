@@ -16,3 +16,4 @@ WITH_WIDENING = const(1)
 WITH_BOOLEANS = const(1)
 WITH_UNSIGNED = const(1)
 WITH_DECADES = const(1)  # some signal auto-ranges
+WITH_STALLS = const(1)  # flash is written while the inputs run

@@ -37,6 +37,7 @@ class Hardware:
     stdin: Console | None = None  # the console, where no other program could be reading it
     clock: Clock  # made by the plan, which knows the tick
     sleep_us: Callable[[int], None]  # only for starting and stopping
+    load: Callable[[str], Any]  # imports a module of the board's
     unique_id = b""
     reset_cause = 0
 

@@ -133,8 +133,10 @@ def _has_no_number(cells: list[str]) -> bool:
     return not any(NUMBER.fullmatch(cell.replace(",", ".")) or NOT_A_NUMBER.fullmatch(cell) for cell in cells)
 
 
-def _is_header(cells: list[str]) -> bool:
-    """A greeting may have as many parts as a reading, but it ends as a sentence does."""
+def _is_header(cells: list[str], readings: list[list[str]]) -> bool:
+    """A greeting ends as a sentence does. A reading whose number was cut off or garbled shares a label with others."""
+    if any(cell == value != "" for reading in readings for cell, value in zip(cells, reading, strict=True)):
+        return False
     return len(set(cells)) == len(cells) and _has_no_number(cells) and not cells[-1].endswith((".", "!", ":"))
 
 
@@ -142,15 +144,17 @@ def _fields(lines: Sequence[TextLine], whole: Sequence[TextLine], separator: str
     rows = [(line.at_ms, cells) for line in whole if not _has_no_number(cells := _split(line.text, separator))]
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
     rows = [(at_ms, cells) for at_ms, cells in rows if len(cells) == width]
-    candidates = [_split(line.text.lstrip("# "), separator) for line in lines]
-    headers = [cells for cells in candidates if len(cells) == width > 1 and _is_header(cells)]
+    # The last one counts, and any whole line before one that may have lost its start.
+    candidates = [_split(line.text.lstrip("# "), separator) for line in [*reversed(lines), *whole]]
+    readings = [cells for _, cells in rows]
+    headers = [cells for cells in candidates if len(cells) == width > 1 and _is_header(cells, readings)]
     header = headers[-1] if headers else [f"field{place}" for place in range(1, width + 1)]
     title = f"{width} field{'s' * (width != 1)} a line" + (", named by a header" if headers else "")
     found = Format("text", title, {"format": "fields", **keys, "field_count": width}, [at_ms for at_ms, _ in rows])
     for place, heading in enumerate(header):
         name, unit = match.groups() if (match := HEADING.fullmatch(heading.strip('"'))) else (heading, "")
         point: Keys = {"field": place + 1, "unit": unit} if unit else {"field": place + 1}
-        found.add(name, point, [cells[place] for _, cells in rows])
+        found.add(name, point, [cells[place] for cells in readings])
     found.rate(len(rows), len(whole))
     return found
 
