@@ -2,6 +2,7 @@
 import { attachAdc } from './adc.mjs';
 import { rp2040js } from './cache.mjs';
 import { FastPath } from './fastpath.mjs';
+import { attachPins } from './pins.mjs';
 import { attachSlave, feedUart, mendUart } from './uart.mjs';
 
 const FLASH_START = 0x10000000;
@@ -19,7 +20,7 @@ export class Board {
   #nanosOfEarlierBoots = 0;
   #pendingRestart = null;
 
-  // wiring: { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte, slave, fastPath }
+  // wiring: { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte, slave, pins, fastPath }
   constructor(wiring) {
     this.#wiring = wiring;
     this.#boot();
@@ -65,7 +66,7 @@ export class Board {
   }
 
   #boot() {
-    const { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte, slave } = this.#wiring;
+    const { flash, usbHost, adcValues, uartInput, uartBaud, onUartByte, slave, pins } = this.#wiring;
     this.#nanosOfEarlierBoots = this.#chip ? this.nanos : 0;
     this.#pendingRestart = null;
     this.boots++;
@@ -75,6 +76,7 @@ export class Board {
     flash.attach(chip);
     usbHost.attach(chip);
     attachAdc(chip, adcValues);
+    attachPins(chip, pins);
     for (const uart of chip.uart) mendUart(chip, uart);
     feedUart(chip, chip.uart[0], uartInput, uartBaud);
     chip.uart[0].onByte = onUartByte;

@@ -72,3 +72,10 @@ class Adapter:
     def preview(self, part: int) -> bool:
         """Puts in `router.points` one part of what `flush` would send, changing nothing. False past the last part."""
         return False
+
+    def hurry(self) -> None:
+        """An output sends what it has been given as soon as it can, however it would have batched it."""
+
+    def fullness(self) -> int:
+        """The percentage of an output's room that is taken by what it has yet to deliver."""
+        return 0

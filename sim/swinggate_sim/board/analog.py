@@ -5,12 +5,13 @@ from math import sin, tau
 from typing import Any
 
 from swinggate.inputs import adc_dma
+from swinggate_sim.board.dma import Dma as Dma
+from swinggate_sim.board.dma import Registers as Registers
 
 AdcFeed = Callable[[int, float], int] | Sequence[int]
 """12-bit counts: a function of the pin and the board's `seconds`, or one for each conversion, in a loop."""
 
 FULL_SCALE_MV = 3300
-_BUFFER_ADDRESS = 0x2000_1230  # not aligned, as a buffer on the heap seldom is
 _CYCLES_A_MICROSECOND = 48
 
 
@@ -32,6 +33,17 @@ class Converter:
         counts = feed(pin, self.seconds_at(at_us)) if callable(feed) else feed[(self.conversions - 1) % len(feed)]
         return min(4095, max(0, int(counts)))
 
+    def stream(self, registers: Registers, done: int) -> bytes:
+        """The free-running conversions that are due by now, after the first `done`."""
+        control, began = registers[adc_dma.CONTROL], registers.written_us[adc_dma.CONTROL]
+        pins = [adc_dma.FIRST_PIN + each for each in range(4) if control >> adc_dma.ROUND_ROBIN_SHIFT + each & 1]
+        divider, microsecond = registers[adc_dma.DIVIDER] + 256, 256 * _CYCLES_A_MICROSECOND
+        due = -((began - self.now_us()) * microsecond // divider)
+        return b"".join(
+            self.convert(pins[number % len(pins)], began + number * divider // microsecond).to_bytes(2, "little")
+            for number in range(done, due)
+        )
+
 
 class SimulatedAdc:
     ATTN_0DB, ATTN_2_5DB, ATTN_6DB, ATTN_11DB = range(4)
@@ -49,63 +61,3 @@ class SimulatedAdc:
 
     def read_uv(self) -> int:
         return round(self._counts() * FULL_SCALE_MV / 4096) * 1000
-
-
-class Registers(dict[int, int]):
-    """`machine.mem32`. It notes when each register was last written."""
-
-    def __init__(self, now_us: Callable[[], int]) -> None:
-        self.now_us = now_us
-        self.written_us: dict[int, int] = {}
-
-    def __setitem__(self, address: int, value: int) -> None:
-        super().__setitem__(address, value)
-        self.written_us[address] = self.now_us()
-
-    def __missing__(self, address: int) -> int:
-        return 0
-
-
-class Dma:
-    """As much of `rp2.DMA` as the ADC input uses. The ring is brought up to date when the count is read."""
-
-    converter: Converter
-    registers: Registers
-    channel = 0
-
-    @property
-    def write(self) -> int:
-        return _BUFFER_ADDRESS
-
-    @write.setter
-    def write(self, buffer: bytearray) -> None:
-        self.buffer = buffer
-
-    def pack_ctrl(self, **fields: int) -> dict[str, int]:
-        return fields
-
-    def config(self, read: object, write: Any, count: int, ctrl: dict[str, int], trigger: bool = False) -> None:
-        if trigger:
-            self.size, self.start, self.lap, self.done = 1 << ctrl["ring_size"], write - _BUFFER_ADDRESS, count, 0
-            if write % self.size:
-                raise ValueError("a DMA ring must be aligned to its size")
-
-    @property
-    def count(self) -> int:
-        registers = self.registers
-        control, began = registers[adc_dma.CONTROL], registers.written_us[adc_dma.CONTROL]
-        pins = [adc_dma.FIRST_PIN + each for each in range(4) if control >> adc_dma.ROUND_ROBIN_SHIFT + each & 1]
-        divider, microsecond = registers[adc_dma.DIVIDER] + 256, 256 * _CYCLES_A_MICROSECOND
-        due = -((began - registers.now_us()) * microsecond // divider)
-        for number in range(self.done, due):
-            at = self.start + 2 * number % self.size
-            counts = self.converter.convert(pins[number % len(pins)], began + number * divider // microsecond)
-            self.buffer[at : at + 2] = counts.to_bytes(2, "little")
-        self.done = due
-        return self.lap - due % self.lap
-
-    def active(self, running: bool) -> None:
-        pass
-
-    def close(self) -> None:
-        pass

@@ -3,11 +3,17 @@
 from collections.abc import Callable
 
 from swinggate_sim.board.console import UNREAD
+from swinggate_sim.board.dma import Dma, Registers
 
 UartFeed = Callable[[float, bytes], bytes] | bytes
 """Bytes to send once each boot, or a device: given the `seconds` and what the board wrote, it returns what it sends."""
 
 BITS_A_BYTE = 10
+FIFO = 32  # bytes, on an RP2
+# Each UART's data register and DMA request. The receive status follows the data.
+_RP2040_UARTS = ((0x40034000, 21), (0x40038000, 23))
+_RP2350_UARTS = ((0x40070000, 29), (0x40078000, 31))
+_OVERRUN_ERROR = 8
 
 
 class Uart:
@@ -21,6 +27,24 @@ class Uart:
         self.dropped = 0
         self.baudrate, self.rxbuf = 115200, 256
         self.line_at = self.sent_at = seconds()
+        self.fifo_room: int | None = None  # while no interrupt empties it
+        self.dma: Dma | None = None
+        self.registers: dict[int, int] = {}
+        self.address = self.request = 0
+
+    def map_into(self, registers: Registers, chip: str, number: int) -> None:
+        """Gives it the registers of an RP2's UART."""
+        self.registers = registers
+        self.address, self.request = (_RP2350_UARTS if chip == "RP2350" else _RP2040_UARTS)[number]
+        registers.uarts[self.address] = self
+
+    def interrupts_off(self) -> None:
+        self.advance()
+        self.fifo_room = FIFO
+
+    def interrupts_on(self) -> None:
+        self.advance()
+        self.fifo_room = None
 
     def init(self, **settings: object) -> None:
         vars(self).update({key: settings[key] for key in ("baudrate", "rxbuf", "tx", "rx") if key in settings})
@@ -35,15 +59,26 @@ class Uart:
             arrived = self.on_the_line[: int((now - self.line_at) * self.baudrate / BITS_A_BYTE)]
             del self.on_the_line[: len(arrived)]
             self.line_at += len(arrived) * BITS_A_BYTE / self.baudrate
-            room = 0 if self.is_deaf else self.rxbuf - len(self.received)
-            self.received += arrived[:room]
-            self.dropped += len(arrived[room:])
+            self._receive(arrived)
         if not self.on_the_line:
             self.line_at = now
         if self.device:
             written = bytes(self.written) if self.txdone() else b""
             del self.written[: len(written)]
             self.on_the_line += self.device(now, written)
+
+    def _receive(self, arrived: bytearray) -> None:
+        room = 0 if self.is_deaf else self.rxbuf - len(self.received)
+        if self.dma:
+            self.dma.transfer(arrived)
+            return
+        if self.fifo_room is not None:
+            if len(arrived) > self.fifo_room:
+                self.registers[self.address + 4] = _OVERRUN_ERROR
+            room = min(room, self.fifo_room)
+            self.fifo_room -= len(arrived[:room])
+        self.received += arrived[:room]
+        self.dropped += len(arrived[room:])
 
     def any(self) -> int:
         self.advance()
