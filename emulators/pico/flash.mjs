@@ -5,6 +5,10 @@ import { bootRom, firmware } from './cache.mjs';
 const CHIP_SIZE = 2 << 20;
 const ADDRESS_SPACE = 16 << 20;
 const ERASED = 0xff;
+const [SECTOR, PAGE] = [4096, 256];
+// As on the simulated board: a Winbond W25Q's typical and longest times, and a guess at how often the longest comes.
+const [PAGE_SECONDS, ERASE_SECONDS, SLOW_ERASE_SECONDS] = [0.0004, 0.045, 0.4];
+const SLOW_ERASE_SHARE = 0.02;
 
 // The boot ROM's flash routines would drive the chip over SPI. Each is replaced by "bkpt n; bx lr".
 const [IGNORE, ERASE, PROGRAM] = [1, 2, 3];
@@ -35,13 +39,19 @@ function patchedBootRom() {
 export class Flash {
   bytes = new Uint8Array(ADDRESS_SPACE).fill(ERASED);
   operations = 0;
+  busyNanos = 0;
+  wear = {}; // Erases, by sector.
+  tornOperation = null; // The number of one that is left partly done.
   onOperation = () => {};
+  #chance = 20_400_000;
+  #eraseSeconds;
   #file = null;
   #journal;
   #uniqueId;
 
   // Whatever an image holds past the end of the chip is mapped too: Pico.run passes files in that way.
-  constructor(imagePath, uniqueId, journalPath) {
+  constructor(imagePath, uniqueId, journalPath, eraseSeconds) {
+    this.#eraseSeconds = eraseSeconds;
     this.#journal = journalPath && fs.openSync(journalPath, 'w');
     this.#uniqueId = uniqueId;
     if (imagePath) {
@@ -64,24 +74,39 @@ export class Flash {
   #romCall(chip, breakpoint) {
     const [offset, second, third] = chip.core.registers;
     if (breakpoint === ERASE) {
-      this.bytes.fill(ERASED, offset, offset + second);
-      this.#completed(offset, second);
+      for (let at = offset; at < offset + second; at += SECTOR) {
+        this.wear[at / SECTOR] = (this.wear[at / SECTOR] ?? 0) + 1;
+      }
+      const seconds = this.#eraseSeconds ?? (this.#random() < SLOW_ERASE_SHARE ? SLOW_ERASE_SECONDS : ERASE_SECONDS);
+      this.#operate(chip, offset, second, (seconds * second) / SECTOR, () => ERASED);
     } else if (breakpoint === PROGRAM) {
+      const seconds = this.#eraseSeconds === 0 ? 0 : (PAGE_SECONDS * third) / PAGE;
       // Programming can only clear bits.
-      for (let i = 0; i < third; i++) this.bytes[offset + i] &= chip.readUint8(second + i);
-      this.#completed(offset, third);
+      this.#operate(chip, offset, third, seconds, (i) => this.bytes[offset + i] & chip.readUint8(second + i));
     } else if (breakpoint !== IGNORE) {
       throw new Error(`the firmware crashed: breakpoint ${breakpoint} at 0x${chip.core.PC.toString(16)}`);
     }
   }
 
-  #completed(offset, length) {
+  // The firmware has turned interrupts off. They stay pending while the clock's alarms run the peripherals and DMA.
+  #operate(chip, offset, length, seconds, newByte) {
+    const share = this.operations + 1 === this.tornOperation ? this.#random() : 1;
+    for (let i = 0; i < Math.floor(share * length); i++) this.bytes[offset + i] = newByte(i);
+    const nanos = Math.round(share * seconds * 1e9);
+    chip.clock.tick(nanos);
+    this.busyNanos += nanos;
     this.#save(offset, length);
     if (this.#journal) {
       fs.writevSync(this.#journal, [Uint32Array.of(offset, length), this.bytes.subarray(offset, offset + length)]);
     }
     this.operations++;
     this.onOperation();
+  }
+
+  // Park and Miller's generator, so that every run is the same.
+  #random() {
+    this.#chance = (this.#chance * 48271) % 0x7fffffff;
+    return this.#chance / 0x7fffffff;
   }
 
   #save(offset, length) {
