@@ -22,7 +22,6 @@ from swinggate_sim.loading import load_plan
 USUAL_PASS = 0.004  # seconds
 DEVICE_STRIDE_NS = 4_000_000  # how often a UART's device runs while the firmware does not
 MOST_DEVICE_STRIDES = 1000  # in one stall
-RP2_UART_FIFO = 32  # bytes
 
 
 class SimulatedBoard:
@@ -188,14 +187,12 @@ class SimulatedBoard:
 
     def _wait_for_flash(self, seconds: float) -> None:
         """An RP2's interrupts are off meanwhile, so nothing empties a UART's FIFO into its buffer."""
-        buffers = {uart: uart.rxbuf for uart in self.machine.uarts.values() if self.profile.platform == "rp2"}
-        for uart in buffers:
-            uart.advance()
-            uart.rxbuf = min(uart.rxbuf, len(uart.received) + RP2_UART_FIFO)
+        uarts = self.machine.uarts.values() if self.profile.platform == "rp2" else ()
+        for uart in uarts:
+            uart.interrupts_off()
         self.stall(seconds)
-        for uart, size in buffers.items():
-            uart.advance()
-            uart.rxbuf = size
+        for uart in uarts:
+            uart.interrupts_on()
 
     def _mount(self) -> None:
         self.filesystem = Filesystem(self.flash, self.profile.platform, self._wait_for_flash)
