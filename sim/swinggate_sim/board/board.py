@@ -70,8 +70,10 @@ class SimulatedBoard:
         self.plan, self.plugins = load_plan(source, {}), plugins or {}
         self.profile, self.adc, self.uart = profile, adc, uart
         self.chip, self.pins, self.radio = chip, pins, radio
-        self.implementation = SimpleNamespace(name="cpython", _machine=f"Simulated board with {chip}")
-        self.releases: dict[bytes, tuple[str, Mapping[str, Path]]] = {}  # a `source` and `plugins`, by their plan.mpy
+        self.implementation = SimpleNamespace(
+            name="cpython", version=(0, 0, 0), _mpy=0, _machine=f"Simulated board with {chip}"
+        )
+        self.source_of: Callable[[bytes], tuple[str, Mapping[str, Path]]] | None = None  # a plan's, by its plan.mpy
         self.host_uart, self.direction_pins = host_uart, direction_pins or {}
         self.first_ticks_us, self.pass_seconds = first_ticks_us, pass_seconds
         random = Random(seed)
@@ -176,13 +178,10 @@ class SimulatedBoard:
         return self.booted_at + microseconds / 1e6 / self.rate
 
     def load_release(self, folder: str) -> None:
-        """A release that was sent to the board must be among `releases`: what came over a link is never executed."""
+        """What came over a link is never executed: `source_of` only recognises it."""
         self.release = folder
-        if (path := f"{folder}/plan.mpy") in self.files:
-            compiled = self.files.read_bytes(path)
-            if compiled not in self.releases:
-                raise RuntimeError(f"the simulated board does not know the source of {path}")
-            source, self.plugins = self.releases[compiled]
+        if self.source_of and (path := f"{folder}/plan.mpy") in self.files:
+            source, self.plugins = self.source_of(self.files.read_bytes(path))
             self.plan = load_plan(source, {})
 
     def _wait_for_flash(self, seconds: float) -> None:
