@@ -37,6 +37,7 @@ class Channel:
     period: int = 1  # ticks
     step: bool = False
     wrap: str | None = None
+    from_boot: bool = False  # a total that starts from 0 at each boot
     door: str | None = None  # "strict", "fitted", "classic", "carried", or None for every sample
     deviation: str | None = None
     min_interval: int = 0  # ticks
