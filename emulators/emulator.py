@@ -21,6 +21,10 @@ class Emulator:
     erase and program, its offset and length as two little-endian words, and then the bytes that it left. A paced board
     keeps `seconds`, as a little-endian double, at the start of the file `clock`. `slave` puts an RS-485 device on
     UART0: `direction` is its transceiver's GPIO, and `replies` maps each request to its reply, in hex.
+    An erase takes 45 ms and sometimes 400, or else always `erase_seconds`; with 0, programs take no time either.
+
+    `pins` drives GPIOs, which start high. Each has a list of `(seconds, edges)`: it changes so many times, each that
+    long after the last, from when the firmware sets it up.
     """
 
     port: str
@@ -36,10 +40,12 @@ class Emulator:
         uart: Path | None = None,
         flash: Path | None = None,
         flash_journal: Path | None = None,
+        erase_seconds: float | None = None,
         clock: Path | None = None,
         uart_baud: int | None = None,
         uart_output: Path | None = None,
         slave: dict | None = None,
+        pins: dict[int, list[tuple[float, int]]] | None = None,
         unique_id: str = UNIQUE_ID,
         fast_path: bool = True,
     ):
@@ -52,10 +58,12 @@ class Emulator:
             "uart": uart,
             "flash": flash,
             "flashJournal": flash_journal,
+            "eraseSeconds": erase_seconds,
             "clock": clock,
             "uartBaud": uart_baud,
             "uartOutput": uart_output,
             "slave": slave,
+            "pins": pins,
             "uniqueId": unique_id,
             "fastPath": fast_path,
         }
@@ -86,6 +94,10 @@ class Emulator:
         else:
             self._ask(cutPowerAfter=n_flash_operations)
 
+    def cut_power_during(self, flash_operation: int) -> None:
+        """Cut the power once, leaving that erase or program from now partly done. The next is 1."""
+        self._ask(cutPowerAfter=flash_operation, tears=True)
+
     def suspend_usb(self, seconds: float) -> None:
         """The host sleeps for this long, from now. To a powered board, a pulled cable looks the same."""
         self._ask(hostSleeps=seconds)
@@ -94,6 +106,11 @@ class Emulator:
     def flash_operations(self) -> int:
         """Erases and programs so far, over all boots. Formatting a blank flash takes a few."""
         return self._ask()["flashOperations"]
+
+    @property
+    def flash_wear(self) -> dict[int, int]:
+        """Erases so far, by the number of the chip's 4 KiB sector."""
+        return {int(sector): erases for sector, erases in self._ask()["flashWear"].items()}
 
     @property
     def boots(self) -> int:

@@ -113,7 +113,7 @@ def board_files(plan):
 
 
 @contextmanager
-def emulated(pico, files, script="import machine; machine.reset()", counts=None, uart=None):
+def emulated(pico, files, script="import machine; machine.reset()", counts=None, uart=None, **options):
     """A PortHost on a Pico that has these files and has begun the script, which by default boots them."""
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -123,7 +123,7 @@ def emulated(pico, files, script="import machine; machine.reset()", counts=None,
         feeds = {kind: content for kind, content in feeds.items() if content}
         write_files(feeds, folder)
         with (
-            pico.serve(folder / "pico", **{kind: folder / kind for kind in feeds}) as board,
+            pico.serve(folder / "pico", **{kind: folder / kind for kind in feeds}, **options) as board,
             serial.Serial(board.port, timeout=0.02) as port,
         ):
             port.write(RAW_REPL + unpack + END_OF_TEXT)

@@ -29,7 +29,8 @@ class Emulator {
     const uartOutput = settings.uartOutput && fs.openSync(settings.uartOutput, 'w');
     const isLive = settings.uart && fs.statSync(settings.uart).isFIFO();
     if (isLive) this.#liveUart = fs.openSync(settings.uart, fs.constants.O_RDWR | fs.constants.O_NONBLOCK);
-    this.flash = new Flash(settings.flash, Buffer.from(settings.uniqueId, 'hex'), settings.flashJournal);
+    const uniqueId = Buffer.from(settings.uniqueId, 'hex');
+    this.flash = new Flash(settings.flash, uniqueId, settings.flashJournal, settings.eraseSeconds);
     this.usbHost = new UsbHost(settings.serialFd);
     this.board = new Board({
       flash: this.flash,
@@ -38,22 +39,24 @@ class Emulator {
       uartInput: settings.uart && !isLive ? fs.readFileSync(settings.uart) : [],
       uartBaud: settings.uartBaud,
       slave: settings.slave,
+      pins: settings.pins ?? {},
       fastPath: settings.fastPath,
       onUartByte: (byte) => uartOutput && fs.writeSync(uartOutput, Uint8Array.of(byte)),
     });
     this.flash.onOperation = () => this.flash.operations === this.#cutAtOperation && this.board.cutPower();
   }
 
-  // For a host on a pty: emulated time never gets ahead of the wall clock.
+  // For a host on a pty: emulated time gets ahead of the wall clock only by the waits for flash.
   runPaced(clockPath) {
     const clock = fs.openSync(clockPath, 'r+');
+    const pacedNanos = () => this.board.nanos - this.flash.busyNanos;
     let origin = wallNanos();
     while (this.#poll()) {
-      origin = Math.max(origin, wallNanos() - this.board.nanos - MAX_CATCH_UP_NANOS);
+      origin = Math.max(origin, wallNanos() - pacedNanos() - MAX_CATCH_UP_NANOS);
       const target = wallNanos() - origin;
-      this.board.run(target - this.board.nanos, CYCLES_BETWEEN_POLLS);
+      this.board.run(target - pacedNanos(), CYCLES_BETWEEN_POLLS);
       fs.writeSync(clock, Float64Array.of(this.board.nanos / 1e9), 0, 8, 0);
-      if (this.board.nanos >= target - 1) {
+      if (pacedNanos() >= target - 1) {
         this.usbHost.exchange();
         nap();
       }
@@ -83,16 +86,19 @@ class Emulator {
     return true;
   }
 
-  #obey({ cutPower, cutPowerAfter, hostSleeps }) {
+  #obey({ cutPower, cutPowerAfter, tears, hostSleeps }) {
     const { board, flash } = this;
     if (cutPower) {
       board.cutPower();
       board.run(0, 0);
     }
     if (hostSleeps) this.usbHost.sleep(hostSleeps);
-    if (cutPowerAfter !== undefined) this.#cutAtOperation = cutPowerAfter && flash.operations + cutPowerAfter;
+    if (cutPowerAfter !== undefined) {
+      this.#cutAtOperation = cutPowerAfter && flash.operations + cutPowerAfter;
+      flash.tornOperation = tears ? this.#cutAtOperation : null;
+    }
     const counters = { flashOperations: flash.operations, boots: board.boots, powerCuts: board.powerCuts };
-    fs.writeSync(1, `${JSON.stringify({ ...counters, seconds: board.nanos / 1e9 })}\n`);
+    fs.writeSync(1, `${JSON.stringify({ ...counters, flashWear: flash.wear, seconds: board.nanos / 1e9 })}\n`);
   }
 }
 

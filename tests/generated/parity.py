@@ -22,7 +22,7 @@ print(player.play(plan.build, {passes}, lambda turn, uart, _: heard.get((turn, u
 def assert_same_on_micropython(mpy32, seed):
     """Returns how many bytes it compared."""
     draft = drawn(seed)
-    draft = drawn(seed, "esp32") if "adc_dma" in draft.plan.source else draft  # the stand-in hardware has no DMA
+    draft = drawn(seed, "esp32") if "_dma" in draft.plan.source else draft  # the stand-in hardware has no DMA
     plan, process, heard = draft.plan, Process(seed), {}
     sensors = generated_sensors(draft.gateway, plan, process)
 

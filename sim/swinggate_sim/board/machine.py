@@ -6,7 +6,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from swinggate_sim.board.analog import Converter, Dma, Registers, SimulatedAdc
+from swinggate_sim.board.analog import Converter, SimulatedAdc
+from swinggate_sim.board.dma import Dma, Registers
 from swinggate_sim.board.pins import Counter, Pin, StateMachine, asm_pio
 from swinggate_sim.board.uart import Uart
 
@@ -80,6 +81,8 @@ class Machine:
         if number not in self.uarts:
             feed = board.uart.get(number, b"") if isinstance(board.uart, dict) else board.uart
             self.uarts[number] = Uart(b"" if number == board.host_uart else feed, lambda: board.seconds, board.stall)
+            if board.profile.platform == "rp2":
+                self.uarts[number].map_into(self.mem32, board.chip, number)
         self.uarts[number].init(baudrate=baudrate, **settings)
         return self.uarts[number]
 
