@@ -72,13 +72,16 @@ class Collector:
         self.connection.close()
         self.lock.release()
 
-    def connect(self, port: str) -> None:
+    def connect(self, port: str, name: str | None = None) -> None:
+        """`name` is that of a gateway that has proved who it is. No other is then heard on the port."""
         self.disconnect(port)
         try:
             hellos = self.roster.one_way_hellos()
         except sqlite3.DatabaseError:
             hellos = ()
         self.sessions[port] = Session(port, self.clocks, hellos)
+        if name is not None:
+            self.sessions[port].admit_only(name)
 
     def disconnect(self, port: str) -> None:
         if session := self.sessions.pop(port, None):

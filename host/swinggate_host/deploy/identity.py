@@ -19,6 +19,7 @@ DOWNLOADS = {
     "pico": "RPI_PICO",
     "pico_w": "RPI_PICO_W",
     "pico2": "RPI_PICO2",
+    "pico2_w": "RPI_PICO2_W",
     "esp32": "ESP32_GENERIC",
     "esp32s3": "ESP32_GENERIC_S3",
     "esp32c3": "ESP32_GENERIC_C3",
