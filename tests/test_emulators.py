@@ -26,6 +26,7 @@ while True:
         machine.WDT(timeout=100)
 """
 POWER_ON, WATCHDOG = 1, 3
+FILESYSTEM = 0xA0000  # where it starts in a Pico's flash
 
 
 @pytest.fixture(params=[*EXECUTABLES, "pico"])
@@ -183,6 +184,50 @@ def test_power_is_cut_after_a_chosen_flash_operation(pico, tmp_path):
         assert (board.power_cuts, board.flash_operations) == (1, before + 5)
         port.write(b"print('size', len(open('big').read()))\r")
         read_until(port, b"size 0\r\n")
+
+
+def test_an_erase_stops_interrupts_but_not_the_uart_or_dma(pico, tmp_path):
+    (tmp_path / "sent").write_bytes(bytes(2000))
+    script = """
+import machine, rp2, time
+uart, flash = machine.UART(0, 9600, rxbuf=2048), rp2.Flash()
+machine.ADC(machine.Pin(26))
+CS, FCS, FIFO, DIV = 0x4004C000, 0x4004C008, 0x4004C00C, 0x4004C010
+machine.mem32[FCS] = 1 << 24 | 1 << 3 | 1
+machine.mem32[DIV] = 47999 << 8
+dma, samples = rp2.DMA(), bytearray(2000)
+dma.config(read=FIFO, write=samples, count=1000, ctrl=dma.pack_ctrl(size=1, inc_read=False, treq_sel=36), trigger=True)
+machine.mem32[CS] |= 1 << 3
+time.sleep_ms(20)
+start, received, left = time.ticks_us(), uart.any(), dma.count
+flash.ioctl(6, 300)
+print(time.ticks_diff(time.ticks_us(), start) // 1000, uart.any() - received, left - dma.count)
+"""
+    printed = pico.run(script, tmp_path, uart=tmp_path / "sent", erase_seconds=0.4)
+    assert [*map(int, printed.split())] == pytest.approx([400, 32, 400], abs=1)
+
+
+def test_erases_are_sometimes_slow_and_wear_their_block(pico, tmp_path):
+    with pico.serve(tmp_path / "pico") as board, serial.Serial(board.port, timeout=300) as port:
+        read_until(port, b">>> ")
+        port.write(b"import rp2, time; f, now = rp2.Flash(), time.ticks_us; ")
+        port.write(b"print(sorted({(-now() + f.ioctl(6, 300) + now()) // 5000 * 5 for _ in range(2000)}))\r")
+        assert b"[45, 400]" in read_until(port, b">>> ")  # after 100 emulated seconds
+        assert board.flash_wear[FILESYSTEM // 4096 + 300] == 2000
+
+
+@pytest.mark.parametrize(("operation", "done", "undone"), [(1, 0xFF, 0), (2, 1, 0xFF)], ids=["erase", "program"])
+def test_power_is_cut_in_the_middle_of_a_flash_operation(pico, tmp_path, operation, done, undone):
+    flash = tmp_path / "flash"
+    with pico.serve(tmp_path / "pico", flash=flash) as board, serial.Serial(board.port, timeout=30) as port:
+        read_until(port, b">>> ")
+        port.write(b"import rp2; rp2.Flash().writeblocks(300, bytes(4096))\r")
+        read_until(port, b">>> ")
+        board.cut_power_during(operation)
+        port.write(b"rp2.Flash().writeblocks(300, bytes([1]) * 4096)\r")
+        read_until(port, b"MicroPython v")
+    block = flash.read_bytes()[FILESYSTEM + 300 * 4096 :][:4096]
+    assert (block[0], block[-1]) == (done, undone)
 
 
 def test_an_unread_port_stalls_the_board_but_not_the_emulator(pico, tmp_path):
