@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from fractions import Fraction
 from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
 from swinggate_common.errors import UserError
-from swinggate_common.units import parse_duration
-from swinggate_host.export.request import Request, parse_time
+from swinggate_host.export.request import Request, parse_every, parse_time, parse_zone
 from swinggate_host.export.selection import LONG_SCHEMA, Selection
+from swinggate_host.export.writers import in_zone
 from swinggate_host.store import open_store
 
 __all__ = ["UserError", "read"]
@@ -26,6 +25,7 @@ def read(
     end: str | datetime | None = None,
     every: str | timedelta | None = None,
     method: str | None = None,
+    timezone: str | None = None,
     wide: bool = False,
     label: str | None = None,
     balance: bool = False,
@@ -35,24 +35,17 @@ def read(
 
     The columns are `time`, `gateway`, `signal`, `value`, `text` and `quality`; or, if `wide`, one for each signal.
     """
-    times = parse_time(start), parse_time(end)
-    request = Request(_names(gateways), _names(signals), *times, _seconds(every), method, wide, label, balance, seed)
+    zone = parse_zone(timezone)
+    times = parse_time(start, zone), parse_time(end, zone)
+    shape = parse_every(every), method, wide, label, balance, seed
+    request = Request(_names(gateways), _names(signals), *times, *shape, zone)
     with open_store(Path(db)) as store, store.at_one_moment():
         selection = Selection(store, request)
         if wide:
             return pl.concat(selection.wide_tables())
-        tables = [LONG_SCHEMA.to_frame(), *selection.long_tables()]
+        tables = [in_zone(LONG_SCHEMA.to_frame(), zone), *selection.long_tables()]
     return pl.concat(tables).select("time", "gateway", "signal", "value", "text", "quality")
 
 
 def _names(names: str | Iterable[str] | None) -> list[str] | None:
     return None if names is None else [names] if isinstance(names, str) else list(names)
-
-
-def _seconds(every: str | timedelta | None) -> Fraction | None:
-    if isinstance(every, timedelta):
-        return Fraction(every // timedelta(microseconds=1), 10**6)
-    try:
-        return None if every is None else parse_duration(every)
-    except ValueError as error:
-        raise UserError(f"every: {error}.") from None

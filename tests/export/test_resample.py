@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from swinggate_common.errors import UserError
 from swinggate_host.export import resample
 from swinggate_host.export.resample import Grid, Resampler
+from swinggate_host.export.steps import EvenSteps
 from swinggate_host.store.line import Shape
 from swinggate_host.store.signals import Quantity
 from swinggate_host.wire.table import SCHEMA
@@ -25,7 +26,7 @@ def resampled(points, every, method="interpolate", shape=LINEAR, cut=1000, **lim
         for time, value, *quality in points
     ]
     table = pl.DataFrame(rows, SCHEMA.to_frame().select("time", "value", "text", "quality").schema, orient="row")
-    resampler = Resampler(Grid(every, method, **limits))
+    resampler = Resampler(Grid(EvenSteps(every), method, **limits))
     tables = [each for part in table.iter_slices(cut) for each in resampler.add(part, shape)]
     tables += resampler.finish()
     return [

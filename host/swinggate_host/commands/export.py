@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 from swinggate_common.errors import UserError
 from swinggate_common.files import refuse_overwrite
 from swinggate_common.terminal import print_table, warn
-from swinggate_host.commands.flag_types import period
 from swinggate_host.commands.selection_flags import add_selection_flags
-from swinggate_host.export.request import METHODS, Request, parse_time
+from swinggate_host.export.request import METHODS, Request, parse_every, parse_time, parse_zone
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,8 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("db", type=Path, metavar="DB", help="a store, from `collect`, `simulate` or `decode`")
     add("-o", "--output", type=Path, required=True, metavar="OUT", help=".csv, .jsonl, .parquet or .sqlite")
     add_selection_flags(parser)
-    add("--every", type=period, metavar="T", help="resample to this step, such as 1m")
-    add("--method", choices=METHODS, help="of resampling (default: interpolate); the mean is weighted by time")
+    add("--every", metavar="T", help="resample to this step, such as 1m or 1d; or 1w, 1mo or 1y of the calendar")
+    add("--method", choices=METHODS, help="of resampling (default: interpolate); the last three are totals")
+    add("--timezone", metavar="ZONE", help="of the steps, --start, --end and the output: Europe/Berlin (default: UTC)")
     add("--wide", action="store_true", help="a row for each time, and a column for each signal")
     add("--label", metavar="SIGNAL", help="with --wide: make this the last column, and keep only rows that have it")
     add("--balance", action="store_true", help="with --label: as many rows of each label as the rarest has")
@@ -36,9 +36,10 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.store import open_store
 
     output: Path = arguments.output
-    times = parse_time(arguments.start), parse_time(arguments.end)
-    shape = arguments.every, arguments.method, arguments.wide, arguments.label, arguments.balance, arguments.seed
-    request = Request(arguments.gateway, arguments.signal, *times, *shape)
+    zone, every = parse_zone(arguments.timezone), parse_every(arguments.every)
+    times = parse_time(arguments.start, zone), parse_time(arguments.end, zone)
+    shape = every, arguments.method, arguments.wide, arguments.label, arguments.balance, arguments.seed
+    request = Request(arguments.gateway, arguments.signal, *times, *shape, zone)
     check_output(output)
     refuse_overwrite([output], [arguments.db])
     _refuse_to_replace_a_database(output)
@@ -50,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
             warn(f"a deploy changed {name!r} from {' to '.join(quantities)}. --wide gives each its own column.")
         rows = (_write_wide if request.wide else _write_long)(output, selection)
     if not rows:
-        warn("no rows match. Check --start, --end and --every; a time without a zone is UTC.")
+        warn(f"no rows match. Check --start, --end and --every; a time without a zone is {zone}.")
     print(f"{rows:,} rows written to {output}")
 
 

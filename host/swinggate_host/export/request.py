@@ -1,14 +1,30 @@
 """What to export, checked. The command's flags and the Python API's arguments both become a Request."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from fractions import Fraction
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from swinggate_common.errors import UserError, suggest
+from swinggate_common.units import parse_duration
 
-METHODS = ("interpolate", "mean", "min", "max")
+TOTALS = ("delta", "integral", "time-on")
+METHODS = ("interpolate", "mean", "min", "max", *TOTALS)
 LONGEST_EVERY = timedelta(days=36525)
+_WEEK = 7 * 86400
+_MONTHS_IN = {"M": 1, "mo": 1, "month": 1, "months": 1, "y": 12, "year": 12, "years": 12}
+_CALENDAR = re.compile(rf"\s*([\d.]{{1,20}})\s*(w|weeks?|{'|'.join(_MONTHS_IN)})\s*")
+
+
+class Every(NamedTuple):
+    """A length of time, or else of the calendar."""
+
+    microseconds: int = 0
+    months: int = 0
+    is_weeks: bool = False  # which start on Mondays
 
 
 @dataclass(frozen=True)
@@ -17,18 +33,17 @@ class Request:
     signals: Sequence[str] | None = None
     start: datetime | None = None
     end: datetime | None = None
-    every: Fraction | None = None  # seconds
+    every: Every | None = None
     method: str | None = None
     wide: bool = False
     label: str | None = None
     balance: bool = False
     seed: int = 0
+    zone: tzinfo = UTC
 
     def __post_init__(self) -> None:
         if self.start and self.end and self.start >= self.end:
             raise UserError("--end must be after --start. A row at the end itself is left out.")
-        if self.every is not None and (not 0 < self.every <= LONGEST_EVERY.total_seconds() or self.every * 10**6 % 1):
-            raise UserError("--every must be a whole number of microseconds, from 1us to 100 years.")
         if self.method and self.method not in METHODS:
             raise UserError(f"there is no method {self.method!r}. {suggest(self.method, METHODS)}")
         if self.method and self.every is None:
@@ -41,8 +56,44 @@ class Request:
             raise UserError("--seed must not be negative.")
 
 
-def parse_time(written: str | datetime | None) -> datetime | None:
-    """A time without a zone is UTC."""
+def parse_every(written: str | timedelta | None) -> Every | None:
+    if written is None:
+        return None
+    if not (isinstance(written, str) and (match := _CALENDAR.fullmatch(written))):
+        return Every(parse_length(written, "--every"))
+    count, months = int(match[1]) if match[1].isdecimal() else 0, _MONTHS_IN.get(match[2])
+    if not 0 < count * (months or 1) <= 1200:
+        raise UserError("--every must be a whole number of weeks, months or years, up to 1200 weeks or 100 years.")
+    return Every(months=count * months) if months else Every(count * _WEEK * 10**6, is_weeks=True)
+
+
+def parse_length(written: str | timedelta, flag: str) -> int:
+    """In microseconds."""
+    if isinstance(written, timedelta):
+        length = Fraction(written // timedelta(microseconds=1))
+    elif _CALENDAR.fullmatch(str(written)):
+        raise UserError(f"{flag} takes no weeks, months or years. A minute is 1m.")
+    else:
+        try:
+            length = parse_duration(written) * 10**6
+        except ValueError as error:
+            raise UserError(f"{flag}: {error}.") from None
+    if not 0 < length <= LONGEST_EVERY.total_seconds() * 10**6 or length % 1:
+        raise UserError(f"{flag} must be a whole number of microseconds, from 1us to 100 years.")
+    return int(length)
+
+
+def parse_zone(written: str | None) -> tzinfo:
+    if written is None:
+        return UTC
+    from swinggate_sim.recordings.zones import Zone  # which loads polars
+
+    zone = Zone(written)
+    return ZoneInfo(zone.name) if zone.offset is None else timezone(timedelta(microseconds=zone.offset // 1000))
+
+
+def parse_time(written: str | datetime | None, zone: tzinfo = UTC) -> datetime | None:
+    """A time that names no zone is in this one."""
     if written is None:
         return None
     try:
@@ -51,4 +102,4 @@ def parse_time(written: str | datetime | None) -> datetime | None:
         raise UserError(
             f"{written!r} is not a time. Write it like 2026-03-01, 2026-03-01T08:00Z or 2026-03-01T09:00+01:00."
         ) from None
-    return time.replace(tzinfo=time.tzinfo or UTC)
+    return time.replace(tzinfo=time.tzinfo or zone)

@@ -1,4 +1,4 @@
-"""Puts one signal on a regular grid of times, in bounded memory."""
+"""Puts one signal on a grid of times, in bounded memory."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -8,6 +8,9 @@ import polars as pl
 
 from swinggate.quality import SUSPECT_TIME
 from swinggate_common.errors import UserError
+from swinggate_host.export.request import TOTALS
+from swinggate_host.export.steps import HOUR, Steps
+from swinggate_host.export.totals import Counter, Counts, share_on
 from swinggate_host.store.clock import FOREVER
 from swinggate_host.store.line import Floats, Integers, Line, Segments, Shape
 from swinggate_host.store.signals import Quantity
@@ -16,13 +19,14 @@ from swinggate_host.wire.table import SCHEMA, quality_name
 ROWS_A_TABLE = 1 << 17
 MOST_ROWS = 100_000_000  # of one signal
 PARTIAL = 1 << 40
+HOUR_PLACES = 10  # decimals, which tell microseconds apart
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Multiples of `every` since 1970, from `start` up to but not including `end`. All are microseconds."""
+    """From `start` up to but not including `end`, in microseconds."""
 
-    every: int
+    steps: Steps
     method: str = "interpolate"
     start: int = -FOREVER
     end: int = FOREVER
@@ -44,8 +48,9 @@ class Resampler:
 
     _shape: Shape  # of the open window
 
-    def __init__(self, grid: Grid) -> None:
-        self._line, self._grid = Line(), grid
+    def __init__(self, grid: Grid, counter: Counter | None = None) -> None:
+        """A `counter` knows the reading before a gap in which the points start."""
+        self._line, self._grid, self._counter = Line(), grid, counter or Counter()
         self._open_window: list[pl.DataFrame] = []  # sums so far, of the window that later points may add to
         self._divided: int | None = None  # the last window in which the quantity changed
         self._rows = 0
@@ -58,6 +63,8 @@ class Resampler:
         yield from self._close_window()
 
     def _resample(self, parts: Iterable[Segments]) -> Iterator[tuple[Quantity, pl.DataFrame]]:
+        if self._grid.method == "delta":
+            parts = map(self._counter.count, parts)
         for pieces, cells in (each for segments in parts for each in self._pieces(segments)):
             shape = pieces.shape
             if self._open_window and shape.quantity == self._shape.quantity:
@@ -66,7 +73,7 @@ class Resampler:
                 yield from self._change_quantity(int(cells[0]))
             self._shape = shape
             if self._grid.method == "interpolate":
-                times = cells * self._grid.every
+                times = self._grid.steps.start_of(cells)
                 table = self._table(times, shape.tidy(pieces.value_at(times), pieces.signed), pieces.flags)
             else:
                 sums = self._sum(pl.concat([*self._open_window, self._measure(pieces, cells)]))
@@ -90,14 +97,14 @@ class Resampler:
 
     def _pieces(self, segments: Segments) -> Iterator[tuple[Segments, Integers]]:
         """Each segment once for every grid cell that it bears on, with the cell's number."""
-        grid = self._grid
+        grid, steps = self._grid, self._grid.steps
         start, end = np.maximum(segments.start, grid.start), np.minimum(segments.end, grid.end)
         is_gap = np.isnan(segments.value)
-        first = np.where(is_gap | (grid.method == "interpolate"), start + grid.every - 1, start) // grid.every
-        counts = np.where(end > start, (end - 1) // grid.every + 1 - first, 0)
+        first = np.where(is_gap | (grid.method == "interpolate"), steps.cell_at(start - 1) + 1, steps.cell_at(start))
+        counts = np.where(end > start, steps.cell_at(end - 1) + 1 - first, 0)
         counts[is_gap] = counts[is_gap] > 0
         if grid.continues:
-            counts[is_gap & (segments.start <= grid.start - grid.every)] = 0
+            counts[is_gap & (segments.start <= steps.start_of(steps.cell_at(grid.start) - 1))] = 0
         self._rows += int(np.maximum(counts - 1, 0).sum())
         check_rows(self._rows)
         ends = np.cumsum(counts)
@@ -112,8 +119,8 @@ class Resampler:
 
     def _measure(self, pieces: Segments, cells: Integers) -> pl.DataFrame:
         grid, shape = self._grid, self._shape
-        start = np.maximum(pieces.start, np.maximum(cells * grid.every, grid.start))
-        end = np.minimum(pieces.end, np.minimum((cells + 1) * grid.every, grid.end))
+        start = np.maximum(pieces.start, np.maximum(grid.steps.start_of(cells), grid.start))
+        end = np.minimum(pieces.end, np.minimum(grid.steps.start_of(cells + 1), grid.end))
         is_gap = np.isnan(pieces.value)
         first, last = pieces.value_at(start), pieces.value_at(end)
         covered = np.where(pieces.joined, end - start, 0)
@@ -123,6 +130,13 @@ class Resampler:
         columns |= {"flags": np.where(is_gap, 0, pieces.flags), "gap_flags": pieces.flags}
         if shape.text:
             columns["label"] = pieces.value
+        elif isinstance(pieces, Counts):
+            columns["total"], is_in_doubt = pieces.between(start, end)
+            columns["flags"] |= is_in_doubt * PARTIAL
+        elif grid.method == "integral":
+            columns["total"] = covered / HOUR * (first + last) / 2
+        elif grid.method == "time-on":
+            columns["total"] = covered / HOUR * share_on(pieces, first, last)
         elif grid.method == "min":
             columns["min"] = np.minimum(first, last) + pieces.turns
         elif grid.method == "max":
@@ -149,20 +163,25 @@ class Resampler:
             longest = pl.col("label").get(pl.col("weight").arg_max())
             sums = sums.group_by("window", maintain_order=True).agg(longest, *totals)
             values = sums["label"].to_numpy()
+        elif grid.method in TOTALS:
+            values = sums["total"].to_numpy()
+            shape = replace(shape, quantity=Quantity("number"))  # a total does not wrap
+            shape = shape if grid.method == "delta" else replace(shape, places=max(shape.places, HOUR_PLACES))
         elif grid.method != "mean":
             values = sums[grid.method].to_numpy()
         elif shape.wrap:
             values = np.arctan2(sums["north"].to_numpy(), sums["east"].to_numpy()) * shape.wrap / (2 * np.pi)
         else:
             values = (sums["area"] / sums["weight"]).to_numpy()
-        is_gap = sums["gap"].to_numpy()
-        flags = sums["flags"].to_numpy() | np.where(sums["covered"].to_numpy() < grid.every, PARTIAL, 0)
+        is_gap, cells = sums["gap"].to_numpy(), sums["cell"].to_numpy()
+        starts, ends = grid.steps.start_of(cells), grid.steps.start_of(cells + 1)
+        flags = sums["flags"].to_numpy() | np.where(sums["covered"].to_numpy() < ends - starts, PARTIAL, 0)
         table = self._table(
-            sums["cell"].to_numpy() * grid.every,
+            starts,
             shape.tidy(np.where(is_gap, np.nan, values), sums["signed"].to_numpy()),
             np.where(is_gap, sums["gap_flags"].to_numpy(), flags),
         )
-        return table.filter(~(is_gap & (sums["cell"].to_numpy() == self._divided)))
+        return table.filter(~(is_gap & (cells == self._divided)))
 
     def _table(self, times: Integers, values: Floats, flags: Integers) -> pl.DataFrame:
         kinds = pl.Series(flags).unique().sort()
@@ -181,6 +200,7 @@ _COMBINE = {
     "cell": pl.Expr.first,
     "covered": pl.Expr.sum,
     "weight": pl.Expr.sum,
+    "total": pl.Expr.sum,
     "area": pl.Expr.sum,
     "east": pl.Expr.sum,
     "north": pl.Expr.sum,

@@ -4,17 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from math import isnan
 
 import polars as pl
 
 from swinggate_common.errors import UserError, suggest
-from swinggate_host.export.request import Request
+from swinggate_host.export.request import TOTALS, Request
 from swinggate_host.export.resample import Grid, Resampler, check_rows
-from swinggate_host.export.wide import WideColumn, balanced, periods, rows_at_once, wide_rows
-from swinggate_host.export.writers import as_decimal
+from swinggate_host.export.steps import EvenSteps, Steps, steps_of
+from swinggate_host.export.totals import Counter
+from swinggate_host.export.wide import WideColumn, balanced, periods, row_qualities, rows_at_once, wide_rows
+from swinggate_host.export.writers import as_decimal, in_zone
 from swinggate_host.store import Store, StoredSignal
 from swinggate_host.store.extract import Extract
-from swinggate_host.store.line import Shape
+from swinggate_host.store.line import Line, Shape
 from swinggate_host.store.reader import as_range
 from swinggate_host.store.signals import Quantity, titles
 from swinggate_host.wire.table import SCHEMA
@@ -43,8 +46,8 @@ class Selection:
         self._names = names
         self._known = known
         self._range = as_range(request.start, request.end)
-        self._every = int((request.every or 0) * 10**6)
         self._extract = store.extract(self.gateways, names)
+        self._steps = self._chosen_steps()
 
     def changed_quantities(self) -> dict[str, list[str]]:
         """The signals whose unit or kind a deploy changed within the export, with what they were."""
@@ -55,22 +58,34 @@ class Selection:
 
     def long_tables(self) -> Iterator[pl.DataFrame]:
         """With the columns of LONG_SCHEMA. Each signal's rows are in order."""
-        if not self._every:
+        return (in_zone(table, self._request.zone) for table in self._long_tables())
+
+    def wide_tables(self) -> Iterator[pl.DataFrame]:
+        """At least one, all with the same columns. Each gateway's rows are in order of time."""
+        tables = self._wide_tables()
+        if self.label and self._request.balance:
+            tables = balanced(self._wide_tables, self._headings[self.label, LABEL.quantity], self._request.seed)
+        return (in_zone(table, self._request.zone) for table in tables)
+
+    def _chosen_steps(self) -> Steps | None:
+        if not self._request.every:
+            return None
+        (start, end), spans = self._range, self._extract.spans.values()
+        first = max(start, min((span.first for span in spans), default=0))
+        last = min(end, max((span.last for span in spans), default=0))
+        return steps_of(self._request.every, self._request.zone, first, max(first, last))
+
+    def _long_tables(self) -> Iterator[pl.DataFrame]:
+        if not self._steps:
             yield from (table.select(LONG_SCHEMA.names()) for table in self._extract.tables(*self._range))
             return
         readings = 0
-        for signal, _, table in self._resampled(self._extract, *self._range):
+        for signal, _, table in self._resampled(self._extract, self._steps, *self._range):
             names = {"signal": signal.name, "asset": signal.asset, "point": signal.point, "gateway": signal.gateway}
             reading = pl.int_range(readings, readings + len(table), eager=True)
             readings += len(table)
             named = table.with_columns(reading=reading, **{key: pl.lit(name) for key, name in names.items()})
             yield named.select(LONG_SCHEMA.names())
-
-    def wide_tables(self) -> Iterator[pl.DataFrame]:
-        """At least one, all with the same columns. Each gateway's rows are in order of time."""
-        if self.label and self._request.balance:
-            return balanced(self._wide_tables, self._headings[self.label, LABEL.quantity], self._request.seed)
-        return self._wide_tables()
 
     @cached_property
     def _headings(self) -> dict[tuple[str, Quantity], str]:
@@ -86,7 +101,8 @@ class Selection:
             reports |= dict.fromkeys(each.entries, each.name)
         names = [name for each in self._names for name in entries[each] or [each]]
         columns = [(name, each) for name in names for each in quantities[name] + quantities[reports.get(name, "")]]
-        taken, headings = {"time", "gateway"} if len(self.gateways) > 1 else {"time"}, titles(columns)
+        own = {"time": True, "gateway": len(self.gateways) > 1, "quality": self._request.method in TOTALS}
+        taken, headings = {name for name, is_there in own.items() if is_there}, titles(columns)
         for column, heading in headings.items():
             while heading.lower() in taken:
                 heading += "_"
@@ -105,7 +121,7 @@ class Selection:
                         columns[heading].stretches.append((points, shape))
                 table = self._wide_table(gateway, columns)
                 yield (
-                    table if self._every else table.filter(pl.col("time").to_physical().is_between(start, end, "left"))
+                    table if self._steps else table.filter(pl.col("time").to_physical().is_between(start, end, "left"))
                 )
 
     def _columns(self) -> dict[str, WideColumn]:
@@ -113,6 +129,8 @@ class Selection:
 
     def _wide_table(self, gateway: str, columns: dict[str, WideColumn]) -> pl.DataFrame:
         table = wide_rows(columns, self._headings[self.label, LABEL.quantity] if self.label else None)
+        if self._request.method in TOTALS:
+            table.insert_column(1, row_qualities(columns.values(), table["time"]).alias("quality"))
         if len(self.gateways) > 1:
             table.insert_column(1, pl.repeat(gateway, len(table), eager=True).alias("gateway"))
         return table
@@ -120,19 +138,22 @@ class Selection:
     def _periods(self, extract: Extract) -> Iterator[tuple[int, int]]:
         """Wide rows are made a period at a time, so that memory stays bounded."""
         rows, spans, (start, end) = rows_at_once(len(self._headings)), extract.spans.values(), self._range
-        if not self._every:
-            return periods(spans, start, end, 1, lambda low, high: extract.has_at_most(rows, low, high))
-        check_rows(sum(max(0, min(end, last) - max(start, first)) for first, last in spans) // self._every)
-        return periods(spans, start, end, self._every, lambda low, high: high - low <= rows * self._every)
+        if not (steps := self._steps):
+            return periods(spans, start, end, EvenSteps(1), lambda low, high: extract.has_at_most(rows, low, high))
+
+        def cells(low: int, high: int) -> int:
+            return max(0, int(steps.cell_at(high) - steps.cell_at(low)))
+
+        check_rows(sum(cells(max(start, first), min(end, last)) for first, last in spans))
+        return periods(spans, start, end, steps, lambda low, high: cells(low, high) <= rows)
 
     def _cells(
         self, extract: Extract, start: int, end: int
     ) -> Iterator[tuple[str, Quantity, pl.DataFrame, Shape | None]]:
         """What a period's columns are made of. Only points that are to be read as a line have a shape."""
-        if self._every:
-            yield from (
-                (each.name, quantity, rows, None) for each, quantity, rows in self._resampled(extract, start, end)
-            )
+        if self._steps:
+            resampled = self._resampled(extract, self._steps, start, end)
+            yield from ((each.name, quantity, rows, None) for each, quantity, rows in resampled)
             return
         for signal, shape, points in self._stretches(extract, start, end):
             if signal.kind != "report":
@@ -149,16 +170,35 @@ class Selection:
                 yield signal, Shape.of(signal.channel), points
 
     def _resampled(
-        self, extract: Extract, start: int, end: int
+        self, extract: Extract, steps: Steps, start: int, end: int
     ) -> Iterator[tuple[StoredSignal, Quantity, pl.DataFrame]]:
-        grid = Grid(self._every, self._request.method or "interpolate", start, end, start > self._range[0])
+        grid = Grid(steps, self._request.method or "interpolate", start, end, start > self._range[0])
         resamplers: dict[tuple[str, str], tuple[StoredSignal, Resampler]] = {}
         for signal, shape, points in self._stretches(extract, start, end):
-            if signal.kind != "report":
-                _, resampler = resamplers.setdefault((signal.gateway, signal.name), (signal, Resampler(grid)))
-                yield from ((signal, *each) for each in resampler.add(points, shape))
+            if signal.kind == "report":
+                continue
+            if (key := (signal.gateway, signal.name)) not in resamplers:
+                looks_back = grid.method == "delta" and not shape.text and points["value"][0] is None
+                counter = self._counter_before(signal, points["time"].to_physical()[0]) if looks_back else None
+                resamplers[key] = signal, Resampler(grid, counter)
+            yield from ((signal, *each) for each in resamplers[key][1].add(points, shape))
         for signal, resampler in resamplers.values():
             yield from ((signal, *each) for each in resampler.finish())
+
+    def _counter_before(self, signal: StoredSignal, gap: int) -> Counter:
+        """It has read back from a gap marker's time to the last reading, however long ago that was."""
+        extract = self._store.extract([signal.gateway], [signal.name])
+        first, reach = min(span.first for span in extract.spans.values()), 1
+        while True:
+            counter, line = Counter(), Line()
+            for _, shape, points in self._stretches(extract, gap - reach, gap):
+                for segments in line.add(points.filter(pl.col("time").to_physical() < gap), shape):
+                    counter.count(segments)
+            for segments in line.finish():
+                counter.count(segments)
+            if not isnan(counter.reading) or gap - reach <= first:
+                return counter
+            reach = max(10**6, 8 * reach)
 
     def _label_among(self, signals: list[StoredSignal], label: str) -> str:
         """By its whole name, or by its point's alone where that is clear."""

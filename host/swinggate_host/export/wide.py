@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from swinggate_host.export.steps import Steps
 from swinggate_host.store.extract import Span
 from swinggate_host.store.line import Integers, Line, Shape
 from swinggate_host.wire.table import SCHEMA
@@ -31,23 +32,26 @@ def rows_at_once(columns: int) -> int:
 
 
 def periods(
-    spans: Collection[Span], start: int, end: int, step: int, fits: Callable[[int, int], bool]
+    spans: Collection[Span], start: int, end: int, steps: Steps, fits: Callable[[int, int], bool]
 ) -> Iterator[tuple[int, int]]:
-    """Halves a time, at multiples of `step`, until each part fits. Later parts in which no boot ran are left out."""
+    """Halves a time, between cells, until each part fits. Later parts in which no boot ran are left out."""
+
+    def edge(time: int, cells_on: int) -> int:
+        return int(steps.start_of(steps.cell_at(time) + cells_on))
 
     def halves(low: int, high: int) -> Iterator[tuple[int, int]]:
-        first, stop = low // step, -(-high // step)
+        first, stop = steps.cell_at(low), steps.cell_at(high - 1) + 1
         if stop - first < 2 or fits(low, high):
             yield low, high
             return
-        middle = (first + stop) // 2 * step
+        middle = int(steps.start_of((first + stop) // 2))
         for half in (low, middle), (middle, high):
-            if half[0] == start or any(span.meets(half[0] - step, half[1]) for span in spans):
+            if half[0] == start or any(span.meets(edge(half[0], -1), half[1]) for span in spans):
                 yield from halves(*half)
 
     if spans:
-        low = max(start, min(span.first for span in spans) // step * step)
-        high = min(end, (max(low, *(span.last for span in spans)) // step + 2) * step)
+        low = max(start, edge(min(span.first for span in spans), 0))
+        high = min(end, edge(max(low, *(span.last for span in spans)), 2))
         yield from halves(low, high) if low < high else ()
 
 
@@ -72,6 +76,13 @@ def wide_rows(columns: Mapping[str, WideColumn], label: str | None) -> pl.DataFr
         cells.append(values.scatter(places[has_row], table[kind].filter(has_row)).alias(name))
     table = pl.DataFrame(cells)
     return table.filter(table[label].is_not_null()) if label else table
+
+
+def row_qualities(columns: Iterable[WideColumn], times: pl.Series) -> pl.Series:
+    """`partial` where any cell is, or has a gap. A total's value does not show that something is missing."""
+    points = pl.concat([_NO_POINTS, *(points for column in columns for points, _ in column.stretches)])
+    short = points.filter(pl.col("quality").str.contains(r"\b(partial|bad)\b"))["time"]
+    return pl.Series(["good", "partial"]).gather(times.is_in(short.implode()).cast(pl.UInt32))
 
 
 def balanced(tables: Callable[[], Iterable[pl.DataFrame]], label: str, seed: int) -> Iterator[pl.DataFrame]:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from datetime import timedelta, tzinfo
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +16,7 @@ from swinggate_common.errors import Failure, UserError
 from swinggate_common.files import replacing
 from swinggate_host.wire.table import SCHEMA
 
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.6fZ"
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.6f"
 STORE = ".sqlite"
 POINT_COLUMNS = ("time", "signal", "value", "text", "quality")
 
@@ -27,7 +28,8 @@ def check_output(path: Path | None) -> None:
 
 def write_points(path: Path, tables: Iterable[pl.DataFrame]) -> None:
     """Each table has the columns of `table.SCHEMA`."""
-    tables = chain([SCHEMA.to_frame()], tables)
+    tables = iter(tables)
+    tables = chain([next(tables, SCHEMA.to_frame())], tables)
     match path.suffix.lower():
         case ".csv":
             _write_cells(path, map(_point_cells, tables))
@@ -73,7 +75,17 @@ def quoted(texts: pl.Series) -> pl.Series:
 
 
 def iso_times(times: pl.Series) -> pl.Series:
-    return times.dt.replace_time_zone(None).dt.strftime(TIME_FORMAT)
+    if times.dtype == SCHEMA["time"]:
+        return times.dt.replace_time_zone(None).dt.strftime(TIME_FORMAT + "Z")
+    return times.dt.strftime(TIME_FORMAT + "%:z")
+
+
+def in_zone(table: pl.DataFrame, zone: tzinfo) -> pl.DataFrame:
+    """The same instants. A column cannot have a fixed offset of part of an hour, so that leaves it in UTC."""
+    offset = zone.utcoffset(None)
+    hours, rest = divmod(offset or timedelta(), timedelta(hours=1))
+    name = str(zone) if offset is None else f"Etc/GMT{-hours:+}" if hours and not rest and -12 <= hours <= 14 else "UTC"
+    return table.with_columns(table["time"].dt.convert_time_zone(name))
 
 
 def json_readings(table: pl.DataFrame) -> pl.Series:

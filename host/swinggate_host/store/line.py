@@ -33,11 +33,12 @@ class Shape:
     quantity: Quantity
     step: bool = False
     places: int = 9  # decimals that computed values keep, which hides the float's own noise
+    from_boot: bool = False  # a total that starts from 0 at each boot
 
     @classmethod
     def of(cls, channel: Channel) -> Self:
         places = max(0, -int(Decimal(channel.resolution).as_tuple().exponent)) + EXTRA_PLACES
-        return cls(Quantity.of(channel), channel.step or channel.kind != "number", places)
+        return cls(Quantity.of(channel), channel.step or channel.kind != "number", places, channel.from_boot)
 
     @property
     def text(self) -> bool:
@@ -51,13 +52,13 @@ class Shape:
         """Brings angles back within a turn: around zero where `signed`, or else up from zero."""
         if self.wrap:
             low = np.where(signed, -self.wrap / 2, 0)
-            values = self._rounded(values)
+            values = self.rounded(values)
             outside = (values < low) | (values > low + self.wrap) | (values == self.wrap)
             values = np.where(outside, (values - low) % self.wrap + low, values)
-        return self._rounded(values) + 0.0  # not -0
+        return self.rounded(values)
 
-    def _rounded(self, values: Floats) -> Floats:
-        return np.where(np.abs(values) * 10.0**self.places < 2**50, values.round(self.places), values)
+    def rounded(self, values: Floats) -> Floats:
+        return np.where(np.abs(values) * 10.0**self.places < 2**50, values.round(self.places), values) + 0.0  # not -0
 
 
 @dataclass
@@ -71,6 +72,7 @@ class Segments:
     start: Integers
     end: Integers
     value: Floats  # for text, an index into the line's labels
+    next_value: Floats
     slope: Floats
     joined: Mask  # reaches the next point
     ends_run: Mask  # the next point has no value
@@ -141,7 +143,8 @@ class Line:
         times, values, flags, deviations = points
         following = np.append(times[1:], FOREVER)
         is_gap = np.isnan(values)
-        rise = np.diff(values, append=np.nan)
+        ahead = np.append(values[1:], np.nan)
+        rise = ahead - values
         ends_run = np.isnan(rise)
         next_flags = np.append(flags[1:], LOST)
         joined = ~is_gap & (following > times) & (next_flags & UNKNOWN_SINCE_LAST_POINT == 0)
@@ -157,7 +160,7 @@ class Line:
             self._turns = turns[-1]
         slope = np.divide(rise, following - times, out=np.zeros(len(times)), where=joined & (not shape.step))
         end = np.where(joined | is_gap, following, times + 1)
-        return Segments(shape, times, end, values, slope, joined, ends_run, flags, deviations, signed, turns)
+        return Segments(shape, times, end, values, ahead, slope, joined, ends_run, flags, deviations, signed, turns)
 
     def _numbers(self, points: pl.DataFrame, shape: Shape) -> Floats:
         if not shape.text:
