@@ -1,6 +1,7 @@
 """A small host that acks, for a simulated board or for the emulated Pico running the real main.py."""
 
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,15 +11,16 @@ import serial
 from emulators.runtimes import END_OF_TEXT, RAW_REPL, _stage
 from rigs.replays import gateway_of
 from swinggate.maths.decades import multiplier
-from swinggate.outputs.protocol import ACK, ASK_HEALTH, ASK_HELLO
+from swinggate.outputs.protocol import ACK, ACK_SPOOL, ASK_HEALTH, ASK_HELLO
 from swinggate.startup.trial import ACTIVE
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.release.compiler import write_files
 from swinggate_host.release.files import RELEASES, main_source, release_files
 from swinggate_host.serving import simulated_board
 from swinggate_host.wire.capture import Capture
-from swinggate_host.wire.frames import Data, Deframer, Health, Hello, command
+from swinggate_host.wire.frames import Data, Deframer, Health, Hello, Spooled, command
 from swinggate_host.wire.payload import CHANNEL, FLAGS, TICKS, VALUE
+from swinggate_host.wire.spooled import SpoolReader
 
 EXAMPLES = Path(__file__).parents[1] / "boards" / "examples"
 
@@ -41,6 +43,7 @@ class Host:
         self.frames = []
         self.hello = None
         self.wanted = 0
+        self.spools = defaultdict(SpoolReader)
 
     def exchange(self):
         content = self.listen()
@@ -52,6 +55,9 @@ class Host:
                 self.hello = frame
             elif isinstance(frame, Data) and (frame.is_oldest or frame.sequence == self.wanted):
                 self.wanted = frame.sequence + 1
+            elif isinstance(frame, Spooled):
+                self.spools[frame.seed].take(frame)
+                self.order(ACK_SPOOL, self.spools[frame.seed].ack)
         if any(isinstance(frame, Data) for frame in frames):
             self.order(ACK, self.wanted)
         return frames

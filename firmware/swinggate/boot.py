@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import machine
 
 from swinggate.console import PacedConsole, UsbConsole
+from swinggate.core.features import WITH_SPOOL
 from swinggate.core.gateway import Hardware, Restart
 from swinggate.maths.integers import SMALL
 from swinggate.shim import const, start_up
@@ -35,10 +36,13 @@ _RP2_WATCHDOG = 0x400D8000 if _IS_RP2350 else 0x40058000
 
 class BoardHardware(Hardware):
     settled_heap = 0
+    supervisor: Supervisor | None = None  # if it keeps a watchdog
 
     def __init__(self) -> None:
         self.machine = machine
         self.os, self.open = os, open
+        self.implementation = sys.implementation
+        self.load = __import__  # for modules that only some plans need
         self.unique_id = machine.unique_id()
         self.reset_cause = machine.reset_cause()
         self.sleep_us = sleep_us
@@ -54,6 +58,10 @@ class BoardHardware(Hardware):
     def free_heap(self) -> int:
         """Counting stalls a Pico for 8 ms, so the count from boot stands unless a plug-in could have changed it."""
         return self.settled_heap or gc.mem_free()  # type: ignore[attr-defined]
+
+    def watch(self, is_on: bool) -> None:
+        if self.supervisor and not self.supervisor.trial:  # whose watchdog nothing may stop
+            machine.WDT(timeout=WATCHDOG_MS) if is_on else _stop_watchdog()
 
     def settle(self) -> None:
         gc.collect()
@@ -74,11 +82,13 @@ class BoardHardware(Hardware):
     @start_up
     def record_boot(self) -> None:
         """It comes before the inputs start, since it stalls an RP2's interrupts."""
+        self.watch(False)
         try:
             with open(LAST_BOOT, "w") as file:
                 file.write(str(self.boot))
         except OSError as error:
             print("swinggate: cannot record this boot:", repr(error))
+        self.watch(True)
 
 
 class Supervisor:
@@ -101,12 +111,14 @@ class Supervisor:
                 self._loop(self.gateway or self._start(), forever)
                 return True
             except Restart:
+                self._save()
                 machine.reset()
             except Exception as error:
                 self.release_console()
                 sys.print_exception(error)  # type: ignore[attr-defined]
                 if self.trial:
                     self.trial.fail(error)
+                self._save()
                 self.feed()
                 sleep_us(FAILURE_PAUSE_S * 1000000)  # time to read it, or to interrupt and deploy again
                 machine.reset()
@@ -124,6 +136,7 @@ class Supervisor:
         _test_kernels()
         gc.collect()
         board = BoardHardware()
+        board.supervisor = self if plan.WATCHDOG else None
         self.console = board.console
         gateway: Gateway = plan.build(board)
         plan.build = None
@@ -159,13 +172,24 @@ class Supervisor:
             self.console.release()
 
     def stop_watchdog(self) -> None:
-        if sys.platform == "rp2":
-            machine.mem32[_RP2_WATCHDOG + 0x3000] = 1 << 30  # clears ENABLE in its CTRL
-        elif self.watchdog:
-            machine.WDT(timeout=_A_WEEK_MS)
+        if self.watchdog:
+            _stop_watchdog()
+
+    def _save(self) -> None:
+        """Puts all that the gateway holds in its spools. Whatever has gone wrong, the boot must still end."""
+        try:
+            if WITH_SPOOL and (gateway := self.gateway):
+                gateway.clock.read()
+                gateway.router.flush()
+                for output in gateway.router.outputs:
+                    if spool := getattr(output, "spool", None):
+                        spool.save_all()
+        except Exception as error:
+            sys.print_exception(error)  # type: ignore[attr-defined]
 
     def _yield_to_repl(self) -> None:
         """A timer stands in for the watchdog. The soft reset with which mpremote and editors begin cancels it."""
+        self._save()
         timer = machine.Timer(-1 if sys.platform == "rp2" else 0)
         timer.init(mode=timer.ONE_SHOT, period=UNATTENDED_S * 1000, callback=lambda _: machine.reset())
         __import__("__main__").stay = lambda: timer.deinit()  # type: ignore[attr-defined]
@@ -175,6 +199,13 @@ class Supervisor:
             for adapter in gateway.polled:  # DMA must not go on writing to the heap
                 gateway.router.stop_adapter(adapter, gateway.clock.era, gateway.clock.tick)
         print("swinggate: interrupted. The gateway restarts in", UNATTENDED_S, "s unless you call stay().")
+
+
+def _stop_watchdog() -> None:
+    if sys.platform == "rp2":
+        machine.mem32[_RP2_WATCHDOG + 0x3000] = 1 << 30  # clears ENABLE in its CTRL
+    else:
+        machine.WDT(timeout=_A_WEEK_MS)
 
 
 @start_up
@@ -204,9 +235,10 @@ def _forget_start_up() -> None:
 
 def _forget_in(owner: Any) -> None:
     for name, value in list(owner.__dict__.items()):
-        if isinstance(value, type):
+        is_class = isinstance(value, type) and not issubclass(value, BaseException)
+        if is_class:
             _forget_in(value)
-        if isinstance(value, type) or name in _START_UP:  # a class lives on in its instances, if it has any
+        if is_class or name in _START_UP:  # a class lives on in its instances, if it has any
             setattr(owner, name, None)
 
 

@@ -65,9 +65,11 @@ class Console(Port):
     def drain(self) -> None:
         """Stands in for a link that has not read since the last call. Ctrl-C cannot enter a full stdin."""
         if not self.was_read:
-            self.release()
             for _ in range(_BYTES_A_CALL):
-                if self.read() < 0:
+                byte = self.read()
+                if byte == _CTRL_C:
+                    self.interrupt()
+                if byte < 0:
                     break
         self.was_read = False
 

@@ -15,6 +15,7 @@ from swinggate_host.model.builder import Target
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.store import open_store
 from swinggate_sim.board import SimulatedBoard
+from swinggate_sim.board.flash import Flash
 
 START_US = 1_700_000_000 * 10**6
 DOOR = '[[action]]\ntype = "door"\nsignals = ["tank.level"]\ndeviation = 2\n'
@@ -42,6 +43,7 @@ class Sensed:
     """A board whose sensor is read once a step. `samples` are (true seconds, ticks, level)."""
 
     def __init__(self, plan=None, seed=0, level=None, **options):
+        options.setdefault("flash", Flash(erase_seconds=0))  # so that the boards keep in step with the host
         self.board = SimulatedBoard((plan or plan_of()).source, seed=seed, **options)
         self.board.run(0.05)
         self.random = Random(seed)

@@ -200,6 +200,8 @@ VALUES = {
     # Outputs
     "port": port,
     "queue": (512, 512, 1024, "2KB", "8KB"),
+    "spool": (False,),
+    "save_interval": ("3s", "8s", "20s"),
     "frame_size": (64, 200),
     "overflow": ("drop", "widen", "widen", "widen"),
     "latency": ("0s", "500ms", "1s"),

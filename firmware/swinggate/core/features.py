@@ -13,6 +13,7 @@ WITH_CARRY = const(1)
 WITH_TIME_WEIGHT = const(1)
 WITH_JOINS = const(1)  # some adapter reads several assets
 WITH_WIDENING = const(1)
+WITH_SPOOL = const(1)
 WITH_BOOLEANS = const(1)
 WITH_UNSIGNED = const(1)
 WITH_DECADES = const(1)  # some signal auto-ranges

@@ -46,6 +46,9 @@ class Hardware:
         self.ticks_us = ticks_us
         self.boot = boot
 
+    def watch(self, is_on: bool) -> None:
+        """Turns a watchdog off for flash work that may outlast it, and on again."""
+
     def free_heap(self) -> int:
         return 0
 

@@ -13,7 +13,7 @@ with its anchor, the last point of the frames before, so that the line can be dr
 from __future__ import annotations
 
 from swinggate.core.points import CHANNEL, ENTRY, FLAGS, RECORD, REPORT, USED, VALUE
-from swinggate.maths.integers import SMALL, words
+from swinggate.maths.integers import SMALL, copy_words, words
 from swinggate.maths.signs import below
 from swinggate.outputs.encoder_state import (
     ANCHOR,
@@ -222,6 +222,26 @@ class Encoder:
     def forget(self) -> None:
         """Resets as if this frame's points had never been added."""
         _reset(self.state)
+
+    def copy_frame(self, other: Encoder) -> None:
+        """Takes enough of another's open frame to `finish` it, and leaves that one to go on filling."""
+        state = self.state
+        for slot in (LENGTH, RECORD_COUNT, LOW):
+            state[slot] = other.state[slot]
+        self.frame[: state[LENGTH]] = memoryview(other.frame)[: state[LENGTH]]
+
+    def copy_signal(self, other: Encoder, channel: int) -> None:
+        """Starts a frame of just this channel, as the one after another's open frame would. It needs one signal."""
+        state, signal = self.state, self.first_signal
+        _reset(state)
+        for at in range(CHANNELS, signal):
+            state[at] = 0
+        if theirs := other.state[CHANNELS + channel]:
+            copy_words(state, signal, other.state, theirs, SIGNAL_WORDS)
+            state[CHANNELS + channel], state[SIGNALS] = signal, other.state[SIGNALS]
+            state[signal + SEEN] = -1
+            if other.state[theirs + SEEN] == other.state[STAMP]:
+                state[signal + COUNT_BEFORE] = state[signal + COUNT]
 
     def signals(self) -> int:
         return self.state[SIGNALS]

@@ -13,8 +13,8 @@ from swinggate.outputs.protocol import DATA, HELLO, LABEL, OLDEST_DATA, SEQUENCE
 if TYPE_CHECKING:
     from swinggate.core.gateway import Hardware
     from swinggate.core.points import Points
-    from swinggate.outputs.backlog import Backlog
     from swinggate.outputs.encoder import Encoder
+    from swinggate.outputs.queue import Queue
     from swinggate.outputs.wire import Wire
 
 
@@ -22,7 +22,7 @@ class FrameOutput(Adapter):
     """Each `build_` method leaves one frame in the wire's buffer and returns its length. A subclass says when."""
 
     def __init__(
-        self, hardware: Hardware, number: int, description: bytes, encoder: Encoder, queue: Backlog, wire: Wire
+        self, hardware: Hardware, number: int, description: bytes, encoder: Encoder, queue: Queue, wire: Wire
     ) -> None:
         super().__init__()
         self.hardware = hardware
@@ -31,6 +31,7 @@ class FrameOutput(Adapter):
         self.encoder = encoder
         self.queue = queue
         self.wire = wire
+        self.runtime = 0  # the spool's, when this boot began
         self.labels_sent: list[int] = []
 
     def start(self) -> None:
@@ -53,7 +54,8 @@ class FrameOutput(Adapter):
             self.queue.push(encoder.frame, encoder.state[LENGTH], encoder.state[RECORD_COUNT])
             encoder.reset()
 
-    def build_hello(self, closing: bool = False) -> int:
+    def build_hello(self, closing: bool = False, spooled: int = 0) -> int:
+        """`spooled` is the bytes in flash that come before the queue's frames."""
         wire, encoder, queue = self.wire, self.encoder, self.queue
         hardware = self.hardware
         wire.begin(HELLO, 0)
@@ -73,6 +75,8 @@ class FrameOutput(Adapter):
         for number in range(encoder.signals()):
             if anchor := encoder.anchor_of(number):
                 wire.add_words(encoder.state, anchor, ANCHOR_WORDS)
+        wire.number(spooled)
+        wire.number(self.runtime)
         for table in range(len(self.labels_sent)):
             self.labels_sent[table] = 0
         return wire.end()
@@ -96,3 +100,13 @@ class FrameOutput(Adapter):
         self.wire.begin(DATA if self.queue.sent else OLDEST_DATA, self.seed)
         self.queue.send(self.wire)
         return self.wire.end()
+
+    def build_open(self, encoder: Encoder, kind: int, sequence: int) -> int:
+        """Finishes an encoder's frame, which does not join the queue."""
+        wire = self.wire
+        encoder.finish()
+        wire.begin(kind, self.seed)
+        wire.number(sequence & SEQUENCE_MASK)
+        wire.number(encoder.state[RECORD_COUNT])
+        wire.add(encoder.frame, 0, encoder.state[LENGTH])
+        return wire.end()

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING
 
 from swinggate.core.adapter import LONGEST_NOTE
 from swinggate.core.clock import TICK_MASK
-from swinggate.core.features import WITH_WIDENING
+from swinggate.core.features import WITH_SPOOL, WITH_WIDENING
 from swinggate.core.points import RECORDS, USED
 from swinggate.outputs.commands import Commands
 from swinggate.outputs.encoder_state import LENGTH, RECORD_COUNT, RESTATING, SIZE
 from swinggate.outputs.frames import FrameOutput
 from swinggate.outputs.protocol import (
     ACK,
+    ACK_SPOOL,
     ASK_HEALTH,
     ASK_HELLO,
     ASK_TIME,
+    BEGIN,
     CONFIRM,
     DROPPED_FRAMES,
     EVERY_ADAPTER,
@@ -41,6 +43,7 @@ from swinggate.shim import const, start_up
 if TYPE_CHECKING:
     from swinggate.actions.door import Door
     from swinggate.core.adapter import Adapter
+    from swinggate.outputs.spool import Spool
     from swinggate.ports import Port
 
 WINDOW = const(8)  # frames sent and not yet acked
@@ -60,6 +63,7 @@ TIMERS = const(5)
 
 class Link(FrameOutput):
     confirmed = False  # read by a trial
+    spool: Spool | None = None
 
     @start_up
     def connect(self, port: Port, acks: bool, timers: list[int]) -> None:
@@ -84,17 +88,31 @@ class Link(FrameOutput):
         self.part = 0
         self.doors: tuple[Door, ...] = ()
         self.widest = self.level = 0
-        self.moved_at = 0  # when the queue was last empty, or acked
+        self.moved_at = 0  # when there was last no backlog, or an ack
         self.doubted_at = 0  # when there was last a backlog, or no host
 
     def widening(self, doors: tuple[Door, ...], widest: int) -> None:
         self.doors = doors
         self.widest = widest
 
+    @start_up
+    def spooling(self, spool: Spool) -> None:
+        self.spool = spool
+
     def start(self) -> None:
         super().start()
+        if WITH_SPOOL and self.spool:
+            self.spool.router = self.router
+            self.spool.start()
         if self.acks:
             self.port.listen()
+
+    def hurry(self) -> None:
+        self.sealed_at = (self.hardware.clock.ms - self.latency_ms) & TICK_MASK
+
+    def fullness(self) -> int:
+        in_flash = self.spool.backlog // (self.spool.files.size // 100 + 1) if WITH_SPOOL and self.spool else 0
+        return max(self.queue.used // (self.queue.size // 100), min(in_flash, 100))
 
     def seal(self) -> None:
         super().seal()
@@ -110,6 +128,9 @@ class Link(FrameOutput):
                 self.heard_at = now
                 self.host_present = True
                 self._obey(command, self.commands.argument, now)
+        if WITH_SPOOL and self.spool:
+            self.spool.work(now)
+            now = self.hardware.clock.ms
         for _ in range(_FRAMES_A_PASS):
             if self.written == self.length:
                 self.written = 0
@@ -129,10 +150,15 @@ class Link(FrameOutput):
             self.hello_due = True
         if (now - self.health_at) & TICK_MASK >= self.health_ms:
             self.health_due = True
-        if self.queue.sent and (now - self.acked_at) & TICK_MASK >= self.resend_ms:
-            self.queue.rewind()
+        if (now - self.acked_at) & TICK_MASK >= self.resend_ms and self._awaits_ack():
+            self._rewind()
             self.window = 1
-        if self.queue.frames > 1 or not self.host_present:
+        spooled = self.spool.backlog if WITH_SPOOL and self.spool else 0
+        if not (self.queue.frames or spooled):
+            self.moved_at = now
+        if WITH_SPOOL and self.spool:
+            self.spool.watch(now)
+        if self.queue.frames > 1 or spooled or not self.host_present:
             self.doubted_at = now
         # Anchors are restated unless the host surely has them. After a loss, it takes a while to ask for the hello.
         self.encoder.state[RESTATING] = self.queue.frames or int((now - self.doubted_at) & TICK_MASK < _HOST_GONE_MS)
@@ -140,11 +166,11 @@ class Link(FrameOutput):
             self._widen(now)
 
     def _widen(self, now: int) -> None:
-        """A level for each 24th of the queue that fills, so most of it is left for the widest. Down comes later."""
-        queue = self.queue
-        if not queue.frames:
-            self.moved_at = now
-        filled = (queue.used + self.encoder.state[LENGTH]) * _WIDEN_STEPS // queue.size
+        """A level for each 24th of the room that fills, so most of it is left for the widest. Down comes later."""
+        used, size = self.queue.used + self.encoder.state[LENGTH], self.queue.size
+        if WITH_SPOOL and (spool := self.spool) and spool.files.size and not spool.failures:
+            used, size = used + spool.backlog, size + spool.files.size
+        filled = used // (size // _WIDEN_STEPS)
         if (now - self.moved_at) & TICK_MASK < self.resend_ms:
             filled -= _WIDEN_STEPS // 2  # frames in flight are no backlog
         level = self.level
@@ -159,15 +185,23 @@ class Link(FrameOutput):
                 door.widen(level)
 
     def _obey(self, command: int, argument: int, now: int) -> None:
-        queue = self.queue
+        spool = self.spool
         if command == ACK:
-            if queue.ack(argument):
+            if self.queue.ack(argument):
                 self.acked_at = self.moved_at = now
                 self.window = WINDOW
+                if WITH_SPOOL and spool:
+                    spool.note_ack(now)
+        elif WITH_SPOOL and command == ACK_SPOOL:
+            if spool and spool.ack(argument):
+                self.acked_at = self.moved_at = now
+                self.window = WINDOW
+                if not spool.backlog:
+                    self.hello_due = self.health_due = True
         elif command == ASK_HELLO:
             self.hello_due = self.health_due = True
             self.snapshot_at = (now - self.snapshot_ms) & TICK_MASK  # labels go ahead of it
-            queue.rewind()
+            self._rewind()
         elif command == ASK_TIME:
             self.token = argument
         elif command == ASK_HEALTH:
@@ -181,6 +215,8 @@ class Link(FrameOutput):
             for number in range(len(adapters)):
                 if argument == number or argument == EVERY_ADAPTER:
                     self._control(command, adapters[number])
+        elif command >= BEGIN:
+            self.commands.receive(self)
 
     def _control(self, command: int, adapter: Adapter) -> None:
         router, clock = self.router, self.hardware.clock
@@ -194,39 +230,63 @@ class Link(FrameOutput):
     def _build_next(self, now: int) -> int:
         if self.token >= 0:
             return self._build_time()
+        if self.commands.reply:
+            return self.commands.build_reply()
         if self.hello_due:
             self.hello_due = False
             self.hello_at = now
-            return self.build_hello()
+            return self.build_hello(False, self.spool.backlog if WITH_SPOOL and self.spool else 0)
         if self.health_due:
             self.health_due = False
             self.health_at = now
             return self._build_health()
-        queue, is_open = self.queue, self.encoder.state[RECORD_COUNT]
-        if is_open and not queue.frames and (now - self.sealed_at) & TICK_MASK >= self.latency_ms:
+        return self._build_points(now)
+
+    def _build_points(self, now: int) -> int:
+        """A snapshot or the oldest data that may go, or first a label."""
+        queue, spool, state = self.queue, self.spool, self.encoder.state
+        is_spooling = WITH_SPOOL and spool and (spool.backlog or spool.is_saving)
+        is_clear = not (queue.frames or is_spooling)
+        if state[RECORD_COUNT] and is_clear and (now - self.sealed_at) & TICK_MASK >= self.latency_ms:
             self.sealed_at = now
             self.seal()
         since = (now - self.snapshot_at) & TICK_MASK
         snapshot = since >= self.snapshot_ms and (self.host_present or not self.acks)
         if snapshot and since >= 2 * self.snapshot_ms:
-            self.seal()  # a snapshot borrows the encoder
-        snapshot = snapshot and not self.encoder.state[RECORD_COUNT]
-        if not snapshot and queue.sent >= min(queue.frames, self.window):
-            return 0
-        length = self.build_label()
-        if not length and snapshot:
+            if (now - self.moved_at) & TICK_MASK < _HOST_GONE_MS or not self.acks:  # or else the host stores nothing
+                self.seal()  # a snapshot borrows the encoder
+        snapshot = snapshot and not state[RECORD_COUNT]
+        if WITH_SPOOL and spool and is_spooling:
+            has_data = self.host_present and not spool.is_saving and spool.can_send(self.window)
+        else:
+            has_data = queue.sent < min(queue.frames, self.window)
+        length = self.build_label() if snapshot or has_data else 0
+        if snapshot and not length:
             length = self._build_snapshot(now)
-        if not length and queue.sent < min(queue.frames, self.window):
-            if not queue.sent:
-                self.acked_at = now
-            length = self.build_data()
-            if not self.acks:
-                queue.free()
+        if length or not has_data:
+            return length
+        if not self._awaits_ack():
+            self.acked_at = now
+        if WITH_SPOOL and spool and is_spooling:
+            return spool.build_piece()
+        length = self.build_data()
+        if not self.acks:
+            queue.free()
         return length
+
+    def _awaits_ack(self) -> int:
+        return self.queue.sent or (WITH_SPOOL and self.spool is not None and self.spool.cursor > self.spool.acked)
+
+    def _rewind(self) -> None:
+        if WITH_SPOOL and (spool := self.spool):
+            spool.cursor = spool.acked
+            if spool.is_saving:  # which takes the queue's cursor
+                return
+        self.queue.rewind()
 
     def _build_snapshot(self, now: int) -> int:
         """The next few parts of a snapshot. Each stands alone, so one long snapshot never holds up the loop."""
-        encoder, wire, adapters = self.encoder, self.wire, self.router.adapters
+        encoder, adapters = self.encoder, self.router.adapters
         records = self.router.points.records
         restating, encoder.state[RESTATING] = encoder.state[RESTATING], 0
         parts = 0
@@ -247,13 +307,9 @@ class Link(FrameOutput):
         encoder.state[RESTATING] = restating
         if not encoder.state[RECORD_COUNT]:
             return 0
-        encoder.finish()
-        wire.begin(SNAPSHOT, self.seed)
-        wire.number(self.queue.next_sequence())
-        wire.number(encoder.state[RECORD_COUNT])
-        wire.add(encoder.frame, 0, encoder.state[LENGTH])
+        length = self.build_open(encoder, SNAPSHOT, self.queue.next_sequence())
         encoder.forget()
-        return wire.end()
+        return length
 
     def _begin_timed(self, kind: int) -> None:
         wire, clock = self.wire, self.hardware.clock
@@ -280,6 +336,8 @@ class Link(FrameOutput):
         gauges[NEXT_SEQUENCE] = queue.next_sequence()
         gauges[REJECTED_COMMANDS] = self.commands.rejected
         gauges[WIDENING_LEVEL] = self.level
+        if WITH_SPOOL and self.spool:
+            self.spool.report(gauges)
         self._begin_timed(HEALTH)
         for gauge in gauges:
             wire.number(gauge)

@@ -12,6 +12,8 @@ SNAPSHOT = const(4)
 LABEL = const(5)
 HEALTH = const(6)
 TIME = const(7)
+SPOOLED = const(8)  # a piece of a file
+REPLY = const(9)  # to a request
 
 # The numbers of a health frame. The description gives the host their names.
 RESET_CAUSE = const(0)
@@ -23,7 +25,10 @@ DROPPED_FRAMES = const(5)
 NEXT_SEQUENCE = const(6)
 REJECTED_COMMANDS = const(7)
 WIDENING_LEVEL = const(8)
-GAUGES = const(9)
+SPOOL_SIZE = const(9)
+SPOOL_USED = const(10)
+SPOOL_AGE = const(11)
+GAUGES = const(12)
 
 FAILED = const(2)  # an adapter's state in a health frame. 0 is stopped, and 1 running.
 
@@ -39,7 +44,11 @@ START = const(5)  # these three take an adapter's number
 STOP_ADAPTER = const(6)
 FLUSH = const(7)
 CONFIRM = const(8)  # keep the release that is on trial
+ACK_SPOOL = const(9)  # a file's number, and below it the offset wanted next
+BEGIN = const(10)  # from here on, commands are requests of a deploy: see receiver.py
 EVERY_ADAPTER = const(0xFFFF)
+OFFSET_BITS = const(20)
+FILE_MASK = const(1023)
 
 # What comes next in a data frame: a point that turns, goes on or stays level, or something about the point after.
 TURN = const(0)

@@ -1,4 +1,4 @@
-"""A fixed ring of frames, in RAM. It is a `Backlog`.
+"""A fixed ring of frames, in RAM.
 
 Contract: frames are numbered in order, and leave only from the oldest end: by `ack` or `free`, or by `push`, which
 drops as many as it must to make room. The cursor never points at a frame that has left. Nothing here allocates.
@@ -40,8 +40,8 @@ class Queue:
         self.sequence = 0  # of the oldest
         self.cursor = 0
         self.sent = 0  # frames before the cursor
-        self.dropped = 0
-        self.dropped_to = self.acked_to = 0
+        self.dropped = 0  # in all, wrapping at SMALL
+        self.dropped_to = self.acked_to = 0  # the sequence numbers after the last frame dropped, and the last acked
 
     def push(self, frame: bytearray, length: int, records: int) -> None:
         ring, size = self.ring, self.size
@@ -71,6 +71,7 @@ class Queue:
             self.cursor = self.oldest
 
     def ack(self, wanted: int) -> bool:
+        """Frees every frame before this sequence number. False if that is none, or a number not yet given."""
         if not 0 < (wanted - self.sequence) & SEQUENCE_MASK <= self.frames:
             return False
         self.acked_to = wanted & SEQUENCE_MASK
@@ -79,6 +80,7 @@ class Queue:
         return True
 
     def send(self, wire: Wire) -> None:
+        """Adds the cursor's frame to the wire: its sequence number, its count of records and its payload."""
         start = (self.cursor + PREFIX) % self.size
         stop = start + self.word_at(self.cursor)
         wire.number((self.sequence + self.sent) & SEQUENCE_MASK)

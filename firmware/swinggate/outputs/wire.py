@@ -87,11 +87,11 @@ def wire_size(payload: int) -> int:
 
 
 class Wire:
-    def __init__(self, largest_payload: int) -> None:
+    def __init__(self, largest_payload: int, other: Wire | None = None) -> None:
         self.buffer = bytearray(wire_size(largest_payload))
         self.state = words(_END + 1)
         self.scratch = bytearray(16)
-        self.table = words(256)  # the CRC's
+        self.table: ptr32 = other.table if other else words(256)  # the CRC's
         _fill_table(self.table)
 
     def begin(self, kind: int, seed: int) -> None:

@@ -1,23 +1,26 @@
 from fractions import Fraction
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from swinggate.core.adapter import LONGEST_NOTE
 from swinggate.core.labels import LONGEST_LABEL
-from swinggate.outputs import link, protocol
+from swinggate.outputs import link, protocol, spool_files
 from swinggate.outputs.encoder import largest_payload
 from swinggate.outputs.encoder_state import ANCHOR_WORDS, SIGNAL_WORDS
 from swinggate.outputs.queue import PREFIX
+from swinggate_common.units import parse_size
 from swinggate_host.adapters.output import SerialOutput
 from swinggate_host.model.builder import Builder
-from swinggate_host.model.code import HARDWARE, Call, Early
-from swinggate_host.model.parts import PlannedChannel, PlannedOutput
+from swinggate_host.model.code import HARDWARE, Call, Early, Name
+from swinggate_host.model.parts import PlannedChannel, PlannedOutput, PlannedSpool
 from swinggate_host.model.settings import Duration, Period, Size
 from swinggate_host.model.slots import in_slots
 from swinggate_host.wire.description import AdapterInfo, Description
 
 USUAL_QUEUE = 16 * 1024
+SHORT_QUEUE = 8 * 1024
+MOST_SAMPLES_FOR_SHORT_QUEUE = 500  # a second. Any more, and a pause of the host would reach the flash
 LARGEST_USUAL_FRAME = 1024
 LONGEST_TIMER = Fraction(86400)
 MOST_CHANNELS = 4096
@@ -31,19 +34,36 @@ GAUGES = {
     protocol.NEXT_SEQUENCE: "next_sequence",
     protocol.REJECTED_COMMANDS: "rejected_commands",
     protocol.WIDENING_LEVEL: "level",
+    protocol.SPOOL_SIZE: "spool_size",
+    protocol.SPOOL_USED: "spool_used",
+    protocol.SPOOL_AGE: "spool_age",
 }
+SPOOL_FOLDER = "/swinggate_spool"
+LARGEST_SPOOL = 1 << 24
+LARGEST_SPOOLED_QUEUE = 1 << 19  # a save adds the whole queue to one file, whose offsets have OFFSET_BITS
+SAVED_BY = Fraction(7, 8)  # of `save_interval`. The rest is for the last snapshot's age, and the wait for lulls
+
+SpoolSize = Annotated[
+    bool | int,
+    BeforeValidator(lambda size: size if isinstance(size, bool) else parse_size(size)),
+    WithJsonSchema({"type": ["string", "integer", "boolean"], "title": "size or boolean"}),
+]
 
 
 class Link(SerialOutput):
     """Frames for `swinggate collect`, from a fixed queue. A gateway file with no output gets one of these."""
 
     type: Literal["link"]
-    queue: Annotated[Size, Field(ge=512, le=1 << 24)] = USUAL_QUEUE
-    """The bytes of frames that it holds through an outage."""
+    queue: Annotated[Size, Field(ge=512, le=1 << 24)] | None = None
+    """The RAM that holds frames. The default is 16KB, or 8KB beside a spool at up to 500 samples a second."""
+    spool: SpoolSize = True
+    """The flash that holds frames through an outage. True is half of what is free, and false is none. It needs acks."""
+    save_interval: Period = Fraction(60)
+    """In an outage, the most that a power cut loses."""
     frame_size: Annotated[Size, Field(ge=32, le=8192)] | None = None
-    """Smaller frames suit a noisy line, and larger ones are denser. The default is 1KB, or a sixteenth of the queue."""
+    """Smaller frames suit a noisy line, and larger ones are denser. The default is 1KB, or less for a small `queue`."""
     overflow: Literal["drop", "widen"] = "drop"
-    """A full queue drops its oldest frames. `widen` first raises the doors' deviation as the queue fills."""
+    """When queue and spool are full, the oldest frames go. `widen` first raises the doors' deviation as they fill."""
     max_widen: Literal[2, 4, 8, 16] = 16
     """How many times its configured size `widen` may make a deviation."""
     acks: bool = True
@@ -56,15 +76,19 @@ class Link(SerialOutput):
     """How often the host is told the counters."""
 
     def plan_child(self, builder: Builder, group: str, channels: list[PlannedChannel]) -> None:
+        spool = self._spool(builder)
+        is_slow = sum(builder.rate_of(channel) for channel in channels) <= MOST_SAMPLES_FOR_SHORT_QUEUE
+        queue = self.queue or (SHORT_QUEUE if spool and is_slow else USUAL_QUEUE)
+        frame_size = self.frame_size or (None if self.queue else LARGEST_USUAL_FRAME)
         if builder.target.replay:
-            plan_capture(builder, channels, self.queue, self.frame_size)
+            plan_capture(builder, channels, queue, frame_size).spool = spool
             return
-        for key in ("latency", "snapshot_interval", "health_interval"):
+        for key in ("latency", "save_interval", "snapshot_interval", "health_interval"):
             if getattr(self, key) > LONGEST_TIMER:
                 raise builder.error(key, "the longest is 24h. Shorten it.")
         port, rate = self.open_port(builder, self.acks)
         frames = Call("swinggate.outputs.link.Link")
-        stream = _plan_frames(builder, channels, frames, self.queue, self.frame_size, self.acks)
+        stream = _plan_frames(builder, channels, frames, queue, frame_size, self.acks)
         stream.bytes_per_second = rate
         # An ack can wait behind a hello and a health report, as well as the frame itself.
         resend = 1 + (Fraction(3 * largest_payload(stream.frame_size, 0), rate) if rate else 0)
@@ -78,9 +102,28 @@ class Link(SerialOutput):
         }
         milliseconds = [int(1000 * timer) for timer in in_slots(timers, link.TIMERS)]
         stream.output.setup.append(("connect", (port, self.acks, milliseconds)))
+        if spool:
+            _plan_spool(builder, stream, spool, resend)
         if self.overflow == "widen":
             builder.features.add("WITH_WIDENING")
             stream.output.setup.append(("widening", (self._doors(builder, channels), self.max_widen.bit_length() - 1)))
+
+    def _spool(self, builder: Builder) -> PlannedSpool | None:
+        if not (self.spool and self.acks) or builder.target.hosted:
+            for key in sorted(self.model_fields_set & {"save_interval", "spool" if self.spool else ""}):
+                lacks = "a hosted gateway has" if builder.target.hosted else "with `spool` or `acks` false there is"
+                raise builder.error(key, f"{lacks} no spool. Remove this key.")
+            return None
+        if self.save_interval < 1:
+            raise builder.error("save_interval", "the shortest is 1s. Lengthen it.")
+        if (queue := self.queue or USUAL_QUEUE) > LARGEST_SPOOLED_QUEUE:
+            raise builder.error("queue", "the longest beside a spool is 512KB. Shorten it, or add `spool = false`.")
+        if self.spool is True:
+            return PlannedSpool(0, self.save_interval)
+        least, most = max(spool_files.SMALLEST, 2 * queue), LARGEST_SPOOL
+        if not least <= self.spool <= most:
+            raise builder.error("spool", f"it must be from {least // 1024}KB to {most >> 20}MB, or true or false.")
+        return PlannedSpool(self.spool, self.save_interval)
 
     def _doors(self, builder: Builder, channels: list[PlannedChannel]) -> tuple[object, ...]:
         doors = list(dict.fromkeys(channel.maker for channel in channels if channel.maker and channel.description.door))
@@ -93,9 +136,33 @@ class Link(SerialOutput):
 
 def plan_capture(
     builder: Builder, channels: list[PlannedChannel], queue: int = USUAL_QUEUE, frame_size: int | None = None
-) -> None:
+) -> PlannedOutput:
     """What stands in for a serial output in a replay."""
-    _plan_frames(builder, channels, Call("swinggate.outputs.capture.Capture"), queue, frame_size, acks=False)
+    return _plan_frames(builder, channels, Call("swinggate.outputs.capture.Capture"), queue, frame_size, acks=False)
+
+
+def _plan_spool(builder: Builder, stream: PlannedOutput, spool: PlannedSpool, resend: Fraction) -> None:
+    """Its folder goes by the link's place among those with a spool, so a new name or port still finds it."""
+    others = sum(bool(each.spool) for each in builder.streams)
+    folder = f"{SPOOL_FOLDER}_{others + 1}" if others else SPOOL_FOLDER
+    probe = spool.save_interval / 2
+    timers = [int(1000 * timer) for timer in (probe, max(SAVED_BY * spool.save_interval, probe + resend))]
+    stream.spool = spool
+    builder.features |= {"WITH_SPOOL", "WITH_STALLS"}
+
+    def finish(_: str) -> None:
+        output = stream.output
+        assert output.call
+        encoder, _, wire = output.call.arguments[3:]
+        assert isinstance(encoder, Early) and isinstance(wire, Call)
+        channels, _, size, entries = encoder.call.arguments
+        spare = Call("swinggate.outputs.encoder.Encoder", channels, [(0, 1, 0)], size, entries)
+        own_wire = Call("swinggate.outputs.wire.Wire", *wire.arguments, Name(f"{output.variable.text}.wire"))
+        files = Call("swinggate.outputs.spool_files.SpoolFiles", HARDWARE, folder, spool.wanted)
+        call = Call("swinggate.outputs.spool.Spool", output, spare, own_wire, files, timers)
+        output.setup.append(("spooling", (call,)))
+
+    builder.finishers.append(finish)
 
 
 def _plan_frames(
@@ -128,12 +195,13 @@ def _plan_frames(
             [AdapterInfo(adapter.name, adapter.role, adapter.type, adapter.counters) for adapter in adapters],
             builder.target.origin_ns,
             in_slots(GAUGES, protocol.GAUGES),
+            acks and bool(stream.spool),
         )
         packed = stream.description.pack()
         taken = [
             (channel.number, channel.description.period, int(bool(channel.description.door))) for channel in channels
         ]
-        hello = 80 + sum(5 + 4 * ANCHOR_WORDS * has_door for *_, has_door in taken) + len(packed)
+        hello = 90 + sum(5 + 4 * ANCHOR_WORDS * has_door for *_, has_door in taken) + len(packed)
         health = (
             19 + 5 * protocol.GAUGES + sum(18 + 5 * len(adapter.counters) + 2 * LONGEST_NOTE for adapter in adapters)
         )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from swinggate.outputs.protocol import ACK
+from swinggate.outputs.protocol import ACK, ACK_SPOOL
 from swinggate_common.errors import UserError
 from swinggate_host.collector.control import Control
 from swinggate_host.collector.roster import Roster, key_of
@@ -16,7 +16,7 @@ from swinggate_host.store import database
 from swinggate_host.store.clock import BEGINNING, SECOND
 from swinggate_host.store.ledger import Ledger
 from swinggate_host.store.notes import MOST_LOG_LINES, Status, add_log, add_status
-from swinggate_host.wire.frames import Data, Health, Hello, Label, Log, Snapshot
+from swinggate_host.wire.frames import Data, Health, Hello, Label, Log, Snapshot, Spooled
 from swinggate_host.wire.payload import TICKS
 from swinggate_host.wire.stream import frames_ahead
 
@@ -113,6 +113,8 @@ class Collector:
             return False
         ledger = self.roster.ledgers.get(key_of(link.hello))
         stored = ledger.next_sequence if ledger else None
+        if health.spool_used:  # even earlier boots' files have been stored once a later frame has
+            return stored is not None and frames_ahead(stored, max(1, health.next_sequence)) >= 0
         return not health.queue_used or frames_ahead(stored or 0, health.next_sequence) >= 0
 
     def _store(self, now: int, last: bool) -> None:
@@ -120,14 +122,14 @@ class Collector:
         work: Work = []
         is_due = last or now - self._committed_at >= COMMIT_INTERVAL
         for session in sessions:
-            for link in session.every_link:
+            for link in session.links:
                 if not link.admitted and not link.refusal:
                     self.roster.judge(session, link, sessions, now)
                 is_current = session.is_open and link is session.link
                 if link.refusal:
                     link.events.clear()
                 elif link.admitted and (last or not (is_current and link.is_holding(now))):
-                    if link.events or (link.is_live and key_of(link.hello) not in self.roster.ledgers):
+                    if link.events or key_of(link.hello) not in self.roster.ledgers:
                         work.append((session, link))
                         is_due |= len(link.events) >= BACKLOG
         if now - self._requests_at >= REQUEST_INTERVAL:
@@ -154,12 +156,13 @@ class Collector:
         ledgers = []
         for session, link in work:
             ledgers.append(ledger := self.roster.ledger(link, utc_us))
+            drain = self.roster.drain(ledger, link.hello, session)
             for event in link.events:
+                drain.follow(event)
                 self._apply(event, ledger, offsets, utc_us)
+            drain.save()
             ledger.reconcile(link.hello)
             ledger.save()
-            if not link.is_live and frames_ahead(ledger.next_sequence or 0, link.hello.next_sequence) >= 0:
-                self.roster.ledgers.pop(key_of(link.hello)).end()
             heard_us = utc_us - (self.clocks.monotonic_us() - link.heard_at)
             connection.execute(
                 "UPDATE boots SET port = ?, heard_us = ? WHERE id = ?", (session.port, heard_us, ledger.id)
@@ -178,10 +181,12 @@ class Collector:
         for session in sessions:
             session.stray_text.clear()
         for (session, link), ledger in zip(work, ledgers, strict=True):
-            if link in (session.link, session.drained) and link.acks:
+            if link is session.link and link.acks:
                 session.wants_hello |= ledger.lacks_labels or ledger.needs_later_hello(link.hello)
                 if ledger.next_sequence is not None and any(isinstance(event, Data) for event in link.events):
-                    session.send(ACK, ledger.next_sequence, link)
+                    session.send(ACK, ledger.next_sequence)
+                if any(isinstance(event, Spooled) for event in link.events):
+                    session.send(ACK_SPOOL, self.roster.drain(ledger, link.hello, session).reader.ack)
             link.events.clear()
             self.stored[link.name] += ledger.stored_points
             self.lost[link.name] += ledger.lost_points
@@ -235,7 +240,7 @@ class Collector:
             self.failure = str(error)
             self.warn(f"cannot write {self.path}: {error}. The boards keep their data while their queues last.")
         for session in self.sessions.values():
-            for link in session.every_link:
+            for link in session.links:
                 while link.acks and len(link.events) > KEPT_THROUGH_FAILURE:
                     link.events.popleft()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from swinggate_host.collector.drain import Drain
 from swinggate_host.collector.session import PATIENCE, SYNC_INTERVAL, BootLink, Session
 from swinggate_host.store.clock import SECOND, Sync
 from swinggate_host.store.ledger import Ledger
@@ -32,6 +33,7 @@ class Roster:
         self.connection = connection
         self.warn = warn
         self.ledgers: dict[Key, Ledger] = {}  # of running boots; cleared by a rollback
+        self._drains: dict[Key, Drain] = {}
         self.impostors: dict[tuple[object, ...], str] = {}  # each one's refusal
 
     def one_way_hellos(self) -> tuple[Hello, ...]:
@@ -44,10 +46,6 @@ class Roster:
 
     def judge(self, session: Session, link: BootLink, sessions: Sequence[Session], now: int) -> None:
         """Admits the link, refuses it, or leaves it to wait until it is plain which is right."""
-        if not link.is_live:  # the live boot vouches for it
-            live = session.link
-            link.admitted = bool(live and live.admitted and key_of(live.hello)[:2] == key_of(link.hello)[:2])
-            return
         if link.heard_at < link.since:
             return  # it lost the name by its silence
         key = key_of(link.hello)
@@ -95,11 +93,11 @@ class Roster:
         hello, key = link.hello, key_of(link.hello)
         if key in self.ledgers:
             return self.ledgers[key]
-        if link.is_live:
-            self._end_other_boots(key, utc_us)
+        self._end_other_boots(hello, utc_us)
         if stored := self._stored(key):
             ledger = Ledger(self.connection, stored.id)
             ledger.resume()
+            ledger.stop_awaiting()
         else:
             ledger = Ledger.create(self.connection, hello, collected=True)
             if (origin_ns := hello.description.origin_ns) is not None:
@@ -108,14 +106,24 @@ class Roster:
         self.ledgers[key] = ledger
         return ledger
 
-    def _end_other_boots(self, key: Key, utc_us: int) -> None:
-        name, board, boot, _ = key
+    def drain(self, ledger: Ledger, hello: Hello, session: Session) -> Drain:
+        """Of a live boot, whose ledger this is."""
+        key = key_of(hello)
+        if key not in self._drains or self._drains[key].live is not ledger:
+            self._drains = {at: each for at, each in self._drains.items() if at in self.ledgers}
+            self._drains[key] = Drain(ledger, hello, session.deframer.gateway)
+        return self._drains[key]
+
+    def _end_other_boots(self, hello: Hello, utc_us: int) -> None:
+        """Those of the same board wait, if its spool may hold more of them."""
+        name, board, boot, _ = key_of(hello)
         for earlier, earlier_board in self.connection.execute(
             "SELECT id, unique_id FROM boots WHERE gateway = ? AND NOT ended AND (unique_id != ? OR boot != ?)",
             (name, board, boot),
         ).fetchall():
             loaded = next((self.ledgers.pop(at) for at, each in list(self.ledgers.items()) if each.id == earlier), None)
-            (loaded or Ledger(self.connection, earlier)).end()
+            ledger = loaded or Ledger(self.connection, earlier)
+            ledger.await_rest() if earlier_board == board and hello.spooled else ledger.end()
             if earlier_board != board:
                 change = f"board {board.hex()} takes the name {name!r} from board {earlier_board.hex()}"
                 add_log(self.connection, name, utc_us, f"collector: {change}")

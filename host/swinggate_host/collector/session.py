@@ -11,6 +11,7 @@ from swinggate.maths.integers import SMALL
 from swinggate.outputs.protocol import ASK_HELLO, ASK_TIME
 from swinggate_common.errors import UserError
 from swinggate_host.collector.control import Control
+from swinggate_host.collector.exchange import Exchange
 from swinggate_host.store.clock import LEAD, SECOND, Sync
 from swinggate_host.store.notes import Status
 from swinggate_host.wire.frames import (
@@ -21,7 +22,9 @@ from swinggate_host.wire.frames import (
     Label,
     Log,
     Rejected,
+    Reply,
     Snapshot,
+    Spooled,
     Time,
     Unknown,
     command,
@@ -51,7 +54,7 @@ class Observed(NamedTuple):
     offset_us: int  # of the host's UTC from its monotonic clock, which changes only when it is set
 
 
-Event = Hello | Data | Snapshot | Label | Health | Status | Observed | Log
+Event = Hello | Data | Snapshot | Label | Spooled | Health | Status | Observed | Log
 
 
 @dataclass(eq=False)
@@ -79,11 +82,6 @@ class BootLink:
     def acks(self) -> bool:
         return self.hello.description.acks
 
-    @property
-    def is_live(self) -> bool:
-        """Or else its boot has ended, and the board is sending what it kept of it."""
-        return not (self.hello.closing and self.acks)
-
     def is_holding(self, now: int) -> bool:
         """Data waits a moment for a fresh sync, so that its times are settled when it is stored."""
         return now < self.held_until and self.synced_at < self.held_until - SECOND
@@ -95,8 +93,8 @@ class Session:
         self.port = port
         self.clocks = clocks
         self.deframer = Deframer(hellos)
-        self.links: deque[BootLink] = deque(maxlen=MOST_LINKS)  # of live boots; the last is current
-        self.drained: BootLink | None = None  # an earlier boot, whose data comes beside the current one's
+        self.exchange = Exchange()
+        self.links: deque[BootLink] = deque(maxlen=MOST_LINKS)  # the last is current
         self.admitted_seeds: deque[int] = deque(maxlen=MOST_LINKS)
         self.stray_text: deque[str] = deque(maxlen=64)  # from before any hello
         self.problem = ""
@@ -119,9 +117,9 @@ class Session:
     def link(self) -> BootLink | None:
         return self.links[-1] if self.links else None
 
-    @property
-    def every_link(self) -> list[BootLink]:
-        return [*self.links, self.drained] if self.drained else [*self.links]
+    def admit_only(self, gateway: str) -> None:
+        """For a port whose gateway has proved its name."""
+        self.deframer, self._given = Deframer(gateway=gateway), 0
 
     def receive(self, received: bytes, now: int) -> None:
         self.received_at = now
@@ -132,11 +130,13 @@ class Session:
             return
         for frame in frames:
             if isinstance(frame, Log):
-                if (text := _ECHO.sub("", frame.text)).strip():
+                if (text := _ECHO.sub("", self.exchange.without_echo(frame.text))).strip():
                     self.links[-1].events.append(Log(text)) if self.links else self.stray_text.append(text)
             elif isinstance(frame, Rejected):
                 self.rejected += bool(self.links)
                 self._doubted_at = self._doubted_at or now
+            elif isinstance(frame, Reply):
+                self.exchange.heard(frame, now)
             elif not isinstance(frame, Unknown):
                 self._take(frame, self._link_of(frame.seed, now), now)
         while len(self.deframer.hellos) > self._given + MOST_LINKS:
@@ -146,8 +146,8 @@ class Session:
         self.receive(b"\0", self.received_at)
         self.is_open = False
 
-    def send(self, kind: int, argument: int = 0, to: BootLink | None = None) -> None:
-        self.outgoing += command(kind, argument, (to or self.links[-1]).hello.seed)
+    def send(self, kind: int, argument: int = 0) -> None:
+        self.outgoing += command(kind, argument, self.links[-1].hello.seed)
 
     def prompt(self) -> None:
         """Has the board show soon that it is there."""
@@ -164,6 +164,7 @@ class Session:
             if link.controls:
                 for kind, argument in link.controls[0].commands(now):
                     self._ask_time(now) if kind == ASK_TIME else self.send(kind, argument)
+            self.outgoing += self.exchange.due(now)
             if now >= self._time_due:
                 self._ask_time(now)
         outgoing = bytes(self.outgoing)
@@ -197,14 +198,8 @@ class Session:
             controls[0].asked_time(self._token)
 
     def _link_of(self, seed: int, now: int) -> BootLink:
-        if self.drained and self.drained.hello.seed == seed:
-            return self.drained
         if not self.links or self.links[-1].hello.seed != seed:
-            link = BootLink(self.deframer.hellos[seed], now, now)
-            if not link.is_live:
-                self.drained = link
-                return link
-            self.links.append(link)
+            self.links.append(BootLink(self.deframer.hellos[seed], now, now))
             self._replies.clear()
             self.problem = ""
         link = self.links[-1]
@@ -218,7 +213,7 @@ class Session:
             link.answered_at = now
         return link
 
-    def _take(self, frame: Hello | Data | Snapshot | Label | Time | Health, link: BootLink, now: int) -> None:
+    def _take(self, frame: Hello | Data | Snapshot | Label | Spooled | Time | Health, link: BootLink, now: int) -> None:
         about = link.hello.description
         if isinstance(frame, Time | Health):
             board_us = frame.ticks * (about.tick_ns // 1000) + frame.spare_us

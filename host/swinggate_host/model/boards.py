@@ -22,6 +22,7 @@ class Board:
     input_only: list[int]
     adc: list[int]
     uarts: list[int]
+    flash: int = 2 << 20  # bytes of its filesystem
     boot_select: int | None = None  # low at reset, it starts the ROM's loader in place of the firmware
     largest_block: int = 0  # bytes, where the heap lies in several pieces
     spare_tx: dict[str, list[int]] = field(default_factory=dict)  # by UART, for one that only listens

@@ -256,6 +256,11 @@ class Builder:
         self.channels.append(channel)
         return channel
 
+    def rate_of(self, channel: PlannedChannel) -> float:
+        """The most points a second, or 0 if that is not known."""
+        period = channel.signals[0].asset.period
+        return float(1 / (max(period, channel.description.min_interval) * self.tick)) if period else 0
+
     def reserve_points(self, count: int) -> None:
         """Makes the gateway's one Points buffer hold at least so many."""
         self.points_capacity = max(self.points_capacity, count)

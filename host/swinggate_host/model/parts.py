@@ -131,6 +131,12 @@ class PlannedChannel:
     maker: PlannedAdapter | None = None
 
 
+@dataclass(frozen=True)
+class PlannedSpool:
+    wanted: int  # bytes; 0 for half of the free flash
+    save_interval: Fraction
+
+
 @dataclass(eq=False)
 class PlannedOutput:
     """What an output sends, for `check` and for a replay."""
@@ -140,5 +146,6 @@ class PlannedOutput:
     queue: int
     frame_size: int  # 0 for text
     description: Description | None = None
+    spool: PlannedSpool | None = None  # in a replay, the one that the board would have
     bytes_per_second: int = 0  # 0 if the port sets no limit
     line_bytes: dict[PlannedChannel, int] = field(default_factory=dict)  # of text, for each point or report

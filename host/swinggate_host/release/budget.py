@@ -92,7 +92,7 @@ def refuse_too_large(plan: Plan) -> Heap:
 
 
 def load_of(plan: Plan, stream: PlannedOutput) -> Load:
-    rates = {channel: _rate(plan, channel) for channel in stream.channels}
+    rates = {channel: plan.builder.rate_of(channel) for channel in stream.channels}
     sizes = {channel: stream.line_bytes.get(channel) or _coded_bytes(channel) for channel in stream.channels}
     if stream.frame_size:
         opening = min(RESTATED_BYTES * len(stream.channels), stream.frame_size * 3 // 4)
@@ -105,11 +105,6 @@ def load_of(plan: Plan, stream: PlannedOutput) -> Load:
     points = [size for channel, size in sizes.items() if channel.description.kind != "report"]
     held = int(usable / framed / max(points or sizes.values()))
     return Load(sum(rates.values()), rate, held, usable / rate if rate else None, unknown)
-
-
-def _rate(plan: Plan, channel: PlannedChannel) -> float:
-    period = channel.signals[0].asset.period
-    return float(1 / (max(period, channel.description.min_interval) * plan.builder.tick)) if period else 0
 
 
 def _coded_bytes(channel: PlannedChannel) -> float:

@@ -39,6 +39,18 @@ class Piece(NamedTuple):
     error_rate: float  # more error for each microsecond from `board_us`
 
 
+class Moment(NamedTuple):
+    utc_us: int
+    error_us: int | None
+
+
+def moment_at(pieces: Sequence[Piece], board_us: int) -> Moment:
+    piece = next(piece for piece in reversed(pieces) if piece.from_us <= board_us)
+    away = board_us - piece.board_us
+    error = None if piece.error_us is None else piece.error_us + round(abs(away) * piece.error_rate)
+    return Moment(piece.utc_us + int(away * piece.rate), error)
+
+
 def fit(syncs: Sequence[Sync]) -> list[Piece]:
     knots = _rising(_across_steps(syncs))
     first, last = knots[0], knots[-1]
@@ -161,6 +173,27 @@ class BootClock:
         """For a boot with no sync: the board's clock had reached this by then. The tightest such bound stands."""
         if self.is_guessed and (not self.syncs or utc_us - board_us < self.syncs[0].utc_us - self.syncs[0].board_us):
             self._rewrite([Sync(board_us, utc_us, None)])
+
+    def place(self, earliest: Moment | None, running_us: int, following: Moment) -> None:
+        """For a boot that has ended with no sync. From its start to `following`, the board ran for `running_us`.
+
+        The time without power lies somewhere between, so the middle is the least wrong. With nothing known before,
+        any time since 1970 is possible, and the latest is the most likely.
+        """
+        drift = round(running_us * DRIFT) + SECOND  # and the rounding of runtimes
+        latest = following.utc_us - running_us
+        start = latest - drift if earliest is None else max(earliest.utc_us, (earliest.utc_us + latest) // 2)
+        low = 0 if earliest is None or earliest.error_us is None else earliest.utc_us - earliest.error_us
+        high = latest + drift + (following.error_us or 0)
+        self._rewrite([Sync(0, start, max(start - low, abs(high - start)))])
+
+    def end_by(self, running_us: int, following: Moment) -> None:
+        """A fast crystal must not carry a long outage past the start of a later boot."""
+        last = read_pieces(self.connection, self.boot)[-1]
+        if last.rate == 1 and (span := running_us - last.board_us) > SECOND:
+            rate = max((following.utc_us - last.utc_us) / span, 1 - DRIFT)
+            if rate < 1:
+                self._fit([last._replace(rate=rate, error_rate=DRIFT + 1 - rate)])
 
     def add(self, sync: Sync, host_step_us: int | None) -> bool:
         """Returns whether it was kept.

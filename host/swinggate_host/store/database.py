@@ -83,7 +83,11 @@ def migrate(connection: sqlite3.Connection, version: int) -> None:
 def lend_views(connection: sqlite3.Connection) -> None:
     """Lets this connection read an older store as it is, with the views and the tables that it lacks."""
     views = _script(VIEWS).replace("CREATE VIEW", "CREATE TEMP VIEW")
-    tables = "CREATE TEMP TABLE time_steps (channel, id, from_ticks, to_ticks)"
+    tables = """
+        CREATE TEMP TABLE time_steps (channel, id, from_ticks, to_ticks);
+        CREATE TEMP VIEW boots AS SELECT *, 0 AS awaited FROM main.boots;
+        CREATE TEMP VIEW healths AS SELECT *, 0 AS spool_size, 0 AS spool_used, 0 AS spool_age FROM main.healths
+    """
     connection.executescript(f"PRAGMA query_only = 0; {tables}; {views}; PRAGMA query_only = 1")
 
 

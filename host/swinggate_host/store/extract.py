@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sized
 from functools import cached_property
 from itertools import pairwise
+from operator import itemgetter
 from sqlite3 import Connection
 from typing import NamedTuple, TypeVar
 
@@ -197,7 +198,9 @@ class Extract:
         for parts in _gathered(map(wanted, self._batches(ranges, beside)), ROWS_A_TABLE // 2):
             yield from self._tables(np.concatenate(parts))
         if live:
-            yield from self._tables(wanted((-FOREVER, 0)))
+            tails = wanted((-FOREVER, 0))
+            for _, own in sorted(self._by_boot(tails), key=itemgetter(0)):  # their ids run against the boots' order
+                yield from self._tables(own)
 
     def _batches(self, ranges: list[_Range], beside: Iterable[int]) -> Iterator[tuple[int, int]]:
         """The id before each batch of final rows, and its last."""

@@ -11,7 +11,8 @@ import numpy as np
 
 from swinggate.core.points import CATEGORY
 from swinggate.outputs.protocol import SEQUENCE_MASK
-from swinggate_host.store.clock import BootClock
+from swinggate.quality import BAD, BAD_TIME
+from swinggate_host.store.clock import BootClock, Moment
 from swinggate_host.wire.description import Channel, Description
 from swinggate_host.wire.frames import Data, Hello, Label, Snapshot
 from swinggate_host.wire.payload import (
@@ -23,6 +24,7 @@ from swinggate_host.wire.payload import (
     LAST_TICKS,
     LOST,
     NOT_AN_ENTRY,
+    RESTART,
     SERIAL,
     TICKS,
     VALUE,
@@ -30,6 +32,7 @@ from swinggate_host.wire.payload import (
 from swinggate_host.wire.stream import NO_ROWS, Rows, Stream, frames_ahead, unnamed
 
 # Why a LOST marker's points are missing. With none of these, the queue dropped them.
+WAS_DAMAGED = 1 << 23  # the flash did not give them back
 WAS_QUEUED = 1 << 22  # they were still waiting when the board restarted
 WAS_ACKED = 1 << 21  # another store has them
 WAS_DROPPED = 1 << 20  # beside WAS_ACKED, it has only some
@@ -42,15 +45,20 @@ class Ledger:
     def __init__(self, connection: Connection, boot: int) -> None:
         self.connection = connection
         self.id = boot
-        description, self.next_sequence, known, self.ended, self._why_skipped = connection.execute(
-            "SELECT description, next_sequence, known, ended, why_skipped FROM boots WHERE id = ?", (boot,)
-        ).fetchone()
+        description, self.next_sequence, known, self.ended, self._why_skipped, self._is_awaited, self._time_flags = (
+            connection.execute(
+                "SELECT description, next_sequence, known, ended, why_skipped, awaited, time_flags FROM boots"
+                " WHERE id = ?",
+                (boot,),
+            ).fetchone()
+        )
         self.description = Description.from_json(description)
         self.tick_us = self.description.tick_ns // 1000
         self.stream = Stream(self.description)
         self.clock = BootClock(connection, boot)
         self.lacks_labels = False
         self.undropped_to = -1  # by a health report, the queue has dropped no frame before this one, nor soon will
+        self.spool_fate = WAS_ACKED  # of any frames that are found to have left by way of the spool
         self.stored_points = self.lost_points = 0  # since it was loaded
         if known:
             self.stream.known = array("q", np.frombuffer(known, "<i8").tolist())
@@ -70,16 +78,16 @@ class Ledger:
                 " WHERE id BETWEEN ? AND ? ORDER BY id",
                 (number, *self._tail_ids(number)),
             ).fetchall()
-            if tail:
-                snapshots = groupby(tail, lambda row: row[FLAGS] & LOST)
-                self.stream.previews[number] = [np.array([*rows], np.int64) for is_gap, rows in snapshots if not is_gap]
+            runs = groupby(tail, lambda row: row[FLAGS] & (LOST | RESTART))
+            if snapshots := [np.array([*rows], np.int64) for is_gap, rows in runs if not is_gap]:
+                self.stream.previews[number] = snapshots
 
     @classmethod
     def create(cls, connection: Connection, hello: Hello, collected: bool) -> Self:
         about = hello.description
         boot = connection.execute(
-            "INSERT INTO boots (gateway, unique_id, boot, seed, description, tick_us, acks, collected)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO boots (gateway, unique_id, boot, seed, description, tick_us, acks, collected, runtime)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 about.gateway,
                 hello.unique_id,
@@ -89,6 +97,7 @@ class Ledger:
                 about.tick_ns // 1000,
                 about.acks,
                 collected,
+                hello.runtime,
             ),
         ).lastrowid
         connection.executemany(
@@ -97,7 +106,10 @@ class Ledger:
         )
         return cls(connection, boot or 0)
 
-    def take(self, frame: Data) -> Rows:
+    def lacks(self, frame: Data) -> bool:
+        return self._frames_before(frame.sequence) >= 0
+
+    def take(self, frame: Data, is_last_chance: bool = False) -> Rows:
         """Stores the frame if it is the next, or the oldest that is left. Raises ValueError after a malformed one."""
         ahead = self._frames_before(frame.sequence)
         if ahead < 0 or (ahead and not frame.is_oldest):
@@ -105,12 +117,13 @@ class Ledger:
         if ahead:
             # Only a hello of version 1 leaves it to be guessed which frames another store has acked.
             was_acked = self._hello and not self._hello.departed and frame.sequence <= self.undropped_to
-            self._skip_to(frame.sequence, WAS_ACKED if was_acked else WAS_DROPPED)
+            self._skip_to(frame.sequence, self.spool_fate & WAS_DAMAGED or (WAS_ACKED if was_acked else WAS_DROPPED))
+        self.spool_fate = WAS_ACKED
         self._catch_up()
         before = self.next_sequence, self.stream.known
         self.next_sequence = (frame.sequence + 1) & SEQUENCE_MASK
         rows = self.stream.decode(frame)
-        if self._misses_labels(rows) and self.description.acks:
+        if self._misses_labels(rows) and self.description.acks and not is_last_chance:
             self.next_sequence, self.stream.known = before  # the board will send both again
             return NO_ROWS
         self._add_with_losses(rows)
@@ -118,9 +131,11 @@ class Ledger:
 
     def greet(self, hello: Hello) -> None:
         """Give it each hello once, in its place among the frames."""
-        if (departed := hello.departed) and (missing := self._frames_before(departed.until)) > 0:
-            was_acked, was_dropped = departed.since_acked < missing, departed.since_dropped < missing
-            self._skip_to(departed.until, WAS_ACKED * was_acked | WAS_DROPPED * was_dropped)
+        departed = None if hello.spooled else hello.departed
+        if departed and (missing := self._frames_before(departed.until)) > 0:
+            why = WAS_ACKED * (departed.since_acked < missing) | WAS_DROPPED * (departed.since_dropped < missing)
+            was_spooled = departed.since_acked and departed.since_dropped
+            self._skip_to(departed.until, why | self.spool_fate if was_spooled else why)
         self.reconcile(hello)
 
     def reconcile(self, hello: Hello) -> None:
@@ -189,6 +204,39 @@ class Ledger:
     def add(self, rows: Rows) -> None:
         self._waiting.append(rows)
 
+    def await_rest(self) -> None:
+        """The board has restarted, and its spool may hold more of this boot. Until `end`, each tail has the gap."""
+        if not self._is_awaited:
+            self._is_awaited = True
+            self._changed_tails.update(range(len(self.description.channels)))
+            self.save()
+
+    def date(self, earliest: Moment | None, running_us: int, following: Moment) -> None:
+        """Puts an earlier boot between its neighbours. See `BootClock.place`."""
+        if self.clock.is_guessed:
+            self._time_flags = BAD_TIME
+            self.clock.place(earliest, running_us, following)
+        self.clock.end_by(running_us, following)
+
+    def renumber(self) -> None:
+        """Moves it after every other boot."""
+        self.save()
+        execute = self.connection.execute
+        boot, first = execute("SELECT (SELECT max(id) + 1 FROM boots), (SELECT max(id) + 1 FROM channels)").fetchone()
+        channels = first - self.first_channel, self.first_channel, self.first_channel + len(self._last_ticks) - 1
+        for table in ("categories", "time_steps"):
+            execute(f"UPDATE {table} SET channel = channel + ?1 WHERE channel BETWEEN ?2 AND ?3", channels)
+        execute(
+            "UPDATE kept SET channel = channel + ?1, id = id - (id < 0) * (?1 << 24) WHERE channel BETWEEN ?2 AND ?3",
+            channels,
+        )
+        execute("UPDATE channels SET id = id + ?1 WHERE id BETWEEN ?2 AND ?3", channels)
+        for table in ("channels", "labels", "syncs", "clock", "healths"):
+            execute(f"UPDATE {table} SET boot = ? WHERE boot = ?", (boot, self.id))
+        execute("UPDATE boots SET id = ? WHERE id = ?", (boot, self.id))
+        self.id = self.clock.boot = boot
+        self.first_channel = first
+
     def end(self) -> None:
         """The board has restarted: its last snapshot becomes final, and each signal gets a gap."""
         self.save()
@@ -197,9 +245,16 @@ class Ledger:
         rows = np.concatenate([stream.tail_at_restart(number) for number in range(len(self.description.channels))])
         rows[rows[:, FLAGS] & LOST != 0, FLAGS] |= WAS_QUEUED
         self.add(rows)
-        self._changed_tails.update(stream.previews)
+        self._changed_tails.update(range(len(self.description.channels)))
+        self._is_awaited = False
         stream.previews.clear()
         self.save()
+
+    def stop_awaiting(self) -> None:
+        """Undoes `await_rest`, for a boot that is running after all."""
+        if self._is_awaited:
+            self._is_awaited = False
+            self._changed_tails.update(range(len(self.description.channels)))
 
     def resume(self) -> None:
         """Undoes `end`, for a boot that is running after all. It will send those points itself."""
@@ -216,15 +271,24 @@ class Ledger:
         rows = np.concatenate([NO_ROWS, *self._waiting])
         self._waiting = []
         if len(rows):
-            self._insert(rows)
-            self._changed_tails.update(self.stream.previews.keys() & set(np.unique(rows[:, CHANNEL]).tolist()))
+            self._insert(self._flag_times(rows))
+            numbers = set(np.unique(rows[:, CHANNEL]).tolist())
+            self._changed_tails.update(numbers if self._is_awaited else numbers & self.stream.previews.keys())
         for number in self._changed_tails:
             self._save_tail(number)
         self._changed_tails.clear()
+        known = np.array(self.stream.known, "<i8").tobytes()
         self.connection.execute(
-            "UPDATE boots SET next_sequence = ?, known = ?, ended = ?, why_skipped = ? WHERE id = ?",
-            (self.next_sequence, np.array(self.stream.known, "<i8").tobytes(), self.ended, self._why_skipped, self.id),
+            "UPDATE boots SET (next_sequence, known, ended, why_skipped, awaited, time_flags) = (?, ?, ?, ?, ?, ?)"
+            " WHERE id = ?",
+            (self.next_sequence, known, self.ended, self._why_skipped, self._is_awaited, self._time_flags, self.id),
         )
+
+    def _flag_times(self, rows: Rows) -> Rows:
+        if self._time_flags:
+            rows = rows.copy()
+            rows[rows[:, FLAGS] & BAD == 0, FLAGS] |= self._time_flags
+        return rows
 
     def _insert(self, rows: Rows) -> None:
         is_lost = rows[:, FLAGS] & LOST != 0
@@ -263,6 +327,7 @@ class Ledger:
         tail, channel = self.stream.tail(number), self.first_channel + number
         if not len(tail):
             self.stream.previews.pop(number, None)
+        tail = self._flag_times(self.stream.tail_at_restart(number) if self._is_awaited else tail)
         self._name_entries(tail)
         first, last = self._tail_ids(number)
         self.connection.execute("DELETE FROM kept WHERE id BETWEEN ? AND ?", (first, last))

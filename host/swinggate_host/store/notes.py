@@ -41,6 +41,9 @@ class Status:
     rejected_frames: int  # by the collector, since it opened the port
     widened: int  # the deviations are this many times their configured size
     adapters: list[AdapterStatus]
+    spool_size: int = 0
+    spool_used: int = 0  # bytes that the host has yet to ack
+    spool_age: int = 0  # seconds for which the board has run since the oldest of those
 
     @classmethod
     def of(
@@ -68,14 +71,18 @@ class Status:
                 AdapterStatus(**vars(adapter), name=info.name, role=info.role, type=info.type)
                 for info, adapter in zip(description.adapters, adapters, strict=True)
             ],
+            health.spool_size,
+            health.spool_used,
+            health.spool_age,
         )
 
 
 def add_status(connection: Connection, gateway: str, boot: int, status: Status) -> None:
     last = connection.execute("SELECT max(number) FROM healths WHERE gateway = ?", (gateway,)).fetchone()[0]
     number = 0 if last is None else last + 1
-    *numbers, adapters = asdict(status).values()
-    row = (gateway, number, boot, *numbers, json.dumps(adapters, separators=(",", ":")))
+    columns = asdict(status)
+    columns["adapters"] = json.dumps(columns["adapters"], separators=(",", ":"))
+    row = (gateway, number, boot, *columns.values())
     connection.execute(f"INSERT INTO healths VALUES ({', '.join('?' * len(row))})", row)
     aged = number - RECENT_HEALTHS
     if aged % RECENT_HEALTHS == 0:
@@ -86,10 +93,12 @@ def add_status(connection: Connection, gateway: str, boot: int, status: Status) 
 def read_statuses(connection: Connection, gateway: str, most: int) -> list[Status]:
     """The latest so many, oldest first."""
     rows = connection.execute("SELECT * FROM healths WHERE gateway = ? ORDER BY number DESC LIMIT ?", (gateway, most))
-    return [
-        Status(*numbers, [AdapterStatus(**{"failed": False} | each) for each in json.loads(adapters)])  # type: ignore[call-arg]
-        for _, _, _, *numbers, adapters in reversed(rows.fetchall())
-    ]
+    statuses = [Status(*row[3:]) for row in reversed(rows.fetchall())]
+    return [replace(status, adapters=_adapters(str(status.adapters))) for status in statuses]
+
+
+def _adapters(text: str) -> list[AdapterStatus]:
+    return [AdapterStatus(**{"failed": False} | each) for each in json.loads(text)]
 
 
 def add_log(connection: Connection, source: str, time_us: int, text: str) -> None:

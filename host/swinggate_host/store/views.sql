@@ -86,7 +86,8 @@ WHERE p.boot = b.id AND p.time_us >= start_us AND p.time_us < end_us
 
 -- A gateway answers its collector every 10 s. One without acks is sure to speak only once a minute.
 CREATE VIEW heard_boots AS
-SELECT id, gateway, heard_us, iif(acks, 30, 180) * 1000000 AS patience_us FROM boots WHERE NOT ended;
+SELECT id, gateway, heard_us, iif(acks, 30, 180) * 1000000 AS patience_us FROM boots
+WHERE NOT ended AND NOT awaited;
 
 -- A time far in the future was taken from a wrong clock, and is no better.
 CREATE VIEW running_boots AS
@@ -123,6 +124,7 @@ FROM (
             WHEN m.flags & 33554432 THEN 'restart'
             WHEN m.flags & 16777216 AND NOT b.collected THEN 'damaged capture'
             WHEN m.flags & 16777216 AND NOT b.acks THEN 'lost on the line'
+            WHEN m.flags & 8388608 THEN 'damaged spool'
             WHEN m.flags & 2097152 THEN 'collected elsewhere' || iif(m.flags & 1048576, '|queue overflow', '')
             WHEN m.flags & 4194304 THEN 'queued at restart'
             WHEN m.flags & 16777216 THEN 'queue overflow'
@@ -154,7 +156,7 @@ FROM (
 CREATE VIEW health AS
 SELECT gateway, strftime('%Y-%m-%dT%H:%M:%fZ', time_us / 1e6, 'unixepoch') AS time, boot, uptime, reset_cause,
     free_heap, longest_pass_us, queue_size, queue_used, dropped_frames, rejected_commands, rejected_frames, widened,
-    adapters, time_us, number
+    adapters, time_us, number, spool_size, spool_used, spool_age
 FROM healths;
 
 CREATE VIEW log AS

@@ -1,15 +1,16 @@
 """Decodes a file of raw serial bytes, however damaged, repeated or cut."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from swinggate_host.wire.description import Channel
-from swinggate_host.wire.frames import Data, Deframer, Hello, Label, Log, Rejected, Snapshot
+from swinggate_host.wire.frames import Data, Deframer, Frame, Hello, Label, Log, Rejected, Snapshot, Spooled
 from swinggate_host.wire.payload import CHANNEL, FLAGS, LOST, VALUE
+from swinggate_host.wire.spooled import SpoolReader
 from swinggate_host.wire.stream import NO_ROWS, Rows, Stream, frames_ahead
 from swinggate_host.wire.table import points_table, replay_times
 
@@ -31,18 +32,30 @@ class Boot:
         return self.hello.description.origin_ns is not None and not self.hello.closing
 
 
+def _unspooled(content: bytes, hellos: Sequence[Hello] = ()) -> Iterator[Frame]:
+    """Each piece of a spool comes after the frames that it completes."""
+    readers: dict[int, SpoolReader] = defaultdict(lambda: SpoolReader(hellos))
+    for frame in Deframer(hellos).feed(content + b"\0"):
+        if isinstance(frame, Spooled):
+            yield from readers[frame.seed].take(frame)
+        yield frame
+
+
 class Capture:
     def __init__(self, content: bytes) -> None:
         # Hellos come first, so that frames before a damaged opening hello can be checked against a later one.
-        finder = Deframer()
-        hellos = [frame for frame in finder.feed(content + b"\0") if isinstance(frame, Hello)]
-        boots = {hello.seed: Boot(finder.hellos[hello.seed], Stream(hello.description)) for hello in hellos}
+        boots: dict[int, Boot] = {}
+        for frame in _unspooled(content):
+            if isinstance(frame, Hello):
+                boots.setdefault(frame.seed, Boot(frame, Stream(frame.description))).hello = frame
+            elif isinstance(frame, Spooled):  # what it holds came first
+                boots[frame.seed] = boots.pop(frame.seed)
         self.boots = list(boots.values())
         self.rejected = 0
         self.lost_points = 0
         self.log: list[str] = []
         latest: dict[int, int] = defaultdict(int)
-        for frame in Deframer(hellos).feed(content + b"\0"):
+        for frame in _unspooled(content, [boot.hello for boot in self.boots]):
             match frame:
                 case Data():
                     frames = boots[frame.seed].frames

@@ -70,6 +70,7 @@ class Description:
     adapters: list[AdapterInfo] = field(default_factory=list)
     origin_ns: int | None = None  # a replay's UTC time at tick 0
     health: list[str] = field(default_factory=FIRST_HEALTH.copy)  # the numbers of a health frame, in order
+    spool: bool = False
 
     @property
     def tick(self) -> Fraction:
@@ -79,6 +80,8 @@ class Description:
         content = asdict(self)
         if self.health == FIRST_HEALTH:
             del content["health"]
+        if not self.spool:
+            del content["spool"]
         usual = asdict(Channel("", "", ""))
         content["channels"] = [
             {key: value for key, value in channel.items() if value != usual[key] or key in ("name", "asset", "point")}

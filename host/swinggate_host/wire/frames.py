@@ -48,6 +48,8 @@ class Hello:
     description: Description
     departed: Departed | None = None  # version 1 does not say
     anchors: dict[int, Anchor] = field(default_factory=dict)  # by channel, the last of the points counted
+    spooled: int = 0  # bytes in flash, which come before the queue's frames
+    runtime: int = 0  # tenths of a second that the boots in its spool had run before this one, wrapping at SMALL
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,17 @@ class Label:
     table: int
     index: int
     text: str
+
+
+@dataclass(frozen=True)
+class Spooled:
+    """A piece of a file, whose bytes are frames of this boot or an earlier one."""
+
+    seed: int
+    file: int
+    offset: int
+    follows_drop: bool  # the file before made room in a full spool, or else was acked
+    content: bytes
 
 
 @dataclass(frozen=True)
@@ -112,6 +125,17 @@ class Health:
     next_sequence: int = 0
     rejected_commands: int = 0
     level: int = 0
+    spool_size: int = 0
+    spool_used: int = 0
+    spool_age: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    seed: int
+    request: int
+    status: int
+    content: bytes
 
 
 @dataclass(frozen=True)
@@ -133,7 +157,7 @@ class Unknown:
     kind: int
 
 
-Frame = Hello | Data | Snapshot | Label | Time | Health | Log | Rejected | Unknown
+Frame = Hello | Data | Snapshot | Label | Spooled | Time | Health | Reply | Log | Rejected | Unknown
 
 
 class _Fields:
@@ -178,7 +202,9 @@ def _ticks(era: int, tick: int, description: Description) -> int:
 class Deframer:
     """Give it bytes as they come. It checks frames against the hellos that it has seen, or was given."""
 
-    def __init__(self, hellos: Iterable[Hello] = ()) -> None:
+    def __init__(self, hellos: Iterable[Hello] = (), gateway: str | None = None) -> None:
+        """With `gateway`, a hello under any other name is refused."""
+        self.gateway = gateway
         self.hellos = {hello.seed: hello for hello in hellos}  # the latest last
         self.pending = b""
 
@@ -217,12 +243,18 @@ class Deframer:
                 return Snapshot(seed, fields.number(), fields.number(), fields.rest())
             case protocol.LABEL:
                 return Label(seed, fields.number(), fields.number(), fields.rest().decode(errors="backslashreplace"))
+            case protocol.SPOOLED:
+                return Spooled(seed, fields.number(), fields.number(), bool(fields.number()), fields.rest())
             case protocol.TIME:
                 return Time(seed, fields.ticks(self.hellos[seed].description), fields.number(), fields.number())
             case protocol.HEALTH:
                 return _health(fields, seed, self.hellos[seed].description)
+            case protocol.REPLY:
+                return Reply(seed, fields.number(), fields.number(), fields.rest())
             case protocol.HELLO:
                 hello = _hello(fields)
+                if self.gateway not in (None, name := hello.description.gateway):
+                    raise UserError(f"it has the key of {self.gateway!r}, and calls itself {name!r}. Deploy it again.")
                 self.hellos.pop(hello.seed, None)
                 self.hellos[hello.seed] = hello
                 return hello
@@ -253,7 +285,7 @@ def _hello(fields: _Fields) -> Hello:
             era, tick, value, flags = _ANCHOR.unpack(fields.take(_ANCHOR.size))
             if 0 <= flags < LOST:
                 anchors[number] = Anchor(_ticks(era, tick, description), 0 if flags & BAD else value, flags)
-    return replace(hello, departed=departed, anchors=anchors)
+    return replace(hello, departed=departed, anchors=anchors, spooled=fields.number(), runtime=fields.number())
 
 
 def _health(fields: _Fields, seed: int, description: Description) -> Health:
@@ -288,7 +320,7 @@ def _unstuff(chunk: bytes) -> bytes:
     return b"".join(parts) if at == len(chunk) else b""
 
 
-def command(kind: int, argument: int, seed: int) -> bytes:
+def command(kind: int, argument: int, seed: int, content: bytes = b"") -> bytes:
     """One command for the board whose hello gave this seed. ASK_HELLO takes a seed of 0."""
-    body = bytes([kind]) + argument.to_bytes(4, "little")
+    body = bytes([kind]) + argument.to_bytes(4, "little") + content
     return b"#" + (body + zlib.crc32(body, seed).to_bytes(4, "little")).hex().encode() + b"\r"

@@ -86,10 +86,14 @@ class Stream:
         fresh = [NO_ROWS]
         for channel in np.unique(rows[:, CHANNEL]).tolist():
             own, evidence = rows[rows[:, CHANNEL] == channel], self._evidence(channel)
+            latest = self.previews.get(channel, [own])[-1]
             overtaken = own[0, SERIAL] - self.expected(channel)
             is_repeat = not overtaken and len(evidence) and own[-1, TICKS] < evidence[-1, TICKS]
             if overtaken <= SMALL // 2 and not is_repeat:  # or its count is behind, and it is stale
-                self.previews[channel] = [evidence, own] if overtaken and len(evidence) else [own]
+                if latest[0, SERIAL] <= own[0, SERIAL]:
+                    self.previews[channel] = [evidence, own] if overtaken and len(evidence) else [own]
+                elif not overtaken:  # it is from the spool, and the live link has sent a later one
+                    self.previews[channel] = [own, latest]
                 fresh.append(own)
         return np.concatenate(fresh)
 

@@ -101,6 +101,7 @@ class Machine:
         if timeout > self.board.profile.longest_watchdog_ms:
             raise ValueError("timeout is too long")
         self.watchdog_us = 1000 * timeout
+        self.mem32[self._watchdog_at + _WATCHDOG_OFF] = 0
         self.feed_watchdog()
         return SimpleNamespace(feed=self.feed_watchdog)
 

@@ -10,12 +10,15 @@ from typing import Any
 
 from swinggate.shim import is_start_up_dropped, start_up
 
+# The first is on no board, and a board loads the second only later.
+SPARED = (start_up.__module__, "swinggate.outputs.receiver")
+
 
 def drop_start_up(modules: Mapping[str, ModuleType]) -> None:
     for name, module in modules.items():
-        if name.startswith("swinggate.") and name != start_up.__module__:
+        if name.startswith("swinggate.") and name not in SPARED:
             for value in vars(module).values():
-                if isinstance(value, type) and value.__module__ == name:
+                if isinstance(value, type) and value.__module__ == name and not issubclass(value, BaseException):
                     _mark_constructor(value)
     is_start_up_dropped.set(True)
 

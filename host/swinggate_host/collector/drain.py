@@ -1,0 +1,85 @@
+"""Stores what a board sends of its spool: files of frames, from earlier boots and then from the live one."""
+
+from dataclasses import replace
+
+from swinggate_host.store.ledger import WAS_ACKED, WAS_DAMAGED, WAS_DROPPED, Ledger
+from swinggate_host.store.lineage import Lineage
+from swinggate_host.wire.frames import Data, Frame, Hello, Label, Snapshot, Spooled
+from swinggate_host.wire.spooled import SpoolReader
+
+
+class Drain:
+    """It lasts as long as the live boot's ledger. A new one has the board start its file again, and drops repeats."""
+
+    def __init__(self, live: Ledger, hello: Hello, gateway: str | None) -> None:
+        """With `gateway`, a file under any other name is refused."""
+        self.live = live
+        self.seed = hello.seed
+        self.lineage = Lineage(live, hello)
+        self.reader = SpoolReader([*self.lineage.running_hellos(), hello], gateway)
+        self.earlier: tuple[int, Ledger] | None = None  # the boot in hand, by its seed
+        self.fate = WAS_ACKED  # of any frames that are missing just here
+
+    def follow(self, event: object) -> None:
+        """Give it each event of the live link, before the live ledger has it."""
+        match event:
+            case Spooled() if not self.live.clock.is_guessed:  # earlier boots are dated from the live one
+                self._take(event)
+            case Data() | Hello(spooled=0):  # the spool is empty, so what is still missing will never come
+                self._turn_to(None)
+                self.live.spool_fate = WAS_DAMAGED if self.reader.deframer.pending else self.fate
+                if isinstance(event, Data):
+                    self.fate = WAS_ACKED
+
+    def save(self) -> None:
+        if self.earlier:
+            ledger = self.earlier[1]
+            ledger.save()
+            self.live.stored_points += ledger.stored_points
+            self.live.lost_points += ledger.lost_points
+            ledger.stored_points = ledger.lost_points = 0
+
+    def _take(self, piece: Spooled) -> None:
+        if piece.file > self.reader.file and self.fate != WAS_DAMAGED:
+            self.fate = WAS_DROPPED if piece.follows_drop else WAS_ACKED
+        for frame in self.reader.take(piece):
+            self._store(frame)
+
+    def _store(self, frame: Frame) -> None:
+        if not isinstance(frame, Hello | Data | Snapshot | Label):
+            self.fate = WAS_DAMAGED
+            return
+        ledger = self._ledger_of(self.reader.deframer.hellos[frame.seed])
+        ledger.spool_fate = self.fate
+        if ledger.ended and not (isinstance(frame, Data) and ledger.lacks(frame)):
+            return  # the board had not removed the file when its power failed
+        ledger.resume()
+        try:
+            match frame:
+                case Hello():
+                    ledger.greet(frame)
+                case Label():
+                    ledger.label(frame)
+                case Snapshot():
+                    ledger.preview(frame)
+                case Data():
+                    self.fate = WAS_ACKED
+                    ledger.take(replace(frame, is_oldest=True), is_last_chance=True)
+        except ValueError:  # the next frame's counts show the loss
+            self.fate = WAS_DAMAGED
+
+    def _ledger_of(self, hello: Hello) -> Ledger:
+        if hello.seed == self.seed:
+            self._turn_to(None)
+            return self.live
+        if not self.earlier or self.earlier[0] != hello.seed:
+            self._turn_to(hello)
+        assert self.earlier
+        return self.earlier[1]
+
+    def _turn_to(self, hello: Hello | None) -> None:
+        """None is the live boot."""
+        self.save()
+        self.earlier = hello and (hello.seed, self.lineage.ledger_of(hello))
+        if not hello:
+            self.lineage.end_earlier()

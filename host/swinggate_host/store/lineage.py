@@ -1,0 +1,95 @@
+"""The boots of one board, while its spool is being emptied: their order in the store, and their times.
+
+Readers take the order of ids for the order of boots. The live boot is heard first, and gets an id. So when the spool
+shows a boot that the store never heard, those after it move to new ids. They have no final rows yet.
+"""
+
+from typing import NamedTuple
+
+from swinggate.maths.integers import SMALL
+from swinggate_host.store.clock import SECOND, Moment, moment_at, read_pieces
+from swinggate_host.store.ledger import Ledger
+from swinggate_host.wire.description import Description
+from swinggate_host.wire.frames import Hello
+
+RUNTIME_US = SECOND // 10
+
+
+class StoredBoot(NamedTuple):
+    id: int
+    boot: int  # the board's own number, which rises, and wraps at SMALL
+    seed: int
+    ended: int
+    runtime: int
+
+
+class Lineage:
+    def __init__(self, live: Ledger, hello: Hello) -> None:
+        self.connection = live.connection
+        self.live = live
+        self.hello = hello
+        self._has_ended_all = False
+
+    def running_hellos(self) -> list[Hello]:
+        rows = self.connection.execute(
+            "SELECT seed, boot, description FROM boots WHERE unique_id = ? AND collected AND NOT ended",
+            (self.hello.unique_id,),
+        )
+        board = self.hello.unique_id
+        return [Hello(seed, boot, False, 0, board, [], Description.from_json(about)) for seed, boot, about in rows]
+
+    def ledger_of(self, hello: Hello) -> Ledger:
+        """An earlier boot's. Those before it have now sent all that they will."""
+        self._has_ended_all = False
+        boots = self._boots(hello)
+        own = next((each for each in boots if (each.boot, each.seed) == (hello.boot, hello.seed)), None)
+        after = [each for each in boots if 0 < self._age(hello.boot) - self._age(each.boot) and each is not own]
+        before = [each for each in boots if each not in after and each.boot != hello.boot]
+        for each in before:
+            if not each.ended:
+                Ledger(self.connection, each.id).end()
+        ledger = Ledger(self.connection, own.id) if own else Ledger.create(self.connection, hello, collected=True)
+        if not ledger.ended:
+            ledger.await_rest()
+            self._date(ledger, own.runtime if own else hello.runtime, before[-1] if before else None, after)
+        for each in () if own else after:
+            if not each.ended:
+                (self.live if each.id == self.live.id else Ledger(self.connection, each.id)).renumber()
+        return ledger
+
+    def end_earlier(self) -> None:
+        if not self._has_ended_all:
+            self._has_ended_all = True
+            for (boot,) in self.connection.execute(
+                "SELECT id FROM boots WHERE unique_id = ? AND boot != ? AND collected AND NOT ended AND"
+                " (gateway = ? OR awaited) ORDER BY id",
+                (self.hello.unique_id, self.hello.boot, self.hello.description.gateway),
+            ).fetchall():
+                Ledger(self.connection, boot).end()
+
+    def _age(self, boot: int) -> int:
+        return (self.hello.boot - boot) % SMALL
+
+    def _boots(self, hello: Hello) -> list[StoredBoot]:
+        rows = self.connection.execute(
+            "SELECT id, boot, seed, ended, runtime FROM boots WHERE unique_id = ? AND collected"
+            " AND (gateway = ? OR id = ?) ORDER BY id",
+            (hello.unique_id, hello.description.gateway, self.live.id),
+        )
+        return [StoredBoot(*row) for row in rows]
+
+    def _date(self, ledger: Ledger, runtime: int, before: StoredBoot | None, after: list[StoredBoot]) -> None:
+        """It began after the last that is known of the boot before, and left time for all up to the next synced one."""
+        starts = ((each, moment_at(read_pieces(self.connection, each.id), 0)) for each in after if not each.ended)
+        following, start = next(((each, start) for each, start in starts if start.error_us is not None), (None, None))
+        if following and start:
+            running_us = ((following.runtime - runtime) & SMALL) * RUNTIME_US
+            ledger.date(before and self._last_moment(before.id), running_us, start)
+
+    def _last_moment(self, boot: int) -> Moment:
+        (board_us,) = self.connection.execute(
+            "SELECT max((SELECT max(ticks) FROM kept WHERE channel = c.id)) * tick_us"
+            " FROM channels c JOIN boots b ON b.id = c.boot WHERE b.id = ?",
+            (boot,),
+        ).fetchone()
+        return moment_at(read_pieces(self.connection, boot), board_us or 0)
