@@ -70,7 +70,6 @@ class Filesystem:
             block_cycles=100,
         )
         self._mount = lfs.LFSFilesystem()
-        self.is_mounted = True
         self.handles: set[lfs.LFSFile] = set()  # littlefs points to each open one, so they must not be collected
         try:
             self.call(lfs.mount, self._config)
@@ -79,16 +78,18 @@ class Filesystem:
             self.call(lfs.mount, self._config)
         self._device.wait = wait
 
+    @property
+    def is_mounted(self) -> bool:
+        return not self._device.failure
+
     def abandon(self) -> None:
         """At a reset. It writes nothing, and the files that are open never will."""
-        self.is_mounted = False
+        self._device.failure = PowerFailure()
         lfs.unmount(self._mount)
 
     def call(self, function: Callable[..., Any], *arguments: object) -> Any:
-        if not self.is_mounted:
-            raise PowerFailure
         try:
-            return None if self._device.failure else function(self._mount, *arguments)
+            return function(self._mount, *arguments) if self.is_mounted else None
         except LittleFSError as error:
             raise OSError(-error.code, os.strerror(-error.code)) from None
         finally:
