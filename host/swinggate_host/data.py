@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from swinggate_common.errors import UserError
-from swinggate_host.export.request import Request, parse_every, parse_time, parse_zone
+from swinggate_host.export.request import Request, parse_every, parse_time, parse_window, parse_zone
 from swinggate_host.export.selection import LONG_SCHEMA, Selection
 from swinggate_host.export.writers import in_zone
 from swinggate_host.store import open_store
@@ -28,20 +28,23 @@ def read(
     timezone: str | None = None,
     wide: bool = False,
     label: str | None = None,
+    window: str | timedelta | None = None,
     balance: bool = False,
+    split: float | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
     """What `swinggate export` writes, given the flags of the same names. A mistake raises UserError.
 
-    The columns are `time`, `gateway`, `signal`, `value`, `text` and `quality`; or, if `wide`, one for each signal.
+    The columns are `time`, `gateway`, `signal`, `value`, `text` and `quality`; or, if `wide` or with a `window`,
+    one for each signal.
     """
     zone = parse_zone(timezone)
     times = parse_time(start, zone), parse_time(end, zone)
     shape = parse_every(every), method, wide, label, balance, seed
-    request = Request(_names(gateways), _names(signals), *times, *shape, zone)
+    request = Request(_names(gateways), _names(signals), *times, *shape, zone, parse_window(window), split)
     with open_store(Path(db)) as store, store.at_one_moment():
         selection = Selection(store, request)
-        if wide:
+        if request.is_wide:
             return pl.concat(selection.wide_tables())
         tables = [in_zone(LONG_SCHEMA.to_frame(), zone), *selection.long_tables()]
     return pl.concat(tables).select("time", "gateway", "signal", "value", "text", "quality")

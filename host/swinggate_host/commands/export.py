@@ -8,7 +8,7 @@ from swinggate_common.errors import UserError
 from swinggate_common.files import refuse_overwrite
 from swinggate_common.terminal import print_table, warn
 from swinggate_host.commands.selection_flags import add_selection_flags
-from swinggate_host.export.request import METHODS, Request, parse_every, parse_time, parse_zone
+from swinggate_host.export.request import METHODS, Request, parse_every, parse_time, parse_window, parse_zone
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,9 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", choices=METHODS, help="of resampling (default: interpolate); the last three are totals")
     add("--timezone", metavar="ZONE", help="of the steps, --start, --end and the output: Europe/Berlin (default: UTC)")
     add("--wide", action="store_true", help="a row for each time, and a column for each signal")
-    add("--label", metavar="SIGNAL", help="with --wide: make this the last column, and keep only rows that have it")
-    add("--balance", action="store_true", help="with --label: as many rows of each label as the rarest has")
-    add("--seed", type=int, default=0, metavar="N", help="for --balance's random choice (default: 0)")
+    add("--label", metavar="SIGNAL", help="with --wide or --window: the last column; only rows that have it are kept")
+    add("--window", metavar="T", help="with --label: wide rows, in whole windows that hold one label and no gap")
+    add("--balance", action="store_true", help="with --label: as many rows, or windows, of each as the rarest has")
+    add("--split", type=float, metavar="SHARE", help="with --window: episodes for training, such as 0.8; the rest test")
+    add("--seed", type=int, default=0, metavar="N", help="for --balance and --split (default: 0)")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -36,10 +38,10 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.store import open_store
 
     output: Path = arguments.output
-    zone, every = parse_zone(arguments.timezone), parse_every(arguments.every)
+    zone, every, window = parse_zone(arguments.timezone), parse_every(arguments.every), parse_window(arguments.window)
     times = parse_time(arguments.start, zone), parse_time(arguments.end, zone)
     shape = every, arguments.method, arguments.wide, arguments.label, arguments.balance, arguments.seed
-    request = Request(arguments.gateway, arguments.signal, *times, *shape, zone)
+    request = Request(arguments.gateway, arguments.signal, *times, *shape, zone, window, arguments.split)
     check_output(output)
     refuse_overwrite([output], [arguments.db])
     _refuse_to_replace_a_database(output)
@@ -49,8 +51,10 @@ def run(arguments: argparse.Namespace) -> None:
             warn(f"inventory reports such as {selection.left_out[0]!r} are left out with --every or --label.")
         for name, quantities in () if request.wide else selection.changed_quantities().items():
             warn(f"a deploy changed {name!r} from {' to '.join(quantities)}. --wide gives each its own column.")
-        rows = (_write_wide if request.wide else _write_long)(output, selection)
-    if not rows:
+        rows = (_write_windows if window else _write_wide if request.wide else _write_long)(output, selection)
+    if not rows and window:
+        warn("no whole window has one label and every signal. Choose fewer with --signal, or a shorter --window.")
+    elif not rows:
         warn(f"no rows match. Check --start, --end and --every; a time without a zone is {zone}.")
     print(f"{rows:,} rows written to {output}")
 
@@ -112,3 +116,16 @@ def _write_wide(path: Path, selection: "Selection") -> int:
     if selection.label:
         print_table(["label", "rows"], [(label, f"{rows:,}") for label, rows in sorted(labels.items())], "lr")
     return sum(sizes)
+
+
+def _write_windows(path: Path, selection: "Selection") -> int:
+    from swinggate_host.export.writers import write_rows
+
+    write_rows(path, selection.wide_tables())
+    assert selection.windows
+    counts = selection.windows.counts()
+    rows = [[each if isinstance(each, str) else f"{each:,}" for each in row] for row in counts.rows()]
+    print_table(counts.columns, rows, "l" * (counts.width - 2) + "rr")
+    if "split" in counts and (untested := counts.filter(counts["label"].is_unique())["label"].to_list()):
+        warn(f"the test set lacks {', '.join(map(repr, untested))}: a label needs two episodes to be on both sides.")
+    return int(counts["windows"].sum()) * selection.windows.rows

@@ -40,6 +40,8 @@ class Request:
     balance: bool = False
     seed: int = 0
     zone: tzinfo = UTC
+    window: int | None = None  # microseconds
+    split: float | None = None
 
     def __post_init__(self) -> None:
         if self.start and self.end and self.start >= self.end:
@@ -48,27 +50,42 @@ class Request:
             raise UserError(f"there is no method {self.method!r}. {suggest(self.method, METHODS)}")
         if self.method and self.every is None:
             raise UserError("--method needs a window. Add one, such as --every 1m.")
-        if self.label is not None and not self.wide:
-            raise UserError("--label needs wide rows. Add --wide.")
+        if self.label is not None and not self.is_wide:
+            raise UserError("--label needs wide rows. Add --wide, or --window for whole windows.")
         if self.balance and self.label is None:
             raise UserError("--balance needs labels. Add --wide --label SIGNAL.")
         if self.seed < 0:
             raise UserError("--seed must not be negative.")
+        if self.window and self.label is None:
+            raise UserError("--window needs labels. Add --label SIGNAL.")
+        if self.window and self.every and (self.every.months or self.window % self.every.microseconds):
+            raise UserError("--window must be a whole number of --every's steps, such as --window 1s --every 10ms.")
+        if self.split is not None and not self.window:
+            raise UserError("--split needs windows. Add --window 1s.")
+        if self.split is not None and not 0 < self.split < 1:
+            raise UserError("--split is the share for training, between 0 and 1, such as 0.8.")
+
+    @property
+    def is_wide(self) -> bool:
+        return self.wide or bool(self.window)
 
 
 def parse_every(written: str | timedelta | None) -> Every | None:
     if written is None:
         return None
     if not (isinstance(written, str) and (match := _CALENDAR.fullmatch(written))):
-        return Every(parse_length(written, "--every"))
+        return Every(_microseconds(written, "--every"))
     count, months = int(match[1]) if match[1].isdecimal() else 0, _MONTHS_IN.get(match[2])
     if not 0 < count * (months or 1) <= 1200:
         raise UserError("--every must be a whole number of weeks, months or years, up to 1200 weeks or 100 years.")
     return Every(months=count * months) if months else Every(count * _WEEK * 10**6, is_weeks=True)
 
 
-def parse_length(written: str | timedelta, flag: str) -> int:
-    """In microseconds."""
+def parse_window(written: str | timedelta | None) -> int | None:
+    return None if written is None else _microseconds(written, "--window")
+
+
+def _microseconds(written: str | timedelta, flag: str) -> int:
     if isinstance(written, timedelta):
         length = Fraction(written // timedelta(microseconds=1))
     elif _CALENDAR.fullmatch(str(written)):

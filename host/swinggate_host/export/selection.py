@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import islice
 from math import isnan
 
 import polars as pl
@@ -14,6 +16,7 @@ from swinggate_host.export.resample import Grid, Resampler, check_rows
 from swinggate_host.export.steps import EvenSteps, Steps, steps_of
 from swinggate_host.export.totals import Counter
 from swinggate_host.export.wide import WideColumn, balanced, periods, row_qualities, rows_at_once, wide_rows
+from swinggate_host.export.windows import WINDOW_COLUMNS, Windows, sound_stretches
 from swinggate_host.export.writers import as_decimal, in_zone
 from swinggate_host.store import Store, StoredSignal
 from swinggate_host.store.extract import Extract
@@ -47,7 +50,8 @@ class Selection:
         self._known = known
         self._range = as_range(request.start, request.end)
         self._extract = store.extract(self.gateways, names)
-        self._steps = self._chosen_steps()
+        self.windows = self._chosen_windows(request.window, self.label) if request.window and self.label else None
+        self._steps = self.windows.steps if self.windows else self._chosen_steps()
 
     def changed_quantities(self) -> dict[str, list[str]]:
         """The signals whose unit or kind a deploy changed within the export, with what they were."""
@@ -63,7 +67,7 @@ class Selection:
     def wide_tables(self) -> Iterator[pl.DataFrame]:
         """At least one, all with the same columns. Each gateway's rows are in order of time."""
         tables = self._wide_tables()
-        if self.label and self._request.balance:
+        if self.label and self._request.balance and not self._request.window:
             tables = balanced(self._wide_tables, self._headings[self.label, LABEL.quantity], self._request.seed)
         return (in_zone(table, self._request.zone) for table in tables)
 
@@ -74,6 +78,32 @@ class Selection:
         first = max(start, min((span.first for span in spans), default=0))
         last = min(end, max((span.last for span in spans), default=0))
         return steps_of(self._request.every, self._request.zone, first, max(first, last))
+
+    def _chosen_windows(self, length: int, label: str) -> Windows:
+        for name, quantities in self.changed_quantities().items():
+            change = f"a deploy changed {name!r} from {' to '.join(quantities)}"
+            raise UserError(f"{change}, and windows must be alike. Choose one side of it with --start or --end.")
+        every = self._request.every.microseconds if self._request.every else min(self._sample_periods(), default=length)
+        rows = max(1, round(length / every))
+        start, end = self._range
+        found = {}
+        for gateway in self.gateways:
+            parts = self._stretches(self._store.extract([gateway], self._names), start, end)
+            own = sound_stretches(((each.name, *rest) for each, *rest in parts), self._names, label)
+            found[gateway] = own.with_columns(pl.col("start", "end").clip(start, end))
+        return Windows(found, EvenSteps(length // rows), rows, self._request)
+
+    def _sample_periods(self) -> Iterator[int]:
+        """Of the signals but the label. Where a gateway file does not tell, the first points do."""
+        for each in self._extract.forms(*self._range):
+            if each.name == self.label:
+                continue
+            if each.period_us:
+                yield each.period_us
+                continue
+            for _, points in islice(self._store.extract([each.gateway], [each.name]).stretches(*self._range), 1):
+                spacings = points.drop_nulls("value" if each.kind != "text" else "text")["time"].to_physical().diff()
+                yield from spacings.filter(spacings > 0).implode().list.median().drop_nulls().cast(pl.Int64)
 
     def _long_tables(self) -> Iterator[pl.DataFrame]:
         if not self._steps:
@@ -102,6 +132,7 @@ class Selection:
         names = [name for each in self._names for name in entries[each] or [each]]
         columns = [(name, each) for name in names for each in quantities[name] + quantities[reports.get(name, "")]]
         own = {"time": True, "gateway": len(self.gateways) > 1, "quality": self._request.method in TOTALS}
+        own |= dict.fromkeys(WINDOW_COLUMNS, bool(self.windows))
         taken, headings = {name for name, is_there in own.items() if is_there}, titles(columns)
         for column, heading in headings.items():
             while heading.lower() in taken:
@@ -131,6 +162,8 @@ class Selection:
         table = wide_rows(columns, self._headings[self.label, LABEL.quantity] if self.label else None)
         if self._request.method in TOTALS:
             table.insert_column(1, row_qualities(columns.values(), table["time"]).alias("quality"))
+        if self.windows:
+            table = self.windows.rows_of(gateway, table)
         if len(self.gateways) > 1:
             table.insert_column(1, pl.repeat(gateway, len(table), eager=True).alias("gateway"))
         return table
@@ -166,6 +199,9 @@ class Selection:
         for signal, points in extract.stretches(start, end):
             if signal.name == self.label:
                 yield signal, LABEL, points.with_columns(text=points["text"].fill_null(as_decimal(points["value"])))
+            elif self._request.window and not self._request.every and not signal.door:
+                # Its own samples. A line between them would blunt a waveform.
+                yield signal, replace(Shape.of(signal.channel), step=True), points
             else:
                 yield signal, Shape.of(signal.channel), points
 

@@ -19,6 +19,7 @@ from swinggate_host.wire.table import SCHEMA
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.6f"
 STORE = ".sqlite"
 POINT_COLUMNS = ("time", "signal", "value", "text", "quality")
+_SQL_TYPES = {pl.Float64(): "REAL", pl.Int64(): "INTEGER"}
 
 
 def check_output(path: Path | None) -> None:
@@ -40,7 +41,7 @@ def write_points(path: Path, tables: Iterable[pl.DataFrame]) -> None:
 
 
 def write_rows(path: Path, tables: Iterable[pl.DataFrame]) -> None:
-    """At least one table, all with the same columns: `time`, then floats and texts."""
+    """At least one table, all with the same columns: `time`, then numbers and texts."""
     _WRITERS[path.suffix.lower()](path, tables)
 
 
@@ -168,7 +169,7 @@ def _write_parquet(path: Path, tables: Iterable[pl.DataFrame]) -> None:
 
 def _write_sqlite(path: Path, tables: Iterable[pl.DataFrame]) -> None:
     def definition(column: pl.Series) -> str:
-        return '"{}" {}'.format(column.name.replace('"', '""'), "REAL" if column.dtype.is_float() else "TEXT")
+        return '"{}" {}'.format(column.name.replace('"', '""'), _SQL_TYPES.get(column.dtype, "TEXT"))
 
     try:
         with replacing(path) as scratch, closing(sqlite3.connect(scratch)) as database, database:

@@ -144,7 +144,7 @@ class Extract:
         (text,) = self._connection.execute("SELECT description FROM boots WHERE id = ?", (boot,)).fetchone()
         if text not in self._descriptions:
             self._descriptions[text] = (about := Description.from_json(text)), len(self._forms)
-            self._forms += [StoredSignal.of(about.gateway, channel) for channel in about.channels]
+            self._forms += [StoredSignal.of(about, channel) for channel in about.channels]
         return self._descriptions[text]
 
     def _boot(self, boot: int) -> BootReader:

@@ -146,10 +146,8 @@ class Store:
                     "SELECT description FROM boots WHERE gateway = ? GROUP BY 1 ORDER BY max(id)", gateway
                 )
                 for (plan,) in plans:
-                    found |= {
-                        (gateway, each.name): StoredSignal.of(gateway, each)
-                        for each in Description.from_json(plan).channels
-                    }
+                    about = Description.from_json(plan)
+                    found |= {(gateway, each.name): StoredSignal.of(about, each) for each in about.channels}
             for gateway, name, entry in self.query(
                 "SELECT gateway, c.name, asset || '.' || g.name FROM categories g JOIN channels c ON c.id = channel"
                 " JOIN boots b ON b.id = c.boot GROUP BY 1, 2, 3 ORDER BY min(g.kind != 1), min(g.kind), min(key)"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple, Self
 
-from swinggate_host.wire.description import Channel
+from swinggate_host.wire.description import Channel, Description
 
 
 class Quantity(NamedTuple):
@@ -36,13 +36,15 @@ class StoredSignal:
     wrap: float | None
     door: str | None
     deviation: float | None
+    period_us: int | None  # between samples, if that is known to be more than a tick
     channel: Channel  # all the rest
     entries: list[str] = field(default_factory=list)  # a report's signals, such as inventory.Total
 
     @classmethod
-    def of(cls, gateway: str, channel: Channel) -> Self:
-        names = (gateway, channel.name, channel.asset, channel.point, channel.kind, channel.unit)
-        return cls(*names, channel.step, _as_float(channel.wrap), channel.door, _as_float(channel.deviation), channel)
+    def of(cls, about: Description, channel: Channel) -> Self:
+        names = (about.gateway, channel.name, channel.asset, channel.point, channel.kind, channel.unit)
+        line = (channel.step, _as_float(channel.wrap), channel.door, _as_float(channel.deviation))
+        return cls(*names, *line, channel.period * about.tick_ns // 1000 if channel.period > 1 else None, channel)
 
     @property
     def quantity(self) -> Quantity:
