@@ -7,6 +7,7 @@ from tests.generated.keys import DURATIONS, NAMES, ODDS, PHASORS, USUAL_ODDS, VA
 
 DRAWN_FIRST = ("type", "kind", "bit", "port")  # other keys depend on these
 DRAWN_LAST = ("class", "options", "columns", "each")
+ON_PINS = ("adc", "digital", "pulse")
 OWN_IN_A_CHILD = ("rx", "tx", "uart", "direction", "points", "slaves", "options", "columns", "point", "signals")
 
 
@@ -70,10 +71,12 @@ class Drawing:
     def named_tables(self, key, schema):
         if key != "points":
             fixed = {self.new_name(): {} for _ in range(self.random.randint(1, 2))}
-        elif self.role == "input" and self.type != "adc" and self.random.random() < 0.1:
+        elif self.role == "input" and self.type not in ON_PINS and self.random.random() < 0.1:
             fixed = PHASORS
         else:
-            fixed = {name: {} for name in self.some(NAMES, 5 if self.role == "input" and self.type != "adc" else 2)}
+            fixed = {
+                name: {} for name in self.some(NAMES, 5 if self.role == "input" and self.type not in ON_PINS else 2)
+            }
         tables = {}
         for place, (name, given) in enumerate(fixed.items()):
             self.place = place

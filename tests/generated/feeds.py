@@ -52,11 +52,16 @@ def is_meter(point):
     return point.unit == "kWh" and is_free and getattr(point, "type", "f32") == "f32"
 
 
+def any_pin(pin, seconds):
+    """Edges that come and go, at a rate that depends on the pin, whichever input a deploy gives it to."""
+    return int((seconds // 10 * 6 + min(seconds % 10, 6)) * (0.7, 3, 40)[pin % 3])
+
+
 def fed_board(gateway, plan, seed=0, **options):
     """A simulated board with a sensor on each input, and a host on its first link."""
     link = plan.builder.streams[0].output
     wiring = {"uart": generated_sensors(gateway, plan, Process(seed)), "host_uart": plan.builder.pins.uart_of(link.key)}
-    return simulated_board(plan, **(wiring | options))
+    return simulated_board(plan, pins=any_pin, **(wiring | options))
 
 
 def uart_recordings(gateway, plan, seconds, seed=0):

@@ -87,6 +87,21 @@ def uart_pin(key):
     return draw
 
 
+def input_pin(drawing, _):
+    return drawing.free_pin(sorted({*drawing.builder.board.gpio} - {*drawing.builder.board.adc}))
+
+
+def clearing(drawing, table):
+    band = drawing.random.choice(numbers("0 0.5 3"))
+    return table["above"] - band if "above" in table else table["below"] + band if "below" in table else None
+
+
+def trigger(drawing, _):
+    signal = drawing.random.choice(drawing.signals())
+    test = {"number": " > 25", "boolean": "", "text": ' == "running"'}[signal.kind]
+    return f"`{signal.name}`{test}"
+
+
 def plugin_class(drawing, table):
     on_frames = drawing.role == "action" and table.keys() & {"frame_rate", "frame_interval", "lag"}
     return "FrameAction" if on_frames else drawing.role.title()
@@ -117,6 +132,10 @@ VALUES = {
     "uart": only_if(lambda drawing, table: drawing.role == "input" or "port" in table, lambda each, _: each.uart),
     "baud": only_if(lambda drawing, table: drawing.role == "input" or "port" in table, (57600, 115200, 921600)),
     "pin": lambda drawing, _: drawing.free_pin(drawing.builder.board.adc),
+    "digital.pin": input_pin,
+    "pulse.pin": input_pin,
+    "debounce": ("0s", "10us", "5ms", "50ms"),
+    "per_pulse": numbers("0.001 0.01 2.5"),
     "direction": lambda drawing, _: drawing.free_pin(drawing.builder.board.gpio),
     "oversample": (1, 2, 4),
     "reference": numbers("3.0 2.5"),
@@ -197,6 +216,10 @@ VALUES = {
     "magnitudes": only_if(lacks_phasors, phasor_parts),
     "angles": only_if(lambda _, table: "magnitudes" in table, phasor_parts),
     "angle_resolution": numbers("0.01 1"),
+    "above": numbers("20 25.5 30"),
+    "below": unless("above", numbers("20 25.5 30")),
+    "clear": clearing,
+    "capture.when": trigger,
     # Outputs
     "port": port,
     "queue": (512, 512, 1024, "2KB", "8KB"),
@@ -215,6 +238,7 @@ ODDS = {
     **dict.fromkeys(("points", "door.signals", "asset", "binary.length_field", "plugin.period"), 1),
     **dict.fromkeys(("period", "baud", "queue", "overflow", "flush_interval", "max_categories", "range.max"), 0.8),
     **dict.fromkeys(("format", "door", "length", "data_set", "expression", "frame_rate", "type", "flush_size"), 0.5),
+    **dict.fromkeys(("above", "below", "clear", "debounce", "capture.signals"), 0.6),
     **dict.fromkeys(("signals", "unit", "kind", "function", "carry", "max_interval"), 0.35),
     **dict.fromkeys(("each", "sources", "where", "link.signals", "link.group_by", "raw", "min_interval"), 0.07),
     **{f"sequence.{key}": 0.05 for key in ("signals", "group_by")},

@@ -7,13 +7,52 @@ FIRST_TICKS_US = 0x3FFFFFFF - 3_000_000
 
 
 class Pin:
-    OUT = 1
+    """An input changes every so many passes. Its handler is called as it is read."""
 
-    def __init__(self, number, mode=None, value=0):
-        self.number = number
+    IN, OUT, PULL_UP, PULL_DOWN = 0, 1, 1, 2
+    turn = 0
 
-    def value(self, level):
+    def __init__(self, number, mode=None, pull=None, value=0):
+        self.number, self.handler, self.handled = number, None, 0
+
+    def irq(self, handler):
+        self.handler = handler
+
+    def edges(self):
+        return Pin.turn // (3 + 9 * self.number)
+
+    def value(self, level=None):
+        if self.handler and self.handled != self.edges():
+            self.handled = self.edges()
+            self.handler(self)
+        return 1 - self.edges() % 2
+
+
+class Counter:
+    """An ESP32's, or an RP2's state machine."""
+
+    FALLING = 2
+
+    def __init__(self, unit, _, **options):
+        self.per_pass = 1 + 7 * unit
+
+    def value(self, new):
+        return self.per_pass
+
+    def get(self):
+        return (100 - Pin.turn * self.per_pass) & 0x3FFFFFFF
+
+    def ignore(self, _):
         pass
+
+    put = active = exec = ignore
+
+
+class Rp2:
+    StateMachine = Counter
+
+    def asm_pio(self, **options):
+        return lambda program: program
 
 
 class Adc:
@@ -71,24 +110,35 @@ class Port:
 
 
 class Machine:
-    Pin, ADC, mem32 = Pin, Adc, Registers()
+    Pin, Counter, ADC, mem32 = Pin, Counter, Adc, Registers()
 
     def __init__(self):
         self.us, self.uarts = FIRST_TICKS_US, {}
+
+    def advance(self):
+        self.us = (self.us - 0x3FFFFFFF - 1 + PASS_US) & 0x3FFFFFFF
+        Pin.turn += 1
 
     def UART(self, number, **_):
         return self.uarts.setdefault(number, Port())
 
 
-def play(build, passes, hear):
-    """`hear(turn, uart, written)` gives the bytes that a UART receives before that pass."""
+def started(build):
+    Pin.turn = 0
     machine = Machine()
     hardware = Hardware(lambda: machine.us, 0x3FFFFFF0)
-    hardware.machine, hardware.console, hardware.sleep_us = machine, Port(), lambda _: None
+    hardware.machine, hardware.rp2, hardware.console, hardware.sleep_us = machine, Rp2(), Port(), lambda _: None
     gateway = build(hardware)
     gateway.router.start()
+    return gateway
+
+
+def play(build, passes, hear):
+    """`hear(turn, uart, written)` gives the bytes that a UART receives before that pass."""
+    gateway = started(build)
+    hardware, machine = gateway.hardware, gateway.hardware.machine
     for turn in range(passes):
-        machine.us = (machine.us + PASS_US) & 0x3FFFFFFF
+        machine.advance()
         for number, uart in machine.uarts.items():
             uart.received += hear(turn, number, bytes(uart.written[uart.taken :]))
             uart.taken = len(uart.written)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from swinggate.core.adapter import Adapter
 from swinggate.core.block import FIRST, STOP, WIDTH
-from swinggate.maths.decades import DECADES
+from swinggate.maths.decades import DECADES, rank_of
 from swinggate.quality import ABSENT, BAD
 from swinggate.shim import const, micropython, ptr32
 
@@ -30,7 +30,7 @@ def _flag(rows: ptr32, checks: ptr32, end: int, under: int, over: int) -> int:
         while at < rows[STOP]:
             if (rows[at + 1] & (BAD | ABSENT)) == 0:
                 value = rows[at]
-                rank = (rows[at + 1] & DECADES) * (value >> 31 | 1)
+                rank = rank_of(value, rows[at + 1])
                 flags = 0
                 if rank < checks[check + LOW_RANK] + int(value < checks[check + LOW]):
                     flags = under

@@ -7,7 +7,7 @@ value's sign, and then by what is stored.
 
 from __future__ import annotations
 
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, inline, micropython, ptr32
 
 DECADE_SHIFT = const(19)  # above the quality flags and a door's level
 DECADE = const(1 << DECADE_SHIFT)
@@ -25,6 +25,16 @@ def coarsened(steps: int, flags: int) -> int:
         steps //= 10
         flags -= DECADE
     return steps
+
+
+@inline
+def rank_of(value: int, flags: int) -> int:
+    return (flags & DECADES) * (value >> 31 | 1)
+
+
+@inline
+def is_over(value: int, flags: int, limit_rank: int, limit: int) -> int:
+    return int(rank_of(value, flags) > limit_rank - int(value > limit))
 
 
 def multiplier(flags: int) -> int:

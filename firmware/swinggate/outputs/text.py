@@ -100,6 +100,9 @@ class Text(Adapter):
             at = last + RECORD
         self.counters[0] = self.queue.dropped
 
+    def fullness(self) -> int:
+        return self.queue.used * 100 // self.queue.size
+
     def poll(self) -> None:
         for _ in range(_LINES_A_PASS):
             if self.written == self.length and not self._take_line():

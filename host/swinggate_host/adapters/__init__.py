@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 TYPES = {
     "input": {
         "adc": "adc.Adc",
+        "digital": "pins.Digital",
+        "pulse": "pins.Pulse",
         "text": "text_input.TextInput",
         "nmea": "nmea.Nmea",
         "binary": "binary.Binary",
@@ -34,6 +36,8 @@ TYPES = {
         "statistics": "statistics.Statistics",
         "calculation": "calculation.Calculation",
         "sequence": "sequence.Sequence",
+        "alarm": "alarm.Alarm",
+        "capture": "burst.Burst",
         "plugin": "plugin.PluginAction",
     },
     "output": {

@@ -59,12 +59,12 @@ class Range(Selecting):
             problem = f"{signal.name!r} cannot reach this range in steps of {format_number(signal.resolution)}"
             raise builder.error("min" if low > most else "max", f"{problem}. Give it a coarser `resolution`.")
         check = {ranges.POINT: signal.at}
-        check[ranges.LOW_RANK], check[ranges.LOW] = _ranked(max(low, least), ceil)
-        check[ranges.HIGH_RANK], check[ranges.HIGH] = _ranked(min(high, most), floor)
+        check[ranges.LOW_RANK], check[ranges.LOW] = ranked(max(low, least), ceil)
+        check[ranges.HIGH_RANK], check[ranges.HIGH] = ranked(min(high, most), floor)
         return in_slots(check, ranges.CHECK)
 
 
-def _ranked(steps: int, rounded: Callable[[Fraction], int]) -> tuple[int, int]:
+def ranked(steps: int, rounded: Callable[[Fraction], int]) -> tuple[int, int]:
     """A limit's rank and stored value."""
     decades = 0
     while not LOWEST <= (stored := rounded(Fraction(steps, multiplier(decades)))) <= HIGHEST:

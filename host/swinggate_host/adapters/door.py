@@ -122,6 +122,7 @@ class Door(Selecting):
             quarter = max(1, min(signal.wrap / 4 // signal.resolution, geometry.LARGEST_RISE // scale))
         mode = state.STEP if signal.step else MODES[self.door]
         minimum = builder.ticks(self.min_interval // builder.tick * builder.tick, "min_interval", SMALL - 1)
+        minimum = 0 if signal.is_urgent else minimum
         maximum = SMALL if self.max_interval is None else min(SMALL, -(-self.max_interval // builder.tick))
         description.deviation, description.min_interval = format_number(deviation), minimum
         if mode == state.FITTED:

@@ -46,6 +46,7 @@ class ScaleFilter(Selecting):
         expression.fit(builder, {"value": old}, signal, self.resolution)
         signal.rounded |= old.rounded
         signal.rewritten = True
+        signal.from_boot &= not self.offset
         step = old.resolution * self.scale
         same_steps = signal.resolution == step and signal.auto_range >= old.auto_range
         if same_steps and signal.bias * step == old.bias * step + self.offset:

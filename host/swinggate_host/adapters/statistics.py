@@ -101,7 +101,7 @@ class Statistics(Grouping):
 
     def _add_result(self, builder: Builder, results: Asset, signal: Signal, statistic: Statistic) -> Signal:
         if signal.wrap:
-            problem = f"{signal.name!r} is an angle, so its statistics would be wrong where it wraps"
+            problem = f"{signal.name!r} is an angle or a pulse total, so its statistics would be wrong where it wraps"
             remedy = 'Leave it out, or average it in a calculation with downsample = "mean"'
             raise builder.error("signals", f"{problem}. {remedy}.")
         point = f"{signal.point}_{statistic}"

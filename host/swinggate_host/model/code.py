@@ -28,7 +28,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Early:
-    """A large buffer, which is made before all else, while the heap is in one piece. The largest comes first."""
+    """Made once, and before all else, while the heap is in one piece: a large buffer, say. The largest comes first."""
 
     call: Call
     size: int
@@ -40,7 +40,7 @@ HARDWARE = Name("hardware")
 class Writer:
     def __init__(self) -> None:
         self.imports: dict[tuple[str, str], str] = {}
-        self.early: list[tuple[int, str]] = []
+        self.early: dict[Early, tuple[str, str]] = {}  # its variable, and its call
 
     def render(self, value: object) -> str:
         """A value is a literal, a list or tuple of values, one of the classes above, or has a `variable`."""
@@ -55,9 +55,8 @@ class Writer:
                 alias = self.imports.setdefault((value.module, value.name), alias)
                 return f"{alias}({', '.join(map(self.render, value.arguments))})"
             case Early():
-                variable = f"early_{len(self.early)}"
-                self.early.append((value.size, f"    {variable} = {self.render(value.call)}"))
-                return variable
+                call = self.render(value.call)
+                return self.early.setdefault(value, (f"early_{len(self.early)}", call))[0]
             case list():
                 return f"[{', '.join(map(self.render, value))}]"
             case tuple():
@@ -69,7 +68,7 @@ class Writer:
         return self.render(value.variable)  # type: ignore[attr-defined]
 
     def early_lines(self) -> list[str]:
-        return [line for _, line in sorted(self.early, reverse=True)]
+        return ["    {} = {}".format(*self.early[each]) for each in sorted(self.early, key=lambda each: -each.size)]
 
     def import_lines(self) -> list[str]:
         return [f"from {module} import {name} as {alias}" for (module, name), alias in self.imports.items()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 from swinggate.core.block import POINTS
 from swinggate.maths.decades import MOST_DECADES
@@ -79,8 +79,14 @@ class Signal:
     hidden: bool = False  # no pattern selects it
     rewritten: bool = False  # a filter changes its values
     in_report: bool = False  # outputs get it within its inventory's report
+    from_boot: bool = False  # a total that is 0 at each boot
     in_burst: bool = False  # an action takes it only if it names it
     is_urgent: bool = False  # no door may hold back a change
+
+    def facts(self) -> dict[str, Any]:
+        """For `add_signal`, to make one that holds copies of this one's samples."""
+        keys = "kind resolution bias low high auto_range rounded unit step wrap table".split()
+        return {key: getattr(self, key) for key in keys} | {"meta": dict(self.meta)}
 
     @property
     def column(self) -> int:

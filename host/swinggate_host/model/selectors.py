@@ -22,7 +22,7 @@ class Unmatched(UserError):
 def find_signal(builder: Builder, name: str, key: str) -> Signal:
     """One signal, by its full name or by a point name that only one asset has."""
     found = [signal for signal in builder.signals if signal.name == name]
-    found = found or [signal for signal in builder.signals if signal.point == name]
+    found = found or [signal for signal in builder.signals if signal.point == name and not signal.in_burst]
     if len(found) > 1:
         raise builder.error(key, f"{name!r} could be {' or '.join(repr(signal.name) for signal in found)}. Say which.")
     if not found:
@@ -43,6 +43,8 @@ def select(
         chosen &= {signal for source in sources for signal in _by_source(builder, visible, source)}
     if where is not None:
         chosen &= set(_by_condition(builder, visible, where))
+    if builder.role != "output":
+        chosen = {signal for signal in chosen if not signal.in_burst or _is_named(signal, patterns, sources)}
     if not chosen:
         key = "where" if where is not None else "signals"
         raise Unmatched(f"{builder.where(key)}: no signal matches. Loosen `signals`, `sources` or `where`.", "")
@@ -52,6 +54,12 @@ def select(
 def metadata(signal: Signal) -> dict[str, object]:
     own = {"name": signal.name, "signal": signal.name, "asset": signal.asset.name, "point": signal.point}
     return {**signal.meta, **own, "source": signal.source, "unit": signal.unit, "kind": signal.kind}
+
+
+def _is_named(signal: Signal, patterns: Sequence[str], sources: Sequence[str]) -> bool:
+    """Whether its asset or its adapter is spelt out, and not only reached by a glob."""
+    asset = signal.asset.name
+    return bool(sources) or any(pattern == asset or pattern.startswith(f"{asset}.") for pattern in patterns)
 
 
 def _by_name(builder: Builder, signals: list[Signal], pattern: str) -> list[Signal]:

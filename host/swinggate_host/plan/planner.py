@@ -160,7 +160,8 @@ def _explain_stall(waiting: list[Entry], unmatched: list[Unmatched]) -> UserErro
 
 
 def _delivery_order(builder: Builder) -> int:
-    joining = [adapter.consumes for adapter in builder.adapters if len(adapter.consumes) > 1]
+    ordered = [adapter for adapter in builder.adapters if adapter.needs_order or builder.target != ON_A_BOARD]
+    joining = [adapter.consumes for adapter in ordered if len(adapter.consumes) > 1]
     if any(not asset.is_input for assets in joining for asset in assets):
         return BY_ROW
     return BY_ARRIVAL if joining else BY_BLOCK

@@ -1,4 +1,4 @@
-"""Sensors for a simulated board's UARTs, which say what the gateway file expects to hear."""
+"""Sensors for a simulated board's UARTs and pins, which say what the gateway file expects to hear."""
 
 import struct
 from collections.abc import Callable
@@ -15,9 +15,11 @@ from swinggate_host.adapters.modbus import Modbus, Slave
 from swinggate_host.adapters.nmea import Nmea, NmeaPoint
 from swinggate_host.adapters.packed import PackedPoint
 from swinggate_host.adapters.parsing import SensorPoint
+from swinggate_host.adapters.pins import Digital, Pulse
 from swinggate_host.adapters.text_input import TextInput
 from swinggate_host.gateway_file import GatewayFile
 from swinggate_host.plan.planner import Plan
+from swinggate_sim.board.pins import PinFeed
 from swinggate_sim.board.uart import UartFeed
 
 STATES = ("idle", "running", "running", "stopped")
@@ -25,6 +27,7 @@ STATE_SECONDS = 4
 USUAL_PERIOD = Fraction(1, 2)
 USUAL_SPAN = 50
 WRITTEN_STEP = Fraction(1, 1000)
+PULSES_A_SECOND, FLOW_SECONDS = 2, 40
 REQUEST = struct.Struct(">BBHH2x")
 
 Value = Fraction | str | bool
@@ -71,6 +74,20 @@ def generated_sensors(gateway: GatewayFile, plan: Plan, measure: Measure = slow_
             busiest = 2 * len(record(slow_wave, 0)) * settings.byte_time
             feeds[uart] = Talker(partial(record, measure), float(max(settings.period or USUAL_PERIOD, busiest)))
     return feeds
+
+
+def generated_pins(gateway: GatewayFile) -> PinFeed:
+    """Contacts that change every few seconds, and meters whose flow rises and falls."""
+    inputs = [entry.settings for entry in gateway.entries if isinstance(entry.settings, Digital | Pulse)]
+    meters = {point.pin for each in inputs if isinstance(each, Pulse) for point in each.points.values()}
+
+    def edges(pin: int, seconds: float) -> int:
+        if pin not in meters:
+            return int((seconds + pin) / (2 * STATE_SECONDS))
+        swing = FLOW_SECONDS / tau * sin(tau * seconds / FLOW_SECONDS)
+        return int(2 * PULSES_A_SECOND * (seconds + swing / 2))
+
+    return edges
 
 
 class Talker:
