@@ -11,7 +11,10 @@ from typing import Any
 
 from swinggate_common.errors import UserError
 from swinggate_host.plan.planner import Plan
+from swinggate_host.secrets_file import NEW_KEY_BYTES, secrets_module
 from swinggate_sim.board import SimulatedBoard, profile_of
+from swinggate_sim.board.network import Address
+from swinggate_sim.board.radio import Radio, Sent
 
 TURN = 0.01  # seconds between links to the boards, unless a host speaks
 CHUNK = 4096
@@ -20,10 +23,13 @@ CHUNK = 4096
 def simulated_board(plan: Plan, **options: Any) -> SimulatedBoard:
     """A board of the plan's kind, with an id that follows from its name. `options` are SimulatedBoard's."""
     builder = plan.builder
-    usual: dict[str, Any] = {"profile": profile_of(builder.board.chip), "seed": plan.header.name}
+    chip = builder.board.chip
+    usual: dict[str, Any] = {"profile": profile_of(chip), "chip": chip.upper(), "seed": plan.header.name}
     ports = [builder.pins.uart_of(stream.output.key) for stream in builder.streams]
     if ports and None not in ports:
         usual["host_uart"] = ports[0]
+    if builder.pins.is_radio_used:
+        usual["radio"] = Radio(secrets_module(b"simulated", b"", os.urandom(NEW_KEY_BYTES)), seed=plan.header.name)
     return SimulatedBoard(plan.source, plan.builder.plugins, **(usual | options))
 
 
@@ -124,12 +130,51 @@ class PtyCable(Cable):
         os.close(self.host)
 
 
-def serve(cables: Sequence[Cable], selector: selectors.BaseSelector, is_done: Callable[[], bool]) -> None:
+class Antenna:
+    """Gives each socket of a simulated radio a real one. All that the board sends goes to `collector`."""
+
+    def __init__(self, radio: Radio, selector: selectors.BaseSelector, collector: Address) -> None:
+        self.radio, self.selector, self.collector = radio, selector, collector
+        self.socket: socket.socket | None = None
+        self.last: Sent | None = None
+
+    def pass_on(self) -> None:
+        for sent in self.radio.receive():
+            with suppress(OSError):
+                if not self.socket or not self.last or sent.source != self.last.source:
+                    self.close()
+                    self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+                    self.socket.setblocking(False)
+                    self.selector.register(self.socket, selectors.EVENT_READ, self._read)
+                    self.socket.connect(self.collector)
+                self.last = sent
+                self.socket.send(sent.datagram)
+
+    def _read(self) -> None:
+        with suppress(OSError):
+            while self.socket and self.last:
+                self.radio.send(Sent(self.last.destination, self.last.source, self.socket.recv(CHUNK)))
+
+    def close(self) -> None:
+        if self.socket:
+            self.selector.unregister(self.socket)
+            self.socket.close()
+            self.socket = None
+
+
+def serve(
+    cables: Sequence[Cable],
+    selector: selectors.BaseSelector,
+    is_done: Callable[[], bool],
+    antennas: Sequence[Antenna] = (),
+) -> None:
     """The boards must have been made with a wall clock."""
     while not is_done():
         began = time.monotonic()
         for cable in cables:
             cable.board.step()
             cable.pass_on()
+        for antenna in antennas:
+            antenna.pass_on()
         for key, _ in selector.select(max(0, began + TURN - time.monotonic())):
             key.data()

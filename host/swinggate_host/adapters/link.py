@@ -1,7 +1,8 @@
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from swinggate.core.adapter import LONGEST_NOTE
 from swinggate.core.labels import LONGEST_LABEL
@@ -11,10 +12,11 @@ from swinggate.outputs.encoder_state import ANCHOR_WORDS, SIGNAL_WORDS
 from swinggate.outputs.queue import PREFIX
 from swinggate_common.units import parse_size
 from swinggate_host.adapters.output import SerialOutput
+from swinggate_host.adapters.wifi import plan_wifi, split_collector
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call, Early, Name
-from swinggate_host.model.parts import PlannedChannel, PlannedOutput, PlannedSpool
-from swinggate_host.model.settings import Duration, Period, Size
+from swinggate_host.model.parts import PlannedAdapter, PlannedChannel, PlannedOutput, PlannedSpool
+from swinggate_host.model.settings import AdapterSettings, Duration, Period, Size
 from swinggate_host.model.slots import in_slots
 from swinggate_host.wire.description import AdapterInfo, Description
 
@@ -50,10 +52,19 @@ SpoolSize = Annotated[
 ]
 
 
+def _checked_collector(written: str) -> str:
+    split_collector(written)
+    return written
+
+
 class Link(SerialOutput):
     """Frames for `swinggate collect`, from a fixed queue. A gateway file with no output gets one of these."""
 
     type: Literal["link"]
+    port: Literal["usb", "uart", "wifi"] = "usb"  # type: ignore[assignment]
+    """`usb` is the port that has the REPL. `wifi` takes its network and key from `secrets.toml`, beside this file."""
+    collector: Annotated[str, AfterValidator(_checked_collector)] | None = None
+    """For Wi-Fi: where `collect --listen` runs, by address or by name, such as `192.168.1.10:7700`."""
     queue: Annotated[Size, Field(ge=512, le=1 << 24)] | None = None
     """The RAM that holds frames. The default is 16KB, or 8KB beside a spool at up to 500 samples a second."""
     spool: SpoolSize = True
@@ -86,9 +97,9 @@ class Link(SerialOutput):
         for key in ("latency", "save_interval", "snapshot_interval", "health_interval"):
             if getattr(self, key) > LONGEST_TIMER:
                 raise builder.error(key, "the longest is 24h. Shorten it.")
-        port, rate = self.open_port(builder, self.acks)
         frames = Call("swinggate.outputs.link.Link")
         stream = _plan_frames(builder, channels, frames, queue, frame_size, self.acks)
+        port, rate = self._open_port(builder, stream.output)
         stream.bytes_per_second = rate
         # An ack can wait behind a hello and a health report, as well as the frame itself.
         resend = 1 + (Fraction(3 * largest_payload(stream.frame_size, 0), rate) if rate else 0)
@@ -107,6 +118,20 @@ class Link(SerialOutput):
         if self.overflow == "widen":
             builder.features.add("WITH_WIDENING")
             stream.output.setup.append(("widening", (self._doors(builder, channels), self.max_widen.bit_length() - 1)))
+
+    def _open_port(self, builder: Builder, link: PlannedAdapter) -> tuple[Call | Name, int]:
+        if self.port != "wifi":
+            if self.collector:
+                raise builder.error("collector", 'this is for Wi-Fi. Add port = "wifi", or remove it.')
+            return self.open_port(builder, self.acks)
+        self.refuse_uart_keys(builder)
+        if not self.collector:
+            raise builder.error(
+                "collector", 'missing. Give the computer that runs `collect`, like "192.168.1.10:7700".'
+            )
+        if not self.acks:
+            raise builder.error("acks", "Wi-Fi loses datagrams, so it needs acks. Remove this key.")
+        return plan_wifi(builder, link, self.collector), 0
 
     def _spool(self, builder: Builder) -> PlannedSpool | None:
         if not (self.spool and self.acks) or builder.target.hosted:
@@ -132,6 +157,11 @@ class Link(SerialOutput):
         if any(name == "widening" for adapter in builder.adapters for name, _ in adapter.setup):
             raise builder.error("overflow", "only one output can widen the doors. Use `drop` here.")
         return tuple(doors)
+
+
+def wifi_collector(adapters: Iterable[AdapterSettings]) -> str | None:
+    """The `collector` of the link among these that has the radio."""
+    return next((each.collector for each in adapters if isinstance(each, Link) and each.collector), None)
 
 
 def plan_capture(

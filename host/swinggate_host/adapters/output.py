@@ -59,8 +59,7 @@ class SerialOutput(Output):
     def open_port(self, builder: Builder, listens: bool) -> tuple[Call | Name, int]:
         """The port, and the bytes a second that it carries (0 if USB sets the pace)."""
         if self.port == "usb":
-            for key in self.model_fields_set & {"uart", "tx", "rx", "baud"}:
-                raise builder.error(key, 'this is for a UART. Add port = "uart", or remove it.')
+            self.refuse_uart_keys(builder)
             builder.pins.claim_console(builder.where("port"))
             return Name(f"{HARDWARE.text}.console"), builder.board.console_baud // 11
         if self.tx is None or (listens and self.rx is None):
@@ -70,6 +69,10 @@ class SerialOutput(Output):
         uart = Call("swinggate.core.uart.open_uart", HARDWARE, number, self.baud, self.tx, rx)
         pace = Call("swinggate.ports.Pace", HARDWARE, self.baud, UART_BURST)
         return Call("swinggate.ports.UartPort", uart, pace), self.baud // 11
+
+    def refuse_uart_keys(self, builder: Builder) -> None:
+        for key in self.model_fields_set & {"uart", "tx", "rx", "baud"}:
+            raise builder.error(key, 'this is for a UART. Add port = "uart", or remove it.')
 
 
 def _idle_rx(builder: Builder, uart: int) -> int:

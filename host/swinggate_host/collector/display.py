@@ -6,6 +6,7 @@ from sqlite3 import Connection
 
 from swinggate_common.terminal import print_table, printable
 from swinggate_common.units import describe_duration
+from swinggate_host.collector.wifi_states import radio_of, signal_of
 from swinggate_host.store.notes import AdapterStatus, Status
 
 RESET_CAUSES = {1: "power-on", 2: "a restart", 3: "a watchdog reset", 4: "deep sleep", 5: "a soft reset"}
@@ -85,4 +86,7 @@ def print_status(status: Status) -> None:
         f"queue of {status.queue_size:,} bytes at {queue_fill(status)}; {status.dropped_frames:,} frames dropped\n"
         f"rejected on the line: {status.rejected_frames:,} frames, {status.rejected_commands:,} commands\n"
     )
+    if link := radio_of(status):
+        trouble = f"; its last trouble: {link.error}" if link.error else ""
+        print(printable(f"Wi-Fi at {signal_of(link)}, with {link.counters['rejoins']:,} rejoins{trouble}") + "\n")
     print_adapters(status)

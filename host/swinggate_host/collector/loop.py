@@ -25,7 +25,12 @@ class Loop:
     """Owns the store and the ports until it is closed. Call `turn` again and again."""
 
     def __init__(
-        self, path: Path, ports: Sequence[str], baud: int = BAUD, warn: Callable[[str], None] = lambda _: None
+        self,
+        path: Path,
+        ports: Sequence[str],
+        baud: int = BAUD,
+        warn: Callable[[str], None] = lambda _: None,
+        others: Sequence[Transport] = (),
     ) -> None:
         for at, port in enumerate(ports):
             check_port(port)
@@ -41,8 +46,8 @@ class Loop:
                 stack.enter_context(claiming(port, path))
             self.collector = stack.enter_context(Collector(path, warn=warn))
             self._resources = stack.pop_all()
-        for port in ports:
-            self.add(SerialTransport(port, baud))
+        for transport in (*(SerialTransport(port, baud) for port in ports), *others):
+            self.add(transport)
         self._counted_at, self._counted = time.monotonic(), 0
         self._importer: threading.Thread | None = None
         self._is_compiled = False
@@ -78,7 +83,7 @@ class Loop:
         elif event.kind == "opened":
             self.absent.pop(port, None)
             self.open_ports[port] = transport
-            self.collector.connect(port)
+            self.collector.connect(port, event.gateway)
         else:
             self.open_ports.pop(port, None)
             self.collector.disconnect(port)

@@ -14,6 +14,7 @@ class PortEvent(NamedTuple):
     at_us: int  # on the monotonic clock
     received: bytes = b""
     reason: str = ""  # why it is closed, if it is expected back
+    gateway: str | None = None  # of one that has opened, if its key has proved who is there
 
 
 class Transport(Protocol):

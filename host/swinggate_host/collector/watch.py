@@ -32,7 +32,7 @@ class Watch:
             heard_at = self._heard_at.get(name, self._began)
             if now - heard_at > patience and name not in self._quiet:
                 self._quiet[name] = heard_at
-                yield name, f"has gone quiet: nothing for {_lasting(now - heard_at)}. Check its power and its cable."
+                yield name, f"has gone quiet: nothing for {_lasting(now - heard_at)}. Check its power and its link."
             elif heard_at > self._quiet.get(name, heard_at):
                 yield name, f"is back, after {_lasting(heard_at - self._quiet.pop(name))}."
 

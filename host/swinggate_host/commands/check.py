@@ -50,9 +50,12 @@ def _show(facts: dict[str, Any], board: str) -> None:
     print_table(headings, [_signal(each) for each in facts["signals"]], "llrlrl")
     heap = facts["heap"]
     needed, available, code = (heap[key] // 1024 for key in ("needed", "available", "code"))
-    print(f"\nHeap: about {needed:,} KB of {available:,} KB, of which {code:,} KB is code")
+    radio = f" and {heap['radio'] // 1024:,} KB is the radio's" if heap["radio"] else ""
+    print(f"\nHeap: about {needed:,} KB of {available:,} KB, of which {code:,} KB is code{radio}")
     for output in facts["outputs"]:
         print(printable(_output(output)))
+    for note in facts["notes"]:
+        print(printable(note))
 
 
 def _route(route: dict[str, Any]) -> list[str]:

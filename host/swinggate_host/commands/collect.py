@@ -1,12 +1,14 @@
 import argparse
+import re
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import printable, warn
@@ -14,17 +16,33 @@ from swinggate_host.commands.flag_types import count, period
 
 if TYPE_CHECKING:
     from swinggate_host.collector.loop import Loop
+    from swinggate_host.collector.transport import Transport
 
 REFRESH = 0.5  # seconds
+LAST_PORT = 65535
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--port", action="append", required=True, help="a serial port or a pyserial URL; repeats")
+    add("--port", action="append", default=[], help="a serial port or a pyserial URL; repeats")
+    add(
+        "--listen",
+        type=_address,
+        metavar="[HOST:]PORT",
+        help="a UDP port for Wi-Fi gateways (default: on every address)",
+    )
+    add("--secrets", type=Path, metavar="FILE", help="their keys (default: secrets.toml, in this folder)")
     add("--db", type=Path, required=True, metavar="FILE", help="the store, which is made if it is not there")
     add("--duration", type=period, metavar="D", help="stop after this long, such as 20s or 8h")
     add("--baud", type=count, default=115200, help="for a UART link (default 115200); PORT@BAUD sets one port's")
     add("--print-unit", action=_PrintUnit, nargs=0, help="print a systemd unit to adapt, and exit")
+
+
+def _address(written: str) -> tuple[str, int]:
+    host, _, port = written.rpartition(":")
+    if not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > LAST_PORT or not re.fullmatch(r"[A-Za-z0-9.-]*", host):
+        raise argparse.ArgumentTypeError("give a port such as 7700, or an IPv4 address of this computer too")
+    return host or "0.0.0.0", int(port)
 
 
 class _PrintUnit(argparse.Action):
@@ -36,7 +54,15 @@ class _PrintUnit(argparse.Action):
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.collector.loop import Loop
 
-    with _stop_signals() as stopping, Loop(arguments.db, arguments.port, arguments.baud, warn) as loop:
+    if not arguments.port and not arguments.listen:
+        raise UserError("say where the gateways are, with `--port PORT`, or `--listen PORT` for Wi-Fi.")
+    if arguments.secrets and not arguments.listen:
+        raise UserError("`--secrets` is for Wi-Fi gateways. Add `--listen PORT`, or leave it out.")
+    with (
+        _stop_signals() as stopping,
+        _listening(arguments) as radio,
+        Loop(arguments.db, arguments.port, arguments.baud, warn, radio) as loop,
+    ):
         deadline = time.monotonic() + float(arguments.duration or "inf")
         with _display(loop) as show:
             while not stopping and time.monotonic() < deadline:
@@ -51,7 +77,22 @@ def run(arguments: argparse.Namespace) -> None:
         if problem := session.problem or (session.link and session.link.refusal):
             raise UserError(printable(problem))
     if not collector.stored and not stopping:
-        raise Failure("no gateway was heard. Check the port and the baud rate, or run `swinggate deploy`.")
+        suspects = "the port and the baud rate" if arguments.port else "its `collector`, and this computer's firewall"
+        raise Failure(f"no gateway was heard. Check {suspects}, or run `swinggate deploy`.")
+
+
+@contextmanager
+def _listening(arguments: argparse.Namespace) -> Iterator[list["Transport"]]:
+    if not arguments.listen:
+        yield []
+        return
+
+    from swinggate_host.collector.udp import UdpTransport
+    from swinggate_host.secrets_file import FILE_NAME
+
+    with closing(UdpTransport(arguments.listen, arguments.secrets or Path(FILE_NAME), warn)) as transport:
+        print("listening on UDP {}:{}".format(*transport.address), file=sys.stderr, flush=True)
+        yield [transport]
 
 
 @contextmanager
@@ -72,12 +113,12 @@ def _stop_signals() -> Iterator[list[int]]:
 def _display(loop: "Loop") -> Iterator[Callable[[], None]]:
     """A live table on a terminal. Elsewhere, a line when a gateway arrives."""
     if not sys.stdout.isatty():
-        announced: dict[str, int] = {}
+        announced: WeakSet[object] = WeakSet()
 
         def announce() -> None:
             for port, session in loop.collector.sessions.items():
-                if (link := session.link) and link.admitted and announced.get(port) != link.since:
-                    announced[port] = link.since
+                if (link := session.link) and link.admitted and link not in announced:
+                    announced.add(link)
                     print(printable(f"collecting {link.name} on {port}"), file=sys.stderr)
 
         yield announce

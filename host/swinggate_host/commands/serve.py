@@ -1,15 +1,24 @@
 import argparse
 import os
+import re
 import selectors
 import signal
+import socket
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from swinggate_common.errors import UserError
 from swinggate_host.commands import flag_types
 
+if TYPE_CHECKING:
+    from swinggate_host.gateway_file import GatewayFile
+    from swinggate_host.plan.planner import Plan
+    from swinggate_sim.board.network import Address
+    from swinggate_sim.board.radio import Radio
+
+LOOPBACK = "127.0.0.1"
 LAST_PORT = 65535
 LARGEST_FEED = 64 << 20
 
@@ -21,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where.add_argument(
         "--listen", type=int, default=0, metavar="PORT", help="the first TCP port on 127.0.0.1 (default: any free)"
     )
+    parser.add_argument(
+        "--collector",
+        metavar="HOST:PORT",
+        help="where Wi-Fi gateways send (default: this computer, at the file's port)",
+    )
     parser.add_argument("--adc", type=Path, metavar="FILE", help="12-bit integers, one for each conversion, in a loop")
     parser.add_argument("--uart", type=Path, metavar="FILE", help="bytes that each sensor's UART receives, once")
     parser.add_argument("--duration", type=flag_types.period, metavar="D", help="stop after this long, such as 30s")
@@ -29,13 +43,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.gateway_file import load_gateway
     from swinggate_host.plan.planner import make_plan
-    from swinggate_host.serving import Cable, PtyCable, SocketCable, serve, simulated_board
+    from swinggate_host.serving import Antenna, Cable, PtyCable, SocketCable, serve, simulated_board
     from swinggate_host.simulation.generated_sensors import generated_sensors
 
     gateways = [load_gateway(path) for path in arguments.gateways]
     plans = [make_plan(gateway) for gateway in gateways]
     if not 0 <= arguments.listen <= LAST_PORT + 1 - len(plans):
         raise UserError(f"--listen: ports go from 1 to {LAST_PORT}, and each board takes one. Choose another.")
+    wifi = [_wifi_of(gateway, plan, arguments.collector) for gateway, plan in zip(gateways, plans, strict=True)]
+    if arguments.collector and not any(wifi):
+        raise UserError('--collector: no gateway here has `port = "wifi"`. Leave it out.')
     feeds: dict[str, Any] = {}
     if arguments.adc:
         feeds["adc"] = _read_counts(arguments.adc)
@@ -45,19 +62,47 @@ def run(arguments: argparse.Namespace) -> None:
     with ExitStack() as cleanup, suppress(KeyboardInterrupt):
         selector = cleanup.enter_context(selectors.DefaultSelector())
         cables: list[Cable] = []
+        antennas: list[Antenna] = []
         for number, plan in enumerate(plans):
-            sensors = {} if arguments.uart else {"uart": generated_sensors(gateways[number], plan)}
+            sensors: dict[str, Any] = {} if arguments.uart else {"uart": generated_sensors(gateways[number], plan)}
+            if link := wifi[number]:
+                sensors["radio"] = link[0]
+                antennas.append(cleanup.enter_context(closing(Antenna(link[0], selector, link[1]))))
             # A board keeps no files between runs, so only true randomness tells its boots apart.
             board = simulated_board(plan, clock=time.monotonic, urandom=os.urandom, **feeds, **sensors)
             if arguments.pty:
-                link = Path(f"{arguments.pty}{number + 1}") if len(plans) > 1 else arguments.pty
-                cables.append(PtyCable(board, selector, link))
+                path = Path(f"{arguments.pty}{number + 1}") if len(plans) > 1 else arguments.pty
+                cables.append(PtyCable(board, selector, path))
             else:
                 cables.append(SocketCable(board, selector, arguments.listen and arguments.listen + number))
             cleanup.enter_context(closing(cables[-1]))
-            print(f"{plan.header.name}: {cables[-1].address}", flush=True)
+            sending = " (its console), sending to UDP {}:{}".format(*link[1]) if link else ""
+            print(f"{plan.header.name}: {cables[-1].address}{sending}", flush=True)
         end = time.monotonic() + float(arguments.duration or "inf")
-        serve(cables, selector, lambda: time.monotonic() >= end)
+        serve(cables, selector, lambda: time.monotonic() >= end, antennas)
+
+
+def _wifi_of(gateway: "GatewayFile", plan: "Plan", collector: str | None) -> "tuple[Radio, Address] | None":
+    """Its radio, and where that sends. Unless told to, made-up data never goes to a real site's collector."""
+    from swinggate_host.adapters.link import wifi_collector
+    from swinggate_host.adapters.wifi import split_collector
+    from swinggate_host.secrets_file import board_secrets
+    from swinggate_sim.board.radio import Radio
+
+    if not (written := wifi_collector(entry.settings for entry in gateway.entries)):
+        return None
+    host, port = split_collector(written)
+    address = host if re.fullmatch(r"127[\d.]+", host) else LOOPBACK, port
+    if collector:
+        try:
+            name, port = split_collector(collector)
+            address = socket.gethostbyname(name), port
+        except (ValueError, OSError) as error:
+            raise UserError(f"--collector: {error}.") from None
+    (secrets,) = board_secrets(plan, is_simulated=True).values()
+    radio = Radio(secrets, names={host: LOOPBACK}, seed=plan.header.name)
+    radio.join_seconds = 0
+    return radio, address
 
 
 def _read(path: Path) -> bytes:

@@ -25,6 +25,7 @@ class Board:
     flash: int = 2 << 20  # bytes of its filesystem
     boot_select: int | None = None  # low at reset, it starts the ROM's loader in place of the firmware
     largest_block: int = 0  # bytes, where the heap lies in several pieces
+    radio_heap: int | None = None  # bytes of `heap` that Wi-Fi's driver takes once it is on; None without a radio
     spare_tx: dict[str, list[int]] = field(default_factory=dict)  # by UART, for one that only listens
     uart_tx: dict[str, list[int]] = field(default_factory=dict)  # by UART; empty where any pin will do
     uart_rx: dict[str, list[int]] = field(default_factory=dict)
@@ -53,8 +54,22 @@ class Pins:
         self.users: dict[str, str] = {}
         self.converter_is_streaming = False
 
+    @property
+    def is_console_used(self) -> bool:
+        return "the USB port" in self.users
+
+    @property
+    def is_radio_used(self) -> bool:
+        return "the radio" in self.users
+
     def claim_console(self, key: str) -> None:
         self._take("the USB port", key)
+
+    def claim_radio(self, key: str) -> None:
+        if self.board.radio_heap is None:
+            able = [name for name in board_names() if load_board(name).radio_heap is not None]
+            raise UserError(f"{key}: the {self.board.title} has no radio. Set `board` to one of {', '.join(able)}.")
+        self._take("the radio", key)
 
     def claim_pin(self, key: str, pin: int, output: bool = False, may_be_held_low: bool = True) -> None:
         """At reset, a sensor can hold its line low, and so can the resistor on a transceiver's direction pin."""

@@ -35,12 +35,13 @@ class Heap:
     code: int
     start_up: int  # the plan's literals, and the reserve
     buffers: dict[str, int]  # by the key of the table that causes them
+    radio: int  # Wi-Fi's driver
     largest: Allocation
     available: int
 
     @property
     def needed(self) -> int:
-        return self.code + self.start_up + sum(self.buffers.values())
+        return self.code + self.start_up + self.radio + sum(self.buffers.values())
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ def heap_of(plan: Plan) -> Heap:
     for allocation in allocations:
         buffers[allocation.key] += allocation.size
     largest = max((each for each in allocations if each.key), key=lambda each: each.size)
-    return Heap(code, RESERVE + buffers.pop("", 0), dict(buffers), largest, board.heap)
+    radio = (board.radio_heap or 0) * plan.builder.pins.is_radio_used
+    return Heap(code, RESERVE + buffers.pop("", 0), dict(buffers), radio, largest, board.heap)
 
 
 def refuse_too_large(plan: Plan) -> Heap:

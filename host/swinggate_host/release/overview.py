@@ -23,6 +23,7 @@ def overview(plan: Plan, heap: Heap) -> dict[str, Any]:
         "signals": [_signal(plan, signal) for signal in builder.signals if not signal.hidden],
         "heap": {"needed": heap.needed, **asdict(heap)},
         "outputs": outputs,
+        "notes": [note for adapter in builder.adapters for note in adapter.notes],
         "warnings": [*builder.warnings, *_warnings(plan, outputs)],
     }
 
