@@ -34,6 +34,7 @@ GATEWAY = """
     [[output]]
     type = "link"
     queue = "16KB"
+    spool = false
     overflow = "{overflow}"
 """
 

@@ -31,7 +31,6 @@ data_set = "state"
 flush_interval = "1s"
 [[output]]
 type = "link"
-queue = "16KB"
 health_interval = "1s"
 """.replace("POINTS", "\n".join(f"points.p{number} = {{}}" for number in range(12)))
 

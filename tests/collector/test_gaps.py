@@ -10,7 +10,7 @@ from tests.collector.rig import DOOR, START_US, Rig, Sensed, plan_of, query
 STEP = 0.05
 
 
-def steady_beside_noise(changes, link="queue = 2048"):
+def steady_beside_noise(changes, link="queue = 2048\nspool = false"):
     """`level` has a door, and rises by 50 at each of these seconds. A label that never rests fills the queue."""
     plan = plan_of(link=link, actions=DOOR + "# state")
     sensed = Sensed(plan, level=lambda count: 50 * sum(count * STEP >= at for at in changes))

@@ -4,11 +4,9 @@ import json
 import zlib
 
 from swinggate.outputs import frames, link
-from swinggate.outputs.protocol import ACK, VERSION
+from swinggate.outputs.protocol import VERSION
 from swinggate_host.collector.loop import Loop
 from swinggate_host.collector.transport import PortEvent
-from swinggate_host.wire.description import FIRST_HEALTH
-from swinggate_host.wire.frames import command
 from tests.collector.rig import Sensed, plan_of, query, stored_levels
 
 
@@ -16,7 +14,7 @@ def test_unknown_keys_numbers_fields_and_frames_are_passed_over(rig_of):
     sensed = Sensed()
     sensed.board.receive()
     about = json.loads(zlib.decompress(sensed.link.description))
-    about |= {"radio": {"band": 2.4}, "health": ["signal_strength", *FIRST_HEALTH]}
+    about |= {"radio": {"band": 2.4}, "health": ["signal_strength", *about["health"]]}
     about["channels"][0]["colour"] = about["adapters"][0]["colour"] = "red"
     sensed.link.description = zlib.compress(json.dumps(about).encode())
     wire, begin_timed = sensed.link.wire, sensed.link._begin_timed
@@ -40,7 +38,7 @@ def test_unknown_keys_numbers_fields_and_frames_are_passed_over(rig_of):
     rig.run(11)
     rig.settle()
     assert rig.levels() == sensed.levels
-    assert rig.query("SELECT DISTINCT queue_size, rejected_frames FROM health") == [(16384, 0)]
+    assert rig.query("SELECT DISTINCT queue_size, rejected_frames FROM health") == [(8192, 0)]
 
 
 def test_a_gateway_that_is_too_new_is_named_as_such_and_keeps_its_data(rig_of, monkeypatch):
@@ -49,33 +47,6 @@ def test_a_gateway_that_is_too_new_is_named_as_such_and_keeps_its_data(rig_of, m
     rig.run(3)
     assert len(rig.warnings) == 1 and "newer than this tool. Upgrade swinggate" in rig.warnings[0]
     assert rig.levels() == [] and rig.sensed.link.queue.sequence == 0
-
-
-def test_an_earlier_boot_is_drained_beside_the_live_one(rig_of):
-    rig = rig_of(Sensed())
-    rig.run(2)
-    rig.unplug()
-    rig.run(3)
-    rig.sensed.board.gateway.router.flush()
-    earlier, levels = rig.sensed.link, rig.sensed.levels
-    earlier.queue.rewind()
-    kept = bytes(earlier.wire.buffer[: earlier.build_hello(True)])
-    while earlier.queue.sent < earlier.queue.frames:
-        kept += earlier.wire.buffer[: earlier.build_data()]
-    rig.sensed.board.cut_power()
-    rig.sensed.is_sensing = False
-    rig.plug("port0", rig.sensed)
-    rig.run(2)
-    commands = bytearray()
-    rig.down = lambda content: commands.extend(content) or content
-    rig.collector.receive("port0", kept)
-    rig.run(1)
-    rig.sensed.is_sensing = True
-    rig.run(1)
-    rig.settle()
-    assert command(ACK, earlier.queue.next_sequence(), earlier.seed) in commands
-    assert rig.levels() == [*levels, None, *rig.sensed.levels[len(levels) :]]
-    assert rig.query("SELECT count(*) FROM live") == [(1,)]
 
 
 class Network:

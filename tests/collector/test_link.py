@@ -98,7 +98,7 @@ def test_sequence_numbers_wrap(rig_of):
 
 
 def test_an_overflow_is_reported_with_its_count_and_span(rig_of):
-    rig = rig_of(Sensed(plan_of(link="queue = 1024")))
+    rig = rig_of(Sensed(plan_of(link="queue = 1024\nspool = false")))
     rig.run(2)
     rig.up = rig.down = nothing
     rig.run(40)
@@ -140,7 +140,7 @@ def test_a_board_that_restarts_on_another_port_takes_its_name_along(rig_of):
 
 
 def test_widening_thins_an_outage_and_the_stored_deviation_holds(rig_of):
-    rig = rig_of(Sensed(plan_of(actions=DOOR, link='queue = 2048\noverflow = "widen"')))
+    rig = rig_of(Sensed(plan_of(actions=DOOR, link='queue = 2048\nspool = false\noverflow = "widen"')))
     rig.run(2)
     rig.unplug()
     rig.run(100)

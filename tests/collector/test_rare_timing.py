@@ -14,7 +14,7 @@ def without(*kinds):
 
 
 def test_a_loss_is_reported_for_a_signal_that_sends_nothing_more(rig_of):
-    rig = rig_of(Sensed(plan_of(link="queue = 512", actions="# state")))
+    rig = rig_of(Sensed(plan_of(link="queue = 512\nspool = false", actions="# state")))
     rig.run(1)
     rig.unplug()
     rig.run(0.5)
@@ -54,7 +54,7 @@ def test_a_kept_point_leaves_the_rest_of_a_snapshot_standing(rig_of):
 
 
 def test_an_overflow_before_the_first_stored_frame_is_not_blamed_on_another_store(rig_of):
-    rig = rig_of(Sensed(plan_of(link="queue = 512")))
+    rig = rig_of(Sensed(plan_of(link="queue = 512\nspool = false")))
     rig.up = without(DATA, OLDEST_DATA)
     rig.run(0.5)
     rig.up = without(DATA, OLDEST_DATA, HEALTH)
@@ -65,7 +65,7 @@ def test_an_overflow_before_the_first_stored_frame_is_not_blamed_on_another_stor
 
 
 def test_a_sound_link_never_widens(rig_of):
-    rig = rig_of(Sensed(plan_of(actions=DOOR, link='queue = 512\noverflow = "widen"\nlatency = "2s"')))
+    rig = rig_of(Sensed(plan_of(actions=DOOR, link='queue = 512\nspool = false\noverflow = "widen"\nlatency = "2s"')))
     rig.run(10)
     assert rig.query("SELECT DISTINCT deviation FROM points") == [(2,)]
 

@@ -7,6 +7,7 @@ RECOVERY_WITHOUT_HELLO = 12  # when the collector must first ask for the boot's 
 ONE_WAY_RECOVERY = 62  # such a board cannot be asked
 NARROWING = 1  # from then until the deviation is back to its own size
 SLACK = 0.6  # a pass of the simulated loop can be this late
+SAVING = 3  # for a save that is due: the wait for lulls, its erases, and a link that has just raised
 FRAME_PREFIX = 4  # bytes in the queue
 
 
@@ -57,19 +58,42 @@ class Allowances:
             is_unanchored = track.door and boot.ended < end + ONE_WAY_RECOVERY
             again = [later for later, _ in self.spells if track.door and end < later < end + ONE_WAY_RECOVERY]
             windows.append(("lost on the line", start, inf if is_unanchored else max([end, *again])))
+        windows += [(fate, file.opened, file.saved) for file in boot.files for fate in file.fate.split("|")[1:]]
+        windows = [(reason, self._sound_until(start, track), end) for reason, start, end in windows]
         if boot.ended < inf:
-            windows += [("restart", boot.ended, inf), ("queued at restart", boot.ended, inf)]
-        return [(reason, self._sound_until(start, track), end) for reason, start, end in windows]
+            known = max(self._sound_until(boot.ended, track), self._saved_until())
+            windows += [("restart", known, inf), ("queued at restart", known, inf)]
+        return windows
+
+    def _saved_until(self):
+        """When the boot ended, its spool had all samples up to this time, and it gave them to this store."""
+        boot = self.boot
+        is_lost = boot.files and boot.files[-1].fate
+        if boot.save_interval == inf or is_lost or any(end > boot.began for _, end in self.truth.absences):
+            return -inf
+        if boot.ended_in_order:
+            return boot.ended
+        if not boot.has_lulls or self._is_stalled(boot.ended, boot.save_interval + SAVING):
+            return -inf
+        return boot.ended - boot.save_interval - SAVING
+
+    def _is_stalled(self, seconds, recovery):
+        return any(start <= seconds <= end + recovery for start, end in self.truth.stalls)
 
     def may_drop(self, drop):
         """Only a full queue drops, and only a fault fills it, or one pass that makes more than it holds."""
         is_blocked = any(start <= drop.seconds <= end for start, end in self.spells)
+        if self.boot.save_interval < inf:  # and then only before the spool can act
+            is_blocked &= drop.seconds - drop.pressed < SAVING or self._is_stalled(drop.seconds, SAVING)
         return drop.spare < FRAME_PREFIX and (is_blocked or drop.sealed == drop.seconds)
 
     def may_widen(self, seconds):
         return self.link.is_widened_by_another or any(start <= seconds <= end + NARROWING for start, end in self.spells)
 
     def may_be_unheard(self):
+        return self.may_lack_sync() and self._saved_until() <= self.boot.began + SLACK
+
+    def may_lack_sync(self):
         """It never had a sound link."""
         return self.boot.ended < inf and self._sound_until(self.boot.ended, None) <= self.boot.began
 

@@ -9,7 +9,7 @@ from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Clocks
 from swinggate_host.store.database import connect_to_collect
 from swinggate_sim.faults.noise import DOWN, UP, Noise
-from swinggate_sim.faults.schedule import Kind
+from swinggate_sim.faults.schedule import OF_THE_SPOOL, Kind
 from swinggate_sim.loading import load_plan
 from tests.faults.readout import Reader
 from tests.faults.taps import Taps
@@ -23,11 +23,13 @@ CALM = 3  # seconds of readings after the last fault
 ONE_WAY_CALM = 73  # such a board's hello and labels come once a minute, and a sync within 10 s of them
 PATIENCE = 120  # for the queue to drain at the end
 RETRY = 2  # until an adapter that raised runs again
+TINY_SPOOL = 16384  # a run makes too little to fill the least that a gateway file allows
+USUAL_STALL = 0.06
 MOST_EARLY_READOUTS = 2
 UNPLUGGED = {Kind.CABLE_PULLED, Kind.CABLE_PULLED_FOR_DAYS}
 KILLS = {Kind.KILLED_BEFORE_COMMIT, Kind.KILLED_AFTER_COMMIT}
 SENSOR_FAULTS = {Kind.SENSOR_DIES, Kind.SENSOR_BABBLES}
-RESETS = {Kind.POWER_CUT, Kind.REDEPLOYED}
+RESETS = {Kind.POWER_CUT, Kind.REDEPLOYED, *OF_THE_SPOOL}
 HARMLESS_TO_THE_LINK = {Kind.HOST_CLOCK_STEPPED, Kind.SENSOR_DIES, Kind.LABEL_FLOOD, Kind.ADAPTER_RAISES}
 STALLS = {Kind.CABLE_PULLED_FOR_DAYS, Kind.WATCHDOG_RESET, Kind.HOST_STOPS_READING}
 
@@ -106,6 +108,7 @@ class Run:
         path.with_name(f"{path.name}-forward").unlink(missing_ok=True)
         moves_for_good = any(fault.kind == Kind.STORE_CHANGED and fault.amount < 0.5 for fault in schedule.faults)
         self.store, self.moved_at = self.other_store if moves_for_good else path, 0.0
+        self.files = {}
         self._tap()
 
     def play(self):
@@ -125,8 +128,27 @@ class Run:
         return self.truth
 
     def _tap(self):
-        self.taps, self.planted = Taps(self.board, self.rig.plan), set()
+        board = self.board
+        self.taps, self.planted = Taps(board, self.rig.plan, self.files), set()
         self.truth.boots.append(self.taps.boot)
+        if (spool := self.taps.link.spool) and self.schedule.seed % 3 == 0:
+            spool.files.size = TINY_SPOOL
+        if spool and spool.backlog:
+            self.truth.spells.append((board.seconds, board.seconds))
+        for link in (each for each in board.gateway.router.outputs if getattr(each, "spool", None)):
+            self._tap_stalls(link.spool)
+
+    def _tap_stalls(self, spool):
+        """Only one that is long, or that found no lull, excuses an input."""
+        step, board = spool._step, self.board
+
+        def timed():
+            began, in_lull = board.seconds, board.gateway.in_lull()
+            step()
+            if board.seconds - began > USUAL_STALL * in_lull:
+                self.truth.upsets.append((began, board.seconds))
+
+        spool._step = timed
 
     def _settle(self):
         """Ends with all that the board has made in the store."""
@@ -150,7 +172,9 @@ class Run:
             adapter.running &= planned.role == "output"
         for block in router.inputs:
             block.timeout = 0
-        while link.queue.frames or self.is_busy or any(self._links_with_events()):
+        while (
+            link.queue.frames or (link.spool and link.spool.backlog) or self.is_busy or any(self._links_with_events())
+        ):
             self._advance()
             require(board.seconds < calm_until + PATIENCE, "the queue still has frames, long after the last fault")
         if any(drop.seconds >= calm_until for drop in self.taps.boot.drops):
@@ -177,7 +201,8 @@ class Run:
         if board.boots != boots or board.at_repl:
             self.taps.boot.ended = min(self.taps.boot.ended, before)
         if board.boots != boots:
-            require(was_at_repl or Kind.WATCHDOG_RESET in self.kinds, "the board restarted by itself", board.receive())
+            is_caused = was_at_repl or self.kinds & {Kind.WATCHDOG_RESET, Kind.POWER_CUT_IN_A_WRITE}
+            require(is_caused, "the board restarted by itself", board.receive())
             self._tap()
         for planned, adapter in self.taps.adapters.items():
             if adapter.errors and (adapter not in self.planted or b"planted" not in adapter.error):
@@ -185,6 +210,11 @@ class Run:
         self.is_busy = False
         if Kind.HOST_STOPS_READING not in self.kinds:
             self._serve(board.receive())
+        spool = self.taps.link.spool
+        self.is_busy |= bool(spool and spool.steps)
+        if Kind.POWER_CUT_WHILE_DRAINING in self.kinds and spool and spool.cursor and self.random.random() < 0.1:
+            self.kinds.remove(Kind.POWER_CUT_WHILE_DRAINING)
+            self._cut_power(0.5)
 
     def _serve(self, sent):
         collector, board = self.collector, self.board
@@ -237,6 +267,10 @@ class Run:
                 self.truth.spells.append(span)
             if fault.kind in SENSOR_FAULTS | STALLS:
                 self.truth.upsets.append(span)
+            if fault.kind in STALLS - {Kind.HOST_STOPS_READING}:
+                self.truth.stalls.append(span)
+            if fault.kind == Kind.POWER_CUT_IN_A_WRITE:
+                self.board.flash.fail_power(0)
             if fault.kind == Kind.STORE_CHANGED and self.store != self.path:
                 self._change_store()
             self._note_faults()
@@ -266,7 +300,15 @@ class Run:
                     self.skipped += IDLE_PASS
             case Kind.POWER_CUT:
                 self._cut_power(fault.amount)
+            case Kind.POWER_CUT_IN_A_WRITE:
+                board.flash.fail_power(1 + int(fault.amount * 12), 1)
+            case Kind.SPOOL_DAMAGED:
+                self._damage_spool()
+            case Kind.RESTARTED:
+                self._end_in_order()
+                self._cut_power(fault.amount)
             case Kind.REDEPLOYED:
+                self._end_in_order()
                 self.rig.revise()
                 board.plan, board.plugins = load_plan(self.rig.plan.source, {}), self.rig.plan.builder.plugins
                 self._cut_power(fault.amount)
@@ -285,7 +327,24 @@ class Run:
             case Kind.ADAPTER_RAISES:
                 self._make_raise(self.rig.plan.adapters[int(fault.amount * len(self.rig.plan.adapters))])
 
+    def _end_in_order(self):
+        if not self.board.at_repl:
+            self.board.flash.fail_power(0)
+            self.taps.boot.ended_in_order, self.taps.boot.ended = True, self.board.seconds
+            self.board._interpreter.context.run(self.board._supervisor._save)
+
+    def _damage_spool(self):
+        board, spool = self.board, self.taps.link.spool
+        if spool and not spool.is_saving and (numbers := [each for each, length in spool.files._listed() if length]):
+            path = spool.files._path(number := self.random.choice(numbers))
+            content = bytearray(board.files.read_bytes(path))
+            content[self.random.randrange(len(content))] ^= 1 << self.random.randrange(8)
+            spool.files.close_reader()
+            board.files[path] = bytes(content)
+            self.files[number].fate += "|damaged spool"
+
     def _cut_power(self, seconds):
+        self.board.flash.fail_power(0)
         self.taps.boot.ended = min(self.taps.boot.ended, self.board.seconds)
         self.board.cut_power(seconds)
         self.skipped += seconds

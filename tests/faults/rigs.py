@@ -32,6 +32,7 @@ class Setup:
     tick_us: int
     max_interval: int | None
     has_heading: bool = False  # an angle that turns steadily
+    spool: str = "spool = false"
     revised: bool = False  # its level has another unit, and its set point is a line
 
     @classmethod
@@ -45,6 +46,7 @@ class Setup:
             choice((1, 1000)),  # at 1 us, the board's tick wraps every 9 minutes
             choice((None, 3)),
             choice((False, True, True)),
+            choice(("spool = false", "spool = false", "", *['save_interval = "5s"'] * 3)),
         )
 
     @property
@@ -86,6 +88,7 @@ class Setup:
             queue = {self.queue}
             overflow = "{"widen" if self.widen else "drop"}"
             latency = "1s"
+            {self.spool if self.line != "one way" else ""}
             {LINES.get(self.line, "")}
         """
 

@@ -108,7 +108,7 @@ class StoredBoot:
         if sample.ticks != row.get("ticks", sample.ticks):
             return False
         if value is None or sample.value is None:
-            return value is sample.value and flags_of(row) - {"suspect_time"} == sample.flags - {"suspect_time"}
+            return value is sample.value and self._has_flags_of(row, sample)
         if track.kind == "report":
             return self._is_unnamed(value) or _same_amounts(value, sample.value)
         if track.kind == "text":
@@ -116,13 +116,17 @@ class StoredBoot:
         is_fitted = track.door == "fitted" and not track.step
         return isclose(value, sample.value, abs_tol=(row["deviation"] if is_fitted else 0) + EPSILON * sample.step)
 
+    def _has_flags_of(self, row, sample):
+        added = {"bad_time"} if self.allowances.may_lack_sync() else set()
+        return sample.flags - {"suspect_time"} <= flags_of(row) <= sample.flags | added | {"suspect_time"}
+
     def _is_unnamed(self, labels):
         return any(label.startswith(UNNAMED) for label in labels) and self.allowances.may_lack_names()
 
     def _check_point(self, track, row, sample):
         if track.kind == "report":
             return
-        require(flags_of(row) - {"suspect_time"} == sample.flags - {"suspect_time"}, "a quality is wrong", row, sample)
+        require(self._has_flags_of(row, sample), "a quality is wrong", row, sample)
         require(row["unit"] == track.unit, "a unit is wrong", row, track)
         if track.door in (None, "carried"):
             require(row["deviation"] is None, "a raw value has a deviation", row)
@@ -143,7 +147,11 @@ class StoredBoot:
         true_us = START_US + self.boot.seconds_at(row["ticks"]) * 1e6
         error = min(abs(row["time_us"] - true_us - offset) for offset in truth.host_offsets_us) / 1e6
         require(error <= row["accuracy"] + EPSILON or self.allowances.may_be_late(), f"a time is {error} s off", row)
-        if len(truth.host_offsets_us) == 1 and truth.link.acks and not truth.spells:
+        is_placed = "bad_time" in flags_of(row) or "category" in row
+        if len(truth.host_offsets_us) == 1 and truth.link.acks and not is_placed:
+            drift = 2 * 200e-6 * (truth.readouts[-1].seconds - self.boot.began)
+            require(row["accuracy"] <= 10 + drift, "a time that is not known is not flagged", row)
+        if len(truth.host_offsets_us) == 1 and truth.link.acks and not truth.spells and not is_placed:
             require(row["accuracy"] <= CALM_ACCURACY, "a time is needlessly vague", row)
             self.worst["time error with a sound link, s"] = max(self.worst["time error with a sound link, s"], error)
 
@@ -212,7 +220,7 @@ def _reports(name, stored_id, views):
     reports = []
     for row in entries:
         if row["category"] == "Total":
-            reports.append(row | {"value": {}, "text": None, "quality": "good"})
+            reports.append(row | {"value": {}, "text": None})
         require(reports and row["category"] not in reports[-1]["value"], "a report is not whole", row)
         reports[-1]["value"][row["category"]] = row["value"]
     for loss in views["losses"]:

@@ -5,14 +5,17 @@ from collections import deque
 from decimal import Decimal
 from functools import cache
 from itertools import takewhile
+from math import inf
 
 from swinggate.core import points
 from swinggate.core.adapter import Adapter
 from swinggate.core.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH
 from swinggate.core.clock import TICK_BITS
 from swinggate.maths.decades import DECADE_SHIFT, DECADES
+from swinggate.outputs.queue import PREFIX
+from swinggate.outputs.spool_files import BLOCK
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE, STOPPED
-from tests.faults.truth import FLAGS, Boot, Drop, Sample, Track
+from tests.faults.truth import FLAGS, Boot, Drop, Sample, SpoolFile, Track, require
 
 RESERVED = {points.TOTAL: "Total", points.MISSING: "(missing)", points.OTHER: "(other)"}
 
@@ -40,7 +43,8 @@ def rows_of(block):
 
 
 class Taps:
-    def __init__(self, board, plan):
+    def __init__(self, board, plan, files):
+        """`files` has the spool's, by number, from boot to boot."""
         self.board, self.gateway = board, board.gateway
         self.adapters = dict(zip(plan.adapters, self.gateway.router.adapters, strict=True))
         clock = self.gateway.clock  # which a full console can hold up at boot
@@ -56,6 +60,10 @@ class Taps:
             if asset.is_input:
                 self._tap_input(asset, block)
         self._tap_queue(self.link.queue)
+        if self.link.spool:
+            self.boot.save_interval = float(stream.spool.save_interval)
+            self.boot.has_lulls = not plan.builder.without_lull
+            self._tap_spool(self.link.spool, files)
         channels = [channel.description for channel in plan.builder.channels]
         self.boot.fitted = {each.name: float(each.deviation) for each in channels if each.door == "fitted"}
         for planned, adapter in self.adapters.items():
@@ -162,12 +170,39 @@ class Taps:
 
     def _tap_queue(self, queue):
         pushed, dropped = deque(), [0]  # when each frame was, and its length
+        pressed = [inf]
 
         def note(frame, length, *_):
             pushed.append((self.board.seconds, length))
             gone = [pushed.popleft() for _ in range(len(pushed) - queue.frames)]
+            was_pressed = 4 * sum(size + PREFIX for _, size in [*gone, *pushed][:-1]) > 3 * queue.size
+            was_freed = len(gone) > queue.dropped - dropped[0]
+            pressed[0] = min(pressed[0], self.board.seconds) if was_pressed and not was_freed else inf
             if queue.dropped != dropped[0]:
                 dropped[0], (sealed, size) = queue.dropped, gone[-1]
-                self.boot.drops.append(Drop(self.board.seconds, sealed, len(queue.ring) - queue.used - size))
+                self.boot.drops.append(Drop(self.board.seconds, sealed, len(queue.ring) - queue.used - size, *pressed))
 
         after(queue, "push", note)
+
+    def _tap_spool(self, spool, files):
+        folder, board = spool.files, self.board
+        writer, remove_oldest = folder.writer, folder.remove_oldest
+
+        def opening():
+            if not folder.end:
+                since = self.boot.files[-1].saved if spool.backlog and self.boot.files else board.seconds
+                files[folder.next] = SpoolFile(since, board.seconds)
+                self.boot.files.append(files[folder.next])
+            return writer()
+
+        def saved(*_):
+            self.boot.files[-1].saved = board.seconds
+
+        def removing():
+            if folder.oldest == folder.first:
+                require(folder.used + spool.queue.used + 2 * BLOCK > folder.size, "the spool dropped a file needlessly")
+                files[folder.oldest].fate += "|queue overflow"
+            remove_oldest()
+
+        folder.writer, folder.remove_oldest = opening, removing
+        after(folder, "finish", saved)

@@ -64,6 +64,14 @@ class Drop(NamedTuple):
     seconds: float
     sealed: float  # when the newest frame that it dropped was closed
     spare: int  # bytes that the queue had free afterwards, less the size of that frame
+    pressed: float  # since when it had been over three quarters full
+
+
+@dataclass
+class SpoolFile:
+    opened: float  # it has what the store lacked then
+    saved: float  # up to this time
+    fate: str = ""  # the reason, if some of it is lost
 
 
 @dataclass(eq=False)
@@ -77,7 +85,11 @@ class Boot:
     drops: list[Drop] = field(default_factory=list, repr=False)
     printed: list[str] = field(default_factory=list, repr=False)  # the lines of its text outputs
     fitted: dict[str, float] = field(default_factory=dict, repr=False)  # the deviations of such doors, by signal
+    files: list[SpoolFile] = field(default_factory=list, repr=False)
+    save_interval: float = inf  # if it has a spool
+    has_lulls: bool = True
     ended: float = inf  # when its loop last ran
+    ended_in_order: bool = False
 
     def seconds_at(self, ticks):
         return self.began + ticks * self.tick_us / 1e6 / self.rate
@@ -125,6 +137,7 @@ class Truth:
     spells: list = field(default_factory=list)  # (start, end) of each time that data could not flow freely
     absences: list = field(default_factory=list)  # and of each that the collector had another store
     upsets: list = field(default_factory=list)  # and of each that the inputs could not be read in time
+    stalls: list = field(default_factory=list)  # and of each that the loop hardly ran
     connections: list = field(default_factory=list)  # when the collector opened the port, and so needed a hello
     host_offsets_us: list = field(default_factory=lambda: [0])  # each error that the host's clock has had
     readouts: list[Readout] = field(default_factory=list)  # the last is of the finished store

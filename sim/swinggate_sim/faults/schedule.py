@@ -22,6 +22,10 @@ class Kind(StrEnum):
     CABLE_PULLED_FOR_DAYS = "cable pulled for days"
     HOST_STOPS_READING = "host stops reading"
     POWER_CUT = "power cut"
+    POWER_CUT_IN_A_WRITE = "power cut in a flash write"
+    POWER_CUT_WHILE_DRAINING = "power cut while the spool drains"
+    RESTARTED = "restarted in good order"
+    SPOOL_DAMAGED = "spool damaged"
     WATCHDOG_RESET = "watchdog reset"
     KILLED_BEFORE_COMMIT = "collector killed before a commit"
     KILLED_AFTER_COMMIT = "collector killed after a commit"
@@ -38,7 +42,10 @@ class Kind(StrEnum):
 
 # These come on top of the others, with these odds, since most of what can alter history needs one of them.
 BESIDES = {Kind.REDEPLOYED: 0.35, Kind.STORE_CHANGED: 0.15, Kind.CABLE_PULLED: 0.25}
-IN_TURN = [kind for kind in Kind if kind not in (Kind.REDEPLOYED, Kind.STORE_CHANGED)]
+# These need data in the spool, so they come within an outage of their own, which has these odds.
+OF_THE_SPOOL = (Kind.POWER_CUT_IN_A_WRITE, Kind.POWER_CUT_WHILE_DRAINING, Kind.RESTARTED, Kind.SPOOL_DAMAGED)
+LONG_OUTAGE = 0.3
+IN_TURN = [kind for kind in Kind if kind not in (Kind.REDEPLOYED, Kind.STORE_CHANGED, *OF_THE_SPOOL)]
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,12 @@ def schedule_of(seed: int) -> Schedule:
     for kind, odds in BESIDES.items():
         if faults and random.random() < odds:
             faults.append(_fault(kind, random.uniform(2, start + 8), random))
+    if faults and random.random() < LONG_OUTAGE:
+        faults.append(outage := Fault(Kind.CABLE_PULLED, random.uniform(0, start + 8), random.uniform(15, 45), 0))
+        kinds = random.choices((Kind.POWER_CUT, Kind.POWER_CUT, Kind.REDEPLOYED, *OF_THE_SPOOL), k=random.randint(1, 5))
+        for kind in kinds:
+            at = outage.end if kind == Kind.POWER_CUT_WHILE_DRAINING else random.uniform(outage.start, outage.end)
+            faults.append(_fault(kind, at, random))
     return Schedule(seed, tuple(sorted(faults, key=lambda fault: fault.start)), drift_ppm, TICKS_PERIOD - wraps_at_us)
 
 
@@ -91,7 +104,9 @@ def _fault(kind: Kind, start: float, random: Random) -> Fault:
             amount = DAY * (random.uniform(6.3, 7) if amount < 0.05 else random.uniform(0.02, 1.1))
         case Kind.POWER_CUT:  # seconds off
             seconds, amount = 0, random.choice((0.01, 2, 600))
-        case Kind.REDEPLOYED:
+        case Kind.POWER_CUT_IN_A_WRITE | Kind.POWER_CUT_WHILE_DRAINING:  # for as long as it waits for its moment
+            seconds = 10
+        case Kind.REDEPLOYED | Kind.RESTARTED | Kind.SPOOL_DAMAGED:
             seconds = 0
         case Kind.STORE_CHANGED:  # with an amount under a half, for good
             seconds = random.uniform(1, 12)
