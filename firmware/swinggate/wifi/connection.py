@@ -68,7 +68,7 @@ class Connection:
         self.name = name
         self.key = key
         self.aes = hardware.load("cryptolib").aes
-        self.urandom = hardware.os.urandom
+        self.urandom = hardware.load("os").urandom
         self.ccm = Ccm(HEADER, TAG)
         self.datagram = bytearray(HEADER + MOST_CARRIED + TAG)
         self.datagram[0] = FROM_BOARD

@@ -22,7 +22,7 @@ class Resolver:
     """
 
     def __init__(self, hardware: Hardware, name: bytes, server: str, port: int) -> None:
-        self.urandom = hardware.os.urandom
+        self.urandom = hardware.load("os").urandom
         self.name = name
         self.server = server
         self.port = port

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.gateway_file import load_gateway
     from swinggate_host.plan.planner import make_plan
     from swinggate_host.serving import Antenna, Cable, PtyCable, SocketCable, serve, simulated_board
-    from swinggate_host.simulation.generated_sensors import generated_sensors
+    from swinggate_host.simulation.generated_sensors import generated_pins, generated_sensors
 
     gateways = [load_gateway(path) for path in arguments.gateways]
     plans = [make_plan(gateway) for gateway in gateways]
@@ -65,6 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
         antennas: list[Antenna] = []
         for number, plan in enumerate(plans):
             sensors: dict[str, Any] = {} if arguments.uart else {"uart": generated_sensors(gateways[number], plan)}
+            sensors["pins"] = generated_pins(gateways[number])
             if link := wifi[number]:
                 sensors["radio"] = link[0]
                 antennas.append(cleanup.enter_context(closing(Antenna(link[0], selector, link[1]))))

@@ -65,7 +65,7 @@ def _built(plan: Plan) -> tuple[Any, list[object]]:
     names: dict[str, Any] = {"keep": keep}
     exec(compile(ast.fix_missing_locations(tree), "<plan>", "exec"), names)
     hardware: Any = Hardware(lambda: 0, 1)
-    hardware.machine = hardware.rp2 = hardware.console = hardware.os = hardware.load = _Absent()
+    hardware.machine = hardware.rp2 = hardware.console = hardware.load = _Absent()
     return names["build"](hardware), literals
 
 
