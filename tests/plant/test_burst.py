@@ -8,6 +8,7 @@ import pytest
 
 from rigs.hosts import SimulatedHost, board_files, emulated, plan_of
 from rigs.replays import NAN, batch_of, run
+from swinggate.actions.burst import SKIPPED, TRIGGERS
 from swinggate.quality import BAD, MISSED, STOPPED
 from swinggate_common.errors import UserError
 from swinggate_host.wire.frames import Health
@@ -96,15 +97,13 @@ def stormy(link):
     return SimulatedHost(toml, adc=lambda *_: 2000 + random.randrange(32), pass_seconds=0.02)
 
 
-@pytest.mark.parametrize("link", ["spool = false", 'spool = "32KB"\nsave_interval = "2s"'])
-def test_in_an_outage_a_storm_leaves_the_queue_and_the_spool_to_the_trend(link):
-    host = stormy(link)
+@pytest.mark.parametrize("keys", ["spool = false", 'spool = "32KB"\nsave_interval = "2s"'])
+def test_in_an_outage_a_storm_leaves_the_queue_and_the_spool_to_the_trend(keys):
+    host = stormy(keys)
     host.board.run(30)
-    health = host.health()
-    counters = health.adapters[1].counters
-    assert not health.dropped_frames and health.queue_used < health.queue_size / 2
-    assert health.spool_used <= health.spool_size / 2
-    assert counters["triggers skipped"] > counters["triggers"] / 2 > 100
+    _, recorder, *_, link = host.board.gateway.router.adapters
+    assert not link.queue.dropped and 25 <= link.fullness() < 40
+    assert recorder.counters[SKIPPED] > recorder.counters[TRIGGERS] / 2 > 100
     host.run(3)
     assert host.points(1)[-1][0] > 32_000
 
@@ -120,7 +119,7 @@ def test_a_storm_that_outruns_a_sound_link_writes_nothing_to_flash():
 
 def test_a_burst_longer_than_the_queue_goes_whole_to_the_spool_or_else_is_cut_short():
     for link, is_whole in (("", True), ("spool = false", False)):
-        toml = ADC + capture(after="8s") + DOOR.replace("50", "500") + f'[[output]]\ntype = "link"\n{link}'
+        toml = ADC + capture(after="8s") + DOOR.replace("50", "500") + f'[[output]]\ntype = "link"\nqueue = "8KB"\n{link}'
         random = Random(1)
         host = SimulatedHost(toml, adc=lambda _, at, random=random: 4000 if 1 < at < 1.01 else random.randrange(400))
         host.board.run(10)

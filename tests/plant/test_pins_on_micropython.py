@@ -62,6 +62,7 @@ type = "link"
 port = "uart"
 tx = 0
 rx = 1
+save_interval = "1s"
 """
 # It rests between passes, which spares the emulator, and prints each reading's values and flags.
 WATCH = """
@@ -74,11 +75,14 @@ class Printer:
             print(list(block.rows[at + 4 : at + width]))
 supervisor = Supervisor()
 supervisor.advance(False)
+stalls = []
+supervisor.gateway.router.adapters[0].after_stall = stalls.append
 for block in supervisor.gateway.router.inputs:
     block.readers.append(Printer())
 while supervisor.gateway.clock.ms < 23_500:
     supervisor.advance(False)
     time.sleep_ms(15)
+assert sum(stall > 45_000 for stall in stalls) > 15, stalls
 assert not any(adapter.errors for adapter in supervisor.gateway.router.adapters)
 """
 
