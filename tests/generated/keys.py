@@ -222,6 +222,7 @@ VALUES = {
     "capture.when": trigger,
     # Outputs
     "port": port,
+    "collector": lambda *_: None,  # only with port = "wifi"
     "queue": (512, 512, 1024, "2KB", "8KB"),
     "spool": (False,),
     "save_interval": ("3s", "8s", "20s"),

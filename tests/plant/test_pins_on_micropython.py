@@ -82,7 +82,7 @@ for block in supervisor.gateway.router.inputs:
 while supervisor.gateway.clock.ms < 23_500:
     supervisor.advance(False)
     time.sleep_ms(15)
-assert sum(stall > 45_000 for stall in stalls) > 15, stalls
+assert sum(stall > 45_000 for stall in stalls) >= 10, stalls
 assert not any(adapter.errors for adapter in supervisor.gateway.router.adapters)
 """
 

@@ -21,7 +21,7 @@ class Contact(DebouncedPin):
 
 
 class Digital(PinInput):
-    def look(self) -> None:
+    def look(self, passed_ms: int) -> None:
         for contact in self.pins:
             seen, contact.seen = contact.seen, contact.changes()
             if contact.seen != seen:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate.core.adapter import Adapter
 from swinggate.core.block import POINTS
+from swinggate.core.clock import TICK_MASK
 from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, schedule
 from swinggate.maths.integers import wrapping_add
 from swinggate.quality import MISSED
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from swinggate.shim import ptr32
 
 _GAPS = const(0)
+_LOOK_MS = const(5)  # a look costs a Pico up to 0.2 ms
 
 
 class InputPin:
@@ -59,19 +61,19 @@ class PinInput(Adapter):
 
     def poll(self) -> None:
         clock, due, block = self.clock, self.due, self.block
-        if clock.ms == self.looked_ms:
+        may_be_due = clock.tick >= due[DUE_TICK] or clock.era != due[DUE_ERA]
+        passed = (clock.ms - self.looked_ms) & TICK_MASK
+        if passed < (1 if may_be_due else _LOOK_MS):
             return
-        self.look()
         self.looked_ms = clock.ms
-        if clock.tick >= due[DUE_TICK] or clock.era != due[DUE_ERA]:
-            late = lateness(due, clock.era, clock.tick)
-            if late >= 0:
-                advance(due, late // due[PERIOD] + 1)
-                self.has_news = True
+        self.look(passed)
+        if may_be_due and (late := lateness(due, clock.era, clock.tick)) >= 0:
+            advance(due, late // due[PERIOD] + 1)
+            self.has_news = True
         if not (self.has_news or self.has_missed) or clock.tick == self.last_tick or block.is_full():
             return
         self.last_tick = clock.tick
-        self.has_news = self.has_missed
+        self.has_news = self.has_missed  # a reading follows a gap
         if self.has_missed:
             self.has_missed = False
             block.add_gap(clock.era, clock.tick, MISSED)
@@ -80,8 +82,8 @@ class PinInput(Adapter):
             self.read(block.rows, block.add(clock.era, clock.tick) + POINTS)
             self.processed = wrapping_add(self.processed, 1)
 
-    def look(self) -> None:
-        """Keeps up with the pins, each millisecond. It may set `has_news` and `has_missed`."""
+    def look(self, passed_ms: int) -> None:
+        """Keeps up with the pins. It may set `has_news` and `has_missed`."""
 
     def read(self, rows: ptr32, at: int) -> None:
         """Fills in the points, which start at `at`."""

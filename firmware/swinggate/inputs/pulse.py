@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
-from swinggate.core.clock import TICK_MASK
 from swinggate.inputs.pins import PinInput
 from swinggate.maths.integers import SMALL, multiply_divide
 from swinggate.quality import BAD, OVER_RANGE
@@ -71,10 +70,9 @@ class Pulse(PinInput):
         super().start()
         self.has_news = True
 
-    def look(self) -> None:
-        passed = (self.clock.ms - self.looked_ms) & TICK_MASK
+    def look(self, passed_ms: int) -> None:
         for meter in self.pins:
-            if meter.look(passed):
+            if meter.look(passed_ms):
                 self.has_missed = True
 
     def read(self, rows: ptr32, at: int) -> None:
