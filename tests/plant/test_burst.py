@@ -120,7 +120,9 @@ def test_a_storm_that_outruns_a_sound_link_writes_nothing_to_flash():
 def test_a_burst_longer_than_the_queue_goes_whole_to_the_spool_or_else_is_cut_short():
     random = Random(1)
     for link, is_whole in (("", True), ("spool = false", False)):
-        toml = ADC + capture(after="8s") + DOOR.replace("50", "500") + f'[[output]]\ntype = "link"\nqueue = "8KB"\n{link}'
+        toml = (
+            ADC + capture(after="8s") + DOOR.replace("50", "500") + f'[[output]]\ntype = "link"\nqueue = "8KB"\n{link}'
+        )
         host = SimulatedHost(toml, adc=lambda _, at: 4000 if 1 < at < 1.01 else random.randrange(400))
         host.board.flash.erase_seconds = 0.045
         host.board.run(10)
