@@ -20,6 +20,7 @@ ROWS = {
     "points": ("compression", "points", "ours_points", "peer_points", "points", 1.30, 1.38),
     "bytes": ("compression", "bytes", "ours_bytes", "peer_bytes", "bytes", 2.0, 2.5),
     "desktop": ("desktop", "ratio", "ours_s", "peer_s", "s", 2, 4),
+    "outage": ("outage", "ratio", "ours_hours", "peer_hours", "hours", 20, 40),
 }
 WITHOUT_PEERS = ("footprint", "features", "collect", "data_out", "year", "widen")
 

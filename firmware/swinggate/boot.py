@@ -41,6 +41,7 @@ class BoardHardware(Hardware):
     def __init__(self) -> None:
         self.machine = machine
         self.os, self.open = os, open
+        self.collect_garbage = gc.collect  # type: ignore[method-assign, assignment]
         self.implementation = sys.implementation
         self.load = __import__  # for modules that only some plans need
         self.unique_id = machine.unique_id()

@@ -172,9 +172,7 @@ class Run:
             adapter.running &= planned.role == "output"
         for block in router.inputs:
             block.timeout = 0
-        while (
-            link.queue.frames or (link.spool and link.spool.backlog) or self.is_busy or any(self._links_with_events())
-        ):
+        while self._has_backlog() or self.is_busy or any(self._links_with_events()):
             self._advance()
             require(board.seconds < calm_until + PATIENCE, "the queue still has frames, long after the last fault")
         if any(drop.seconds >= calm_until for drop in self.taps.boot.drops):
@@ -185,6 +183,10 @@ class Run:
         until = self.board.seconds + seconds
         while self.board.seconds < until:
             self._advance()
+
+    def _has_backlog(self):
+        link = self.taps.link
+        return link.queue.frames or (link.spool and link.spool.backlog)
 
     def _running(self):
         return (adapter.running for adapter in self.taps.adapters.values())

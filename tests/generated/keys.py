@@ -237,9 +237,8 @@ VALUES = {
 ODDS = {
     **dict.fromkeys(("name", "class", "options", "deviation", "port", "rx", "tx", "magnitudes", "angles"), 1),
     **dict.fromkeys(("points", "door.signals", "asset", "binary.length_field", "plugin.period"), 1),
-    **dict.fromkeys(
-        ("period", "baud", "queue", "save_interval", "overflow", "flush_interval", "max_categories", "range.max"), 0.8
-    ),
+    **dict.fromkeys(("period", "baud", "queue", "overflow", "flush_interval", "max_categories", "range.max"), 0.8),
+    "save_interval": 0.7,
     **dict.fromkeys(("format", "door", "length", "data_set", "expression", "frame_rate", "type", "flush_size"), 0.5),
     **dict.fromkeys(("above", "below", "clear", "debounce", "capture.signals"), 0.6),
     **dict.fromkeys(("signals", "unit", "kind", "function", "carry", "max_interval"), 0.35),

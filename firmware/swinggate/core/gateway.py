@@ -49,6 +49,9 @@ class Hardware:
     def watch(self, is_on: bool) -> None:
         """Turns a watchdog off for flash work that may outlast it, and on again."""
 
+    def collect_garbage(self) -> None:
+        """Now, rather than in the middle of sampling."""
+
     def free_heap(self) -> int:
         return 0
 

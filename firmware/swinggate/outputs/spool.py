@@ -8,7 +8,6 @@ The *runtime* is in tenths of a second. It runs on from the last save of the boo
 
 from __future__ import annotations
 
-import gc
 from typing import TYPE_CHECKING, Any
 
 from swinggate.core.adapter import LONGEST_NOTE
@@ -176,15 +175,15 @@ class Spool(FrameOutput):
         files, queue = self.files, self.queue
         self.is_saving = True
         queue.rewind()
-        needed = queue.used + 2 * BLOCK
-        while files.oldest < files.next - 1 and files.used + needed > files.size:
+        while files.oldest < files.next - 1 and files.used + queue.used + 2 * BLOCK > files.size:
             self._remove_oldest()
             yield
         if not files.used:
             files.make_folder()
             yield
-        start, is_last = files.end, files.end + needed - BLOCK > file_size(files.size)
         with files.writer() as file:
+            start = files.end
+            is_last = files.draft_end + queue.used + self.encoder.state[SIZE] > file_size(files.size)
             if start:
                 file.seek(start - 1)
                 file.write(b"\0")  # as it was. littlefs copies the block now, so that is a step of its own
@@ -204,7 +203,7 @@ class Spool(FrameOutput):
         self.is_saving = False
         self._note_safe(now)
         self._survey()
-        gc.collect()  # while there is a lull for it
+        self.hardware.collect_garbage()  # while there is a lull for it
 
     def _write_ending(self, file: Any, start: int, is_last: bool) -> int:
         """Returns where the draft starts. A file's last save has only a snapshot there."""

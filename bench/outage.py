@@ -1,0 +1,42 @@
+"""The outage that a Pico covers by default, against a 16 KB queue alone, and the wear of an endless one on a Pico W."""
+
+from fractions import Fraction
+from pathlib import Path
+
+from rigs.outages import Outage
+from rigs.signals import peer_results, read_signal
+from swinggate_sim.board.flash import PICO_W_SIZE
+from swinggate_sim.jit import accelerate
+
+YEAR = 365.25 * 86400
+ERASES_BORNE = 100_000
+WEAR_DAYS = 5
+
+
+def real_signals(recordings: Path) -> list[tuple[list[float], str]]:
+    peers = [peer for peer in peer_results(recordings) if peer["level"] == "2%"]
+    return [
+        ([float(Fraction(value)) for value in read_signal(recordings, peer["signal"])[1]], peer["deviation"])
+        for peer in peers
+    ]
+
+
+def measure(recordings: Path) -> dict:
+    accelerate()
+    signals = real_signals(recordings)
+    queued = Outage(signals, 'queue = "16KB"\nspool = false').run_until_loss()
+    spooled = Outage(signals)
+    seconds = spooled.run_until_loss()
+    endless = Outage(signals, flash_size=PICO_W_SIZE)
+    while endless.seconds < WEAR_DAYS * 86400:
+        endless.advance()
+    flash = endless.board.flash
+    return {
+        "ratio": seconds / queued,
+        "ours_hours": seconds / 3600,
+        "peer_hours": queued / 3600,
+        "spool_bytes": spooled.link.spool.files.size,
+        "density": spooled.replayed_bytes() / spooled.link.spool.files.size,
+        "erases_a_day": flash.erases / WEAR_DAYS,
+        "years_of_most_worn_block": ERASES_BORNE / max(flash.wear.values()) * WEAR_DAYS * 86400 / YEAR,
+    }
