@@ -9,15 +9,18 @@ import pytest
 import serial
 
 from rigs.hosts import EXAMPLES, PortHost
+from swinggate.core.block import HEARD_FLAGS, HEARD_TICK
 from swinggate.outputs.protocol import ASK_HELLO
+from swinggate.quality import BAD
 from swinggate_host.cli import main
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.serving import simulated_board
-from swinggate_host.simulation.generated_sensors import generated_sensors
+from swinggate_host.simulation.generated_sensors import generated_pins, generated_sensors
 from swinggate_host.wire.frames import Data, Hello
 
 PICO, ESP32 = (str(EXAMPLES / name) for name in ("pico_adc.toml", "esp32_loop.toml"))
+WIRED_EXAMPLES = [path for path in sorted(EXAMPLES.glob("*.toml")) if '"external"' not in path.read_text()]
 
 
 @contextmanager
@@ -70,13 +73,14 @@ def test_a_wrong_file_is_refused_and_kept(tmp_path, capsys, monkeypatch, flag, c
     assert message in capsys.readouterr().err and path.read_text() == content
 
 
-@pytest.mark.parametrize("example", ["arduino", "gps", "vedirect", "plantower", "modbus"])
-def test_an_example_gets_readings_with_no_feed(example):
-    gateway = load_gateway(EXAMPLES / f"{example}.toml")
+@pytest.mark.parametrize("example", WIRED_EXAMPLES, ids=lambda path: path.stem)
+def test_every_input_of_an_example_gets_readings_with_no_hardware(example):
+    gateway = load_gateway(example)
     plan = make_plan(gateway)
-    board = simulated_board(plan, uart=generated_sensors(gateway, plan))
-    board.run(10)
+    board = simulated_board(plan, uart=generated_sensors(gateway, plan), pins=generated_pins(gateway))
+    board.run(11)
     adapters = board.gateway.router.adapters
     assert not any(adapter.errors for adapter in adapters)
     assert adapters[0].counters[0] <= 1  # the first record, which could be partial
-    assert max(adapter.processed for adapter in adapters) >= 5
+    for block in board.gateway.router.inputs:
+        assert block.rows[HEARD_TICK] * plan.builder.tick > 5 and not block.rows[HEARD_FLAGS] & BAD
