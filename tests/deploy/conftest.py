@@ -4,6 +4,7 @@ from swinggate_host.cli import main
 from swinggate_host.collector.client import wait_for_hello
 from swinggate_host.deploy import finding
 from tests.deploy.boards import ADC
+from tests.deploy.site import Site, compiling_once
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +36,17 @@ def running(pico, deployed, tmp_path):
     with pico.serve(tmp_path / "pico", flash=deployed) as board:
         wait_for_hello(board.port, 30)
         yield board
+
+
+@pytest.fixture
+def site_of(tmp_path):
+    sites = []
+
+    def make(*gateways):
+        sites.append(Site(tmp_path / f"site{len(sites)}.sqlite", *gateways))
+        return sites[-1]
+
+    with compiling_once():
+        yield make
+    for site in sites:
+        site.kill_collector()

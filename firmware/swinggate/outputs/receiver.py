@@ -225,7 +225,7 @@ class Receiver:
     def _empty_queues(self, may_spool: int) -> Job:
         links: Any = [each for each in self.link.router.outputs if getattr(each, "acks", False)]
         before, since = -1, self.clock.ms
-        while held := sum(link.queue.frames for link in links):
+        while held := sum(link.queue.frames + (link.spool.backlog if link.spool else 0) for link in links):
             if may_spool:
                 if self._since(since) > _SPOOL_PATIENCE_MS:
                     break

@@ -1,6 +1,6 @@
 """A new release's first boot. Any reset returns to the release before, until TRIED is renamed to ACTIVE.
 
-TRIED holds three words: the release, the seconds within which it must be confirmed, and how.
+TRIED starts with three words: the release, the seconds within which it must be confirmed, and how.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any
 
+from swinggate.core.gateway import Restart
 from swinggate.shim import const
 
 if TYPE_CHECKING:
@@ -19,17 +20,20 @@ if TYPE_CHECKING:
 ACTIVE = "/swinggate_releases/active"
 TRIED = "/swinggate_releases/tried"
 BY_LINK = "link"  # a CONFIRM command, and the gateway runs on
+BY_COLLECTOR = "collector"  # the same, but nobody reads the console, so a verdict is added to TRIED
 BY_REPL = "repl"  # the gateway stops, and the host does the rename
 ON_TRIAL = b"on trial"  # a link's note meanwhile
-VERDICT = b"swinggate trial: "  # then `passed FREE_HEAP`, `adapter NUMBER ERROR`, `raised ERROR` or `unconfirmed`
+VERDICT = b"swinggate trial: "  # then `passed FREE_HEAP`, `adapter NUMBER ERROR`, `raised ERROR` or `unconfirmed WHY`
 PROBATION_MS = const(2000)  # it must run this long
+_LULL_PATIENCE_MS = const(2000)
+_LAST_WORDS_MS = const(1000)
 _VERDICT_REPEATS = const(5)  # a second apart, since the host may still be opening the port
 
 
 class Trial:
     timer: Any = None
     links: Any = None
-    started_ms = 0
+    started_ms = confirmed_ms = 0
     is_lenient = False
 
     def __init__(self, supervisor: Supervisor, machine: Any) -> None:
@@ -37,7 +41,7 @@ class Trial:
         self.machine = machine
         self.began = time.ticks_ms()  # type: ignore[attr-defined]
         with open(TRIED) as file:
-            _, seconds, self.way = file.read().split()
+            _, seconds, self.way = file.read().split()[:3]
         self.limit_ms = 1000 * int(seconds)
 
     def be_lenient(self) -> None:
@@ -66,27 +70,50 @@ class Trial:
             return False
         if self.way == BY_REPL:
             self.end(b"passed " + str(gateway.hardware.free_heap()).encode())
+        if age > self.limit_ms and not self.confirmed_ms:
+            self._give_up(gateway, age)
+            return False
         for link in self.links:
             if link.confirmed:
-                self._confirm()
+                self.confirmed_ms = self.confirmed_ms or age
+                if not gateway.in_lull() and age - self.confirmed_ms < _LULL_PATIENCE_MS:
+                    return False
+                self._confirm(gateway)
                 return True
-        if age > self.limit_ms:
-            self.end(b"unconfirmed")
         return False
 
     def fail(self, error: Exception) -> None:
-        self.end(b"raised " + repr(error).encode())
+        self._tell(b"raised " + repr(error).encode())
 
     def end(self, verdict: bytes) -> None:
+        self._tell(verdict)
+        raise Restart
+
+    def _give_up(self, gateway: Gateway, age: int) -> None:
+        """A link that works is given time to send all that was sampled."""
+        router = gateway.router
+        for adapter in router.adapters:
+            if adapter not in router.outputs:
+                router.stop_adapter(adapter, gateway.clock.era, gateway.clock.tick)
+        router.flush()
+        if age > self.limit_ms + _LAST_WORDS_MS or not any(link.queue.frames for link in self.links):
+            self.end(b"unconfirmed " + b"".join(getattr(link.port, "problem", b"") for link in self.links))
+
+    def _tell(self, verdict: bytes) -> None:
+        if self.way == BY_COLLECTOR:
+            with open(TRIED, "ab") as file:
+                file.write(verdict)
+            return
         self.supervisor.release_console()
         for _ in range(_VERDICT_REPEATS):
             self.supervisor.feed()
             sys.stdout.buffer.write(b"\r\n" + VERDICT + verdict + b"\r\n")
             time.sleep_ms(1000)  # type: ignore[attr-defined]
-        self.machine.reset()
 
-    def _confirm(self) -> None:
+    def _confirm(self, gateway: Gateway) -> None:
+        gateway.clock.read()
         os.rename(TRIED, ACTIVE)
+        gateway.after_stall()
         self._note(b"")
         if self.timer:
             self.timer.deinit()
@@ -96,6 +123,7 @@ class Trial:
     def _note(self, note: bytes) -> None:
         for link in self.links:
             link.note, link.note_length, link.health_due = note, len(note), True
+            link.commands.is_on_trial = bool(note)
 
     def _age(self) -> int:
         return time.ticks_diff(time.ticks_ms(), self.began)  # type: ignore[attr-defined, no-any-return]

@@ -19,6 +19,7 @@ from swinggate_host.wire.description import Description
 from swinggate_host.wire.frames import Hello, Log
 
 TIMEOUT = 10.0
+LONGEST_BACKLOG = 120.0  # for so long a gateway goes on sampling while its spool empties, since it may never catch up
 
 
 class NoAnswer(Failure):
@@ -51,14 +52,15 @@ def drain(port: str, path: Path, timeout: float = TIMEOUT, baud: int = BAUD) -> 
     with Loop(path, [port], baud) as loop:
         collector, control, points = loop.collector, None, 0
         deadline = time.monotonic() + timeout
+        stop_by = time.monotonic() + LONGEST_BACKLOG
         while time.monotonic() < deadline:
             loop.turn()
-            if collector.stored.total() > points and control and (control.health or not points):
+            if collector.stored.total() > points and (not control or control.health or not points):
                 points, deadline = collector.stored.total(), time.monotonic() + timeout
             if (session := collector.sessions.get(port)) and (link := session.link):
                 if link.refusal:
                     raise UserError(link.refusal)
-                if control not in link.controls:
+                if control not in link.controls and (not link.hello.spooled or time.monotonic() > stop_by):
                     link.controls.append(control := Control(link.hello.description, "stop", None))
                 if link.admitted and control and collector.is_stored(link, control):
                     return Drained(link.hello, collector.stored.total())

@@ -1,8 +1,10 @@
 """One `control` action, repeated until a health report shows that the board has done it."""
 
 from swinggate.outputs.protocol import ASK_HEALTH, ASK_TIME, EVERY_ADAPTER, FLUSH, START, STOP_ADAPTER
+from swinggate.outputs.spool_files import BLOCK
 from swinggate_common.errors import UserError, suggest
 from swinggate_host.store.clock import SECOND
+from swinggate_host.store.notes import Status
 from swinggate_host.wire.description import Description
 from swinggate_host.wire.frames import Health
 
@@ -21,6 +23,13 @@ def adapter_numbers(description: Description, action: str, adapter: str | None) 
     if action == "stop" and adapter and set(numbers) & _own_link(description):
         raise UserError(f"{adapter!r} carries these commands, so nothing could start it again. Stop another adapter.")
     return numbers
+
+
+def can_spool(description: Description, status: Status) -> bool:
+    """Whether the board would keep all that it holds through a restart."""
+    links = [adapter for adapter in status.adapters if adapter.type == "link"]
+    has_room = status.spool_used + status.queue_used + 2 * BLOCK <= status.spool_size
+    return description.spool and has_room and len(links) == 1 and not links[0].error.startswith("spool")
 
 
 def _own_link(description: Description) -> set[int]:

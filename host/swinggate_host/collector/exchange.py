@@ -19,7 +19,7 @@ class Exchange:
         self.replies: list[Reply] = []
         self.lines: deque[bytes] = deque()  # still to be answered. A refusal or a long silence empties it.
         self._sent: deque[str] = deque(maxlen=REMEMBERED)
-        self._round_trips: deque[int] = deque(maxlen=REMEMBERED)
+        self._round_trips: deque[tuple[int, int]] = deque(maxlen=REMEMBERED)  # each with its line's length
         self._sendings = self._sent_at = self._due = self._heard_at = 0
 
     def begin(self, first: int, lines: list[bytes]) -> None:
@@ -32,8 +32,7 @@ class Exchange:
         if not self._sendings:
             self._sent_at = self._heard_at = now
             self._sent.append(self.lines[0].decode())
-        # The quickest shows the line's own speed. The others may have been lost and repeated.
-        wait = max(SHORTEST_WAIT, 3 * min(self._round_trips, default=SECOND // 4))
+        wait = self._wait_for(len(self.lines[0]))
         if now - self._heard_at > PATIENCE + 4 * wait:
             self.lines.clear()
             return b""
@@ -41,11 +40,16 @@ class Exchange:
         self._sendings += 1
         return self.lines[0]
 
+    def _wait_for(self, length: int) -> int:
+        """The quickest round trip shows the link's own speed, since the others may have been lost and repeated."""
+        scaled = (max(took, min(SECOND // 2, took * length // theirs)) for took, theirs in self._round_trips)
+        return max(SHORTEST_WAIT, 3 * min(scaled, default=SECOND // 4))
+
     def heard(self, reply: Reply, now: int) -> None:
         if self.lines and reply.request == self.first + len(self.replies):
             self._heard_at = now
             if reply.status != WORKING:
-                self._round_trips.append(now - self._sent_at)
+                self._round_trips.append((now - self._sent_at, len(self.lines[0])))
                 self.replies.append(reply)
                 self.lines.popleft() if reply.status == DONE else self.lines.clear()
                 self._sendings = 0

@@ -160,9 +160,14 @@ class SerialTransport:
                 line.write(outgoing)
 
 
-def _claim_path(port: str) -> Path:
+def private_path(folder: str, subject: str) -> Path:
+    """For a note about something, in this user's own cache."""
     cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
-    return Path(cache, "swinggate", "ports", hashlib.sha256(os.fsencode(canonical(port))).hexdigest()[:24])
+    return Path(cache, "swinggate", folder, hashlib.sha256(os.fsencode(subject)).hexdigest()[:24])
+
+
+def _claim_path(port: str) -> Path:
+    return private_path("ports", canonical(port))
 
 
 @contextmanager

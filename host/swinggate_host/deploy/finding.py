@@ -1,6 +1,7 @@
 """Finds boards among the USB serial ports."""
 
 import time
+from pathlib import Path
 
 from serial.tools.list_ports import comports
 from serial.tools.list_ports_common import ListPortInfo
@@ -10,6 +11,8 @@ from swinggate_common.terminal import printable
 from swinggate_host.collector.ports import canonical, check_port, holder_of
 from swinggate_host.deploy.identity import how_to_install
 from swinggate_host.model.boards import Board
+from swinggate_host.store import open_store
+from swinggate_host.store.database import collector_lock
 
 # Raspberry Pi, Espressif and MicroPython, then the bridges on ESP32 boards: Silicon Labs, WCH and FTDI.
 BOARD_VENDORS = (0x2E8A, 0x303A, 0xF055, 0x10C4, 0x1A86, 0x0403)
@@ -30,6 +33,23 @@ def only_port(board: Board | None, flag: str) -> str:
         "no board is attached. Check that its cable carries data. A Pico has no port until it has MicroPython."
         f" {how_to_install(board)}{others}"
     )
+
+
+def collector_for(ports: list[str], store: Path | None) -> Path | None:
+    """The store of the running collector that has all these ports, if there is one. With no port, only `store` can."""
+    holders = {holder_of(port) for port in ports} or {store}
+    if store and holders == {None} and _is_collected(store):  # another user's claims cannot be seen
+        with open_store(store) as opened:
+            heard = {canonical(each.port) for each in opened.gateways() if each.port and not each.is_quiet}
+        holders = {store} if heard >= set(map(canonical, ports)) else holders
+    holder = holders.pop()
+    if holders or not holder or not _is_collected(holder) or (store and store.resolve() != holder.resolve()):
+        return None
+    return store or holder
+
+
+def _is_collected(store: Path) -> bool:
+    return collector_lock(store).is_taken()
 
 
 def require_free(port: str) -> None:

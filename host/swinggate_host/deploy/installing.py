@@ -6,11 +6,12 @@ from hashlib import sha256
 from itertools import count
 from pathlib import PurePosixPath
 
+from swinggate.outputs.receiver import RELEASES
 from swinggate.startup.trial import ACTIVE, TRIED
 from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import progress
 from swinggate_host.deploy.repl import Repl
-from swinggate_host.release.files import RELEASES, TRIAL, main_source
+from swinggate_host.release.files import TRIAL, main_source
 
 MAIN = "/main.py"
 MAIN_OF_0_1 = "65e5852bf64bbbd8114dc43c9261f5c75ae844cd55719252e8f1e0be20cfbd24"  # its SHA-256
@@ -105,10 +106,16 @@ class Stage:
 
     def _require_room(self, folders: int) -> None:
         block, free = self.repl.call("room")
-        needed = sum(size // block + 1 for size in self.sizes) + 2 * folders + SPARE_BLOCKS
-        if needed > free:
-            sizes = f"{free * block // 1024:,} KB of flash free, and this needs {needed * block // 1024:,} KB"
-            raise UserError(f"the board on {self.repl.port} has {sizes}. Remove some of its files with `mpremote rm`.")
+        needed = sum(size // block + 1 for size in self.sizes) + 2 * folders
+        require_room(f"the board on {self.repl.port}", needed, free, block)
+
+
+def require_room(board: str, needed: int, free: int, block: int) -> None:
+    """In blocks of this size."""
+    needed += SPARE_BLOCKS
+    if needed > free:
+        sizes = f"{free * block // 1024:,} KB of flash free, and this needs {needed * block // 1024:,} KB"
+        raise UserError(f"{board} has {sizes}. Let a collector empty its spool, or remove files with `mpremote rm`.")
 
 
 def _digest(content: bytes) -> str:

@@ -66,6 +66,10 @@ def digests_of(paths: list[str]) -> list[str]:
     return [digests(path)[path] for path in paths]
 
 
+def size_of_files(folder: str) -> int:
+    return sum(entry[3] for entry in os.ilistdir(folder))
+
+
 def room() -> tuple[int, int]:
     """The size of a block, and how many are free."""
     facts = os.statvfs("/")

@@ -90,13 +90,18 @@ class Trial:
             raise FailedTrial(f"it hung, or needs more than the `--timeout` of {self.limit:g} s.{_log(printed)}")
 
     def _cause(self, word: str, detail: str, port: str) -> str:
-        if word == "adapter":
-            number, _, error = detail.partition(" ")
-            return f"{self.plan.adapters[int(number)].name} fails as it starts, with {printable(error)}."
         if word == "unconfirmed":
             wire = "the wire to its RX pin" if self._seed else "the port, its speed and the wiring"
             return f"its link on {self.link or port} took no command in {self.limit:g} s. Check {wire}."
-        return f"it fails as it starts, with {printable(detail)}."
+        return cause_of(self.plan, word, detail)
+
+
+def cause_of(plan: Plan, word: str, detail: str) -> str:
+    """Of a verdict that blames the release itself."""
+    if word == "adapter":
+        number, _, error = detail.partition(" ")
+        return f"{plan.adapters[int(number)].name} fails as it starts, with {printable(error)}."
+    return f"it fails as it starts, with {printable(detail)}."
 
 
 def _log(heard: Heard) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from swinggate.outputs.protocol import ASK_HELLO
 from swinggate_common.errors import UserError
 from swinggate_host.collector.ports import close_port, open_port, reason_for
+from swinggate_host.collector.wifi_states import wifi_state
 from swinggate_host.wire.frames import Deframer, Health, Hello, Log, command
 
 ANSWER_WAIT = 3.0  # seconds
@@ -37,6 +38,14 @@ class Heard:
     def is_at_prompt(self) -> bool:
         return not self.hello and self.text.endswith(">>> ")
 
+    @property
+    def has_wifi(self) -> bool:
+        return bool(wifi_state(self.text))
+
+    @property
+    def is_unknown(self) -> bool:
+        return not (self.hello or self.is_at_prompt or self.has_wifi)
+
     def take(self, received: bytes) -> None:
         self.tail = self.tail[-KEPT:] + received
         self.has_frames |= b"\0" in received
@@ -50,13 +59,13 @@ class Heard:
 
 
 def what_runs(port: str) -> Heard:
-    """A gateway answers with its hello, and an idle board with its prompt. Anything else is waited out."""
+    """A gateway answers with its hello or its Wi-Fi's state, and an idle board with its prompt. Else it waits."""
     with closing(watch(port, ask=True)) as watching:
         for heard in watching:
             if heard.absence:
                 raise UserError(f"cannot open {port}: {heard.absence}.")
             limit = SLOW_ANSWER_WAIT if heard.has_frames else ANSWER_WAIT
-            if heard.hello or (heard.is_at_prompt and not heard.has_frames) or heard.seconds > limit:
+            if heard.hello or not (heard.is_unknown or heard.has_frames) or heard.seconds > limit:
                 break
     return heard
 

@@ -3,10 +3,10 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from swinggate.outputs.receiver import RELEASES
 from swinggate_host.plan.planner import Plan
 from swinggate_host.release.compiler import compile_plan
 
-RELEASES = "/swinggate_releases"
 TRIAL = f"{RELEASES}/trial"  # as ACTIVE, for the next boot only
 
 
