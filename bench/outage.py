@@ -10,7 +10,7 @@ from swinggate_sim.jit import accelerate
 
 YEAR = 365.25 * 86400
 ERASES_BORNE = 100_000
-WEAR_DAYS = 5
+WEAR_DAYS = 30
 
 
 def real_signals(recordings: Path) -> list[tuple[list[float], str]]:
@@ -27,6 +27,10 @@ def measure(recordings: Path) -> dict:
     queued = Outage(signals, 'queue = "16KB"\nspool = false').run_until_loss()
     spooled = Outage(signals)
     seconds = spooled.run_until_loss()
+    covered = Outage(signals)
+    while covered.seconds < seconds - 120:
+        covered.advance()
+    covered.link.spool.save_all()
     endless = Outage(signals, flash_size=PICO_W_SIZE)
     while endless.seconds < WEAR_DAYS * 86400:
         endless.advance()
@@ -36,7 +40,7 @@ def measure(recordings: Path) -> dict:
         "ours_hours": seconds / 3600,
         "peer_hours": queued / 3600,
         "spool_bytes": spooled.link.spool.files.size,
-        "density": spooled.replayed_bytes() / spooled.link.spool.files.size,
+        "density": covered.replayed_bytes() / covered.spooled_bytes,
         "erases_a_day": flash.erases / WEAR_DAYS,
         "years_of_most_worn_block": ERASES_BORNE / max(flash.wear.values()) * WEAR_DAYS * 86400 / YEAR,
     }

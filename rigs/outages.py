@@ -8,6 +8,7 @@ from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Clocks
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.serving import simulated_board
+from swinggate_host.simulation.run import BLOCK_CELLS
 from swinggate_sim.board.flash import PICO_SIZE, Flash
 
 RELEASE = bytes(72_000)  # the flash that one takes
@@ -57,6 +58,11 @@ class Outage:
         board.step(self.seconds - board.seconds + board.booted_at)
         board.receive()
 
+    @property
+    def spooled_bytes(self):
+        """In its files: hellos, snapshots and the draft too."""
+        return sum(len(self.board.files.read_bytes(path)) for path in self.board.files if "spool" in path)
+
     def run_until_loss(self):
         while not self.has_lost:
             self.advance()
@@ -66,7 +72,8 @@ class Outage:
         """Of the data frames that `simulate` makes of the same samples."""
         numbers = np.arange(self.seconds)
         columns = [values[numbers % len(values)].tolist() for values in self.values]
-        return run(self.text, plant=batch_of((1000 * numbers).tolist(), *columns)).simulation.capture.data_bytes
+        batch = batch_of((1000 * numbers).tolist(), *columns)
+        return run(self.text, BLOCK_CELLS // len(columns), plant=batch).simulation.capture.data_bytes
 
     def collect(self, path):
         """The host comes back, and takes it all."""

@@ -166,7 +166,7 @@ class Run:
             self._advance()
             require(board.seconds < calm_until + PATIENCE, "an adapter stays stopped, long after the last fault")
         self.truth.upsets.append((board.seconds, board.seconds + PATIENCE))
-        router, link = board.gateway.router, self.taps.link
+        router = board.gateway.router
         router.flush()
         for planned, adapter in self.taps.adapters.items():
             adapter.running &= planned.role == "output"

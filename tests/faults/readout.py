@@ -21,7 +21,7 @@ from tests.faults.truth import Export, Readout
 VIEWS = {
     "boots": "id, boot",
     "points": "id, signal, value, text, unit, quality, deviation, time_us, accuracy, boot, ticks",
-    "inventory": "id, asset, category, value, time_us, accuracy, boot, ticks",
+    "inventory": "id, asset, category, value, quality, time_us, accuracy, boot, ticks",
     "losses": "id, signal, reason, points, start_us, end_us",
     "live": "signal, time_us, value, text, unit, quality",
 }

@@ -14,6 +14,7 @@ WITH_TIME_WEIGHT = const(1)
 WITH_JOINS = const(1)  # some adapter reads several assets
 WITH_WIDENING = const(1)
 WITH_SPOOL = const(1)
+WITH_GATHERING = const(1)  # some link with a spool has several channels
 WITH_BOOLEANS = const(1)
 WITH_UNSIGNED = const(1)
 WITH_DECADES = const(1)  # some signal auto-ranges

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from swinggate.core.adapter import LONGEST_NOTE
 from swinggate.core.clock import TICK_MASK
-from swinggate.core.features import WITH_SPOOL, WITH_WIDENING
+from swinggate.core.features import WITH_GATHERING, WITH_SPOOL, WITH_WIDENING
 from swinggate.core.points import RECORDS, USED
 from swinggate.outputs.commands import Commands
 from swinggate.outputs.encoder_state import LENGTH, RECORD_COUNT, RESTATING, SIZE
 from swinggate.outputs.frames import FrameOutput
+from swinggate.outputs.gathering import gather
 from swinggate.outputs.protocol import (
     ACK,
     ACK_SPOOL,
@@ -43,6 +44,7 @@ from swinggate.shim import const, start_up
 if TYPE_CHECKING:
     from swinggate.actions.door import Door
     from swinggate.core.adapter import Adapter
+    from swinggate.core.points import Points
     from swinggate.outputs.spool import Spool
     from swinggate.ports import Port
 
@@ -64,6 +66,7 @@ TIMERS = const(5)
 class Link(FrameOutput):
     confirmed = False  # read by a trial
     spool: Spool | None = None
+    gathered: Points | None = None
 
     @start_up
     def connect(self, port: Port, acks: bool, timers: list[int]) -> None:
@@ -96,8 +99,8 @@ class Link(FrameOutput):
         self.widest = widest
 
     @start_up
-    def spooling(self, spool: Spool) -> None:
-        self.spool = spool
+    def spooling(self, spool: Spool, gathered: Points | None) -> None:
+        self.spool, self.gathered = spool, gathered
 
     def start(self) -> None:
         super().start()
@@ -106,6 +109,23 @@ class Link(FrameOutput):
             self.spool.start()
         if self.acks:
             self.port.listen()
+
+    def write(self, points: Points) -> None:
+        if WITH_GATHERING and (held := self.gathered) and self.spool and self.spool.backlog and not self.host_present:
+            for _ in range(2):
+                if gather(held.records, len(held.records), points.records):
+                    return
+                self.encode_gathered()
+        FrameOutput.write(self, points)
+
+    def encode_gathered(self) -> None:
+        if WITH_GATHERING and (held := self.gathered) and held.records[USED] > RECORDS:
+            FrameOutput.write(self, held)
+            held.records[USED] = RECORDS
+
+    def flush(self) -> None:
+        self.encode_gathered()
+        self.seal()
 
     def hurry(self) -> None:
         self.sealed_at = (self.hardware.clock.ms - self.latency_ms) & TICK_MASK
@@ -127,6 +147,7 @@ class Link(FrameOutput):
             if command:
                 self.heard_at = now
                 self.host_present = True
+                self.encode_gathered()
                 self._obey(command, self.commands.argument, now)
         if WITH_SPOOL and self.spool:
             self.spool.work(now)

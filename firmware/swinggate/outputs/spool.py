@@ -128,7 +128,8 @@ class Spool(FrameOutput):
         """For the end of a boot."""
         while self.steps:
             self._step()
-        self.is_due = bool(self.files.size and (self.queue.frames or self.encoder.state[RECORD_COUNT]))
+        self.link.flush()
+        self.is_due = bool(self.files.size and self.queue.frames)
         while self.steps or self.is_due:
             self._step()
 
@@ -207,8 +208,7 @@ class Spool(FrameOutput):
 
     def _write_ending(self, file: Any, start: int, is_last: bool) -> int:
         """Returns where the draft starts. A file's last save has only a snapshot there."""
-        if is_last:
-            self.link.seal()
+        self.link.flush() if is_last else self.link.encode_gathered()
         while length := self._build_next():
             self._write(file, length)
         end: int = file.tell()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 BLOCK = const(4096)  # what one erase clears
 DEPLOY_ROOM = const(40 * BLOCK)  # for a release, and for the blocks that a save holds twice
 SMALLEST = const(8 * BLOCK)
-FILES = const(16)  # in a full spool, so that little goes at a time
+FILES = const(10)  # in a full spool, so that little goes at a time
 LONGEST_FILE = const(16 * BLOCK)
 # The last bytes of a file, which are not sent: the runtimes that it covers from and to, and the debt of wear.
 _TRAILER = "<3I"

@@ -43,6 +43,7 @@ GAUGES = {
 SPOOL_FOLDER = "/swinggate_spool"
 LARGEST_SPOOL = 1 << 24
 LARGEST_SPOOLED_QUEUE = 1 << 19  # a save adds the whole queue to one file, whose offsets have OFFSET_BITS
+GATHERED_RUN, MOST_GATHERED = 8, 128  # points
 SAVED_BY = Fraction(7, 8)  # of `save_interval`. The rest is for the last snapshot's age, and the wait for lulls
 
 SpoolSize = Annotated[
@@ -179,6 +180,9 @@ def _plan_spool(builder: Builder, stream: PlannedOutput, spool: PlannedSpool, re
     timers = [int(1000 * timer) for timer in (probe, max(SAVED_BY * spool.save_interval, probe + resend))]
     stream.spool = spool
     builder.features |= {"WITH_SPOOL", "WITH_STALLS"}
+    gathered = min(GATHERED_RUN * len(stream.channels), MOST_GATHERED, stream.queue // 64) * (len(stream.channels) > 1)
+    if gathered:
+        builder.features.add("WITH_GATHERING")
 
     def finish(_: str) -> None:
         output = stream.output
@@ -190,7 +194,7 @@ def _plan_spool(builder: Builder, stream: PlannedOutput, spool: PlannedSpool, re
         own_wire = Call("swinggate.outputs.wire.Wire", *wire.arguments, Name(f"{output.variable.text}.wire"))
         files = Call("swinggate.outputs.spool_files.SpoolFiles", HARDWARE, folder, spool.wanted)
         call = Call("swinggate.outputs.spool.Spool", output, spare, own_wire, files, timers)
-        output.setup.append(("spooling", (call,)))
+        output.setup.append(("spooling", (call, Call("swinggate.core.points.Points", gathered) if gathered else None)))
 
     builder.finishers.append(finish)
 

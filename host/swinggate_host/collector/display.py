@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from math import ceil
 from sqlite3 import Connection
 
 from swinggate_common.terminal import print_table, printable
@@ -78,12 +79,23 @@ def queue_fill(status: Status) -> str:
     return fill if status.widened == 1 else f"{fill}, deviation x{status.widened}"
 
 
+def spool_fill(status: Status) -> str:
+    if not status.spool_used:
+        return "empty"
+    share = f", {status.spool_used / status.spool_size:.0%}" if status.spool_size else ""
+    return f"{ceil(status.spool_used / 1024):,} KB to send{share}, from {describe_duration(status.spool_age)} ago"
+
+
 def print_status(status: Status) -> None:
     cause = RESET_CAUSES.get(status.reset_cause, "a reset")
+    spool = f"spool of {status.spool_size // 1024:,} KB: {spool_fill(status)}\n" * bool(
+        status.spool_size or status.spool_used
+    )
     print(
         f"up {describe_duration(status.uptime)} since {cause}, free heap {status.free_heap:,} bytes"
         f", longest pass {status.longest_pass_us / 1000:.1f} ms\n"
         f"queue of {status.queue_size:,} bytes at {queue_fill(status)}; {status.dropped_frames:,} frames dropped\n"
+        f"{spool}"
         f"rejected on the line: {status.rejected_frames:,} frames, {status.rejected_commands:,} commands\n"
     )
     if link := radio_of(status):

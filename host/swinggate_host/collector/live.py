@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from swinggate_common.terminal import printable
-from swinggate_host.collector.display import latest_values, queue_fill
+from swinggate_host.collector.display import latest_values, queue_fill, spool_fill
 from swinggate_host.collector.loop import Loop
 
 
@@ -23,6 +23,8 @@ def port_rows(loop: Loop) -> list[list[str]]:
             state = "refused" if link.refusal else "cannot store"
         else:
             state = "quiet" if collector.watch.is_quiet(link.name) else "collecting"
+            if link.status and link.status.spool_used and state == "collecting":
+                state = f"backlog: {spool_fill(link.status)}"
         counts = (f"{each[link.name] * link.admitted:,}" for each in (collector.stored, collector.lost))
         rows.append([port, link.name, state, *counts, queue_fill(link.status) if link.status else ""])
     return rows

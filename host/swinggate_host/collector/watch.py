@@ -1,10 +1,10 @@
-"""Notices a gateway going quiet or coming back, and an adapter failing or recovering."""
+"""Notices a gateway going quiet or coming back, and an adapter failing or recovering, and a backlog."""
 
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
 from swinggate_common.units import describe_duration
-from swinggate_host.collector.display import failures
+from swinggate_host.collector.display import failures, spool_fill
 from swinggate_host.collector.session import BootLink
 from swinggate_host.store.clock import SECOND
 
@@ -17,6 +17,7 @@ class Watch:
         self._began = now
         self._heard_at: dict[str, int] = {}
         self._quiet: dict[str, int] = {}  # since when
+        self._backlogs: dict[str, int] = {}  # the bytes last told of
         self._failed: dict[int, set[str]] = {}  # the adapters, by the seed of their link
 
     def is_quiet(self, gateway: str) -> bool:
@@ -27,7 +28,7 @@ class Watch:
         patiences = self._connection.execute("SELECT gateway, max(patience_us) FROM heard_boots GROUP BY 1").fetchall()
         for link in links:
             self._heard_at[link.name] = max(link.heard_at, self._heard_at.get(link.name, link.heard_at))
-            yield from ((link.name, change) for change in self._adapter_changes(link))
+            yield from ((link.name, change) for change in (*self._adapter_changes(link), *self._progress(link)))
         for name, patience in patiences:
             heard_at = self._heard_at.get(name, self._began)
             if now - heard_at > patience and name not in self._quiet:
@@ -35,6 +36,17 @@ class Watch:
                 yield name, f"has gone quiet: nothing for {_lasting(now - heard_at)}. Check its power and its link."
             elif heard_at > self._quiet.get(name, heard_at):
                 yield name, f"is back, after {_lasting(heard_at - self._quiet.pop(name))}."
+
+    def _progress(self, link: BootLink) -> Iterator[str]:
+        """Of a backlog: when it is first seen, each time that it has halved, and when it is gone."""
+        if status := link.status:
+            told = self._backlogs.get(link.name, 0)
+            if told and not status.spool_used:
+                del self._backlogs[link.name]
+                yield "has sent all of its spool."
+            elif status.spool_used and (not told or 2 * status.spool_used <= told):
+                self._backlogs[link.name] = status.spool_used
+                yield f"is sending its spool: {spool_fill(status)}."
 
     def _adapter_changes(self, link: BootLink) -> Iterator[str]:
         if link.status:

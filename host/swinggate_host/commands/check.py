@@ -72,15 +72,20 @@ def _signal(signal: dict[str, Any]) -> list[str]:
 
 
 def _output(output: dict[str, Any]) -> str:
+    from swinggate_host.plan.outage import describe_cover
+
     queue = f"its queue holds {output['queue_points']:,} points"
     if output["outage_seconds"] is None:
-        return f"Output {output['name']}, at worst: {queue}. Give the inputs a `period` to see its load."
+        spool = f", and its spool {output['spool_bytes'] // 1024:,} KB" if output["spool_bytes"] else ""
+        return f"Output {output['name']}, at worst: {queue}{spool}. Give the inputs a `period` to see its load."
     load = f"{output['bytes_per_second']:,.0f} bytes a second"
     if output["port_bytes_per_second"]:
         load += f", {output['bytes_per_second'] / output['port_bytes_per_second']:.0%} of its port"
     unknown = f" This leaves out {_few(output['unknown_rates'])}, with no period." if output["unknown_rates"] else ""
-    outage = describe_duration(output["outage_seconds"])
-    return f"Output {output['name']}, at worst: {load}; {queue}, an outage of {outage}.{unknown}"
+    held = f"{queue}, an outage of {describe_duration(output['outage_seconds'])}."
+    if output["spool_bytes"]:
+        held = f"its {describe_cover(output)}"
+    return f"Output {output['name']}, at worst: {load}; {held}{unknown}"
 
 
 def _few(names: list[str]) -> str:

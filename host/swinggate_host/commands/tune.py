@@ -16,12 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--value", action="append", default=[], metavar="COL", help="repeats; the default is every numeric column")
     add("--door", choices=["strict", "fitted", "classic"], default="strict", help="the default is strict")
     add("--step", action="store_true", help="values hold between points")
-    add("--queue", type=_size, metavar="SIZE", help="the board's queue, from 1KB to 16MB; the default is 16KB")
+    add("--queue", type=_size, metavar="SIZE", help="the board's queue, from 1KB to 16MB")
+    add("--spool", type=_spool, metavar="SIZE|off", help="its spool; the default is a Pico's, half of its free flash")
     add = parser.add_argument_group(
         "budget", "Find the finest deviations that fit, for all signals together."
     ).add_argument
     add("--bytes-per-day", type=_size, metavar="SIZE", help="the most to send, such as 50KB")
-    add("--outage", type=flag_types.period, metavar="T", help="the outage that the queue must cover, such as 8h")
+    add("--outage", type=flag_types.period, metavar="T", help="the outage to cover, such as 8h")
     add_recording_flags(parser)
     add = parser.add_argument_group("results").add_argument
     add("-o", "--output", type=Path, metavar="GATEWAY.toml", help="write a gateway file with these deviations")
@@ -30,7 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from swinggate_host.adapters.link import USUAL_QUEUE
     from swinggate_host.simulation.from_flags import value_columns
     from swinggate_host.tuning.summary import print_findings
     from swinggate_host.tuning.tuner import Budget, Tuner
@@ -42,8 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
     refuse_database(output)
     if output and output.is_file() and not arguments.force:
         raise UserError(f"{output} exists. Give another name, or add --force to replace it.")
-    queue = arguments.queue or USUAL_QUEUE
-    if not 1024 <= queue <= 1 << 24:
+    queue = arguments.queue
+    if queue and not 1024 <= queue <= 1 << 24:
         raise UserError(f"--queue: {queue:,} bytes is not from 1KB to 16MB. Write it like 16KB.")
     recording = open_recording(arguments.recording, read_options(arguments))
     columns = value_columns(recording, arguments.value)
@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
             on_progress(batch.progress)
     budget = Budget(arguments.bytes_per_day, arguments.outage)
     with progress("Replaying") as on_progress:
-        tuner = Tuner(recording, columns, arguments.door, arguments.step, queue)
+        tuner = Tuner(recording, columns, arguments.door, arguments.step, queue, arguments.spool)
         chosen = tuner.choose(budget)
         findings = tuner.findings(chosen, budget, on_progress)
     for warning in (*tuner.warnings, *tuner.trial(chosen).warnings):
@@ -70,6 +70,10 @@ def run(arguments: argparse.Namespace) -> None:
         return
     print_findings(findings)
     print(printable(f"Wrote {output}, for `simulate --config`.") if output else "Add -o FILE for a gateway file.")
+
+
+def _spool(text: str) -> int:
+    return 0 if text.lower() in ("off", "false") else _size(text)
 
 
 def _size(text: str) -> int:

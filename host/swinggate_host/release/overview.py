@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from swinggate_common.units import format_duration, format_number
 from swinggate_host.model.parts import PlannedAdapter, PlannedOutput, Role, Signal
+from swinggate_host.plan.outage import cover, spool_size
 from swinggate_host.plan.planner import Plan
 from swinggate_host.release.budget import Heap, load_of
 
@@ -83,6 +84,7 @@ def _signal(plan: Plan, signal: Signal) -> dict[str, Any]:
 
 def _output(plan: Plan, stream: PlannedOutput) -> dict[str, Any]:
     load = load_of(plan, stream)
+    spool = cover(plan.builder, stream, load.bytes_per_second)
     return {
         "name": stream.output.name,
         "queue_bytes": stream.queue,
@@ -91,6 +93,8 @@ def _output(plan: Plan, stream: PlannedOutput) -> dict[str, Any]:
         "bytes_per_second": round(load.bytes_per_second, 3),
         "port_bytes_per_second": stream.bytes_per_second or None,
         "outage_seconds": load.outage and round(load.outage, 3),
+        "spool_bytes": spool_size(plan.builder, stream),
+        **(spool.facts() if spool else {}),
         "unknown_rates": load.unknown,
     }
 
@@ -108,6 +112,18 @@ def _warnings(plan: Plan, outputs: list[dict[str, Any]]) -> list[str]:
         f" {MOST_LINES_A_SECOND} the inputs may miss samples. Use a `link`, or add a door with a `min_interval`."
         for stream, output in zip(builder.streams, outputs, strict=True)
         if stream.line_bytes and output["points_per_second"] > MOST_LINES_A_SECOND
+    ]
+    for stream, output in zip(builder.streams, outputs, strict=True):
+        if stream.spool and output["spool_bytes"] < stream.spool.wanted:
+            warnings.append(
+                f"{stream.output.key}.spool: the {builder.board.title} has room for about"
+                f" {output['spool_bytes'] // 1024:,}KB, beside a deploy. It will use what there is."
+            )
+    warnings += [
+        f"the input {name!r} leaves no lull for a flash write: {cause}. In an outage the spool is written only when the"
+        " queue is nearly full, so a power cut loses up to a queue, and each write leaves a short gap."
+        for name, cause in builder.without_lull.items()
+        if any(stream.spool for stream in builder.streams)
     ]
     return warnings + [
         f"{adapter.key}: only a replay or a hosting program feeds an `external` input. Deployed, it stays silent."

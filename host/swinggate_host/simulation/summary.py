@@ -8,6 +8,7 @@ import polars as pl
 from swinggate.core.labels import LONGEST_LABEL
 from swinggate_common.terminal import print_table, printable
 from swinggate_host.model.parts import Signal
+from swinggate_host.plan.outage import cover, describe_cover, live_bytes
 from swinggate_host.simulation.from_flags import CATEGORY
 from swinggate_host.simulation.run import Simulation
 from swinggate_host.wire.shares import TOTAL, as_amounts, under_represented
@@ -74,12 +75,26 @@ def summarise(simulation: Simulation, totals: Totals, zone: str) -> dict[str, An
     return {
         "signals": signals,
         "data_bytes": simulation.capture.data_bytes,
+        "outputs": _outputs(simulation, (last - first).total_seconds()),
         "first_time": _iso(first),
         "last_time": _iso(last),
         "timezone": zone,
         "inventories": totals.amounts,
         "adapters": adapters,
     }
+
+
+def _outputs(simulation: Simulation, seconds: float) -> dict[str, dict[str, Any]]:
+    """The outage that each link's spool would cover, at this recording's average rate."""
+    builder, found = simulation.plan.builder, {}
+    boots = {boot.hello.description.output: boot for boot in simulation.capture.boots}
+    for stream in builder.streams:
+        if stream.spool and stream.description and seconds > 0:
+            boot = boots[stream.description.output]
+            live = live_bytes(sum(frame.size for frame in boot.frames.values()), boot.hello.counts, stream.frame_size)
+            if spool := cover(builder, stream, live / seconds):
+                found[stream.description.output] = spool.facts()
+    return found
 
 
 def warnings_of(simulation: Simulation) -> list[str]:
@@ -136,6 +151,8 @@ def print_summary(summary: dict[str, Any]) -> None:
     samples = sum(facts["samples"] for facts in signals.values())
     each = f", {8 * summary['data_bytes'] / samples:.3g} bits a sample" if samples else ""
     print(f"{summary['data_bytes']:,} bytes on the wire{each}")
+    for name, facts in summary["outputs"].items():
+        print(printable(f"{name}: at this rate its {describe_cover(facts)}"))
     print(f"{summary['first_time']} to {summary['last_time']} (times read as {summary['timezone']})")
 
 

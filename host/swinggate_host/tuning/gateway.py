@@ -24,7 +24,8 @@ class Template:
     profile: RecordingProfile
     door: str
     step: bool
-    queue: int
+    queue: int | None
+    spool: int | None  # 0 for none
 
     def gateway(self, deviations: Deviations) -> GatewayFile:
         return parse_gateway(tomllib.loads(self.text(deviations), parse_float=Decimal))
@@ -52,7 +53,8 @@ class Template:
             *limits,
             "\n[[output]]",
             'type = "link"',
-            f"queue = {self.queue}",
+            *([f"queue = {self.queue}"] if self.queue else []),
+            *([] if self.spool is None else [f"spool = {self.spool or 'false'}"]),
         ]
         return "\n".join(lines) + "\n"
 

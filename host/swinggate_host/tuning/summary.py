@@ -4,6 +4,7 @@ from typing import Any
 
 from swinggate_common.terminal import print_table, printable
 from swinggate_common.units import describe_duration
+from swinggate_host.plan.outage import describe_cover
 
 HEADINGS = ["deviation", "points kept", "share", "bytes a day", "worst error", "outage covered", ""]
 
@@ -31,10 +32,12 @@ def print_findings(findings: dict[str, Any]) -> None:
     several = len(findings["signals"]) > 1
     if several:
         print("Each table is for its signal alone.")
+    cover = f"A queue of {findings['queue']:,} bytes covers an outage of {_outage(findings)}."
+    if "spool_bytes" in findings:
+        cover = f"A Pico's {describe_cover(findings)}"
     print(
         f"{'Together' if several else 'As recommended'}, with the {findings['door']} door:"
-        f" {findings['bytes_per_day']:,} bytes a day."
-        f" A queue of {findings['queue']:,} bytes covers an outage of {_outage(findings)}."
+        f" {findings['bytes_per_day']:,} bytes a day. {cover}"
     )
     silence = findings["seconds_silent"]
     left_out = f", leaving out {describe_duration(silence)} of silence" if silence else ""

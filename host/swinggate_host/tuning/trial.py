@@ -1,6 +1,6 @@
 """One replay, and what it cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from swinggate.outputs.queue import PREFIX
 from swinggate_host.gateway_file import GatewayFile
+from swinggate_host.plan.outage import cover, live_bytes
 from swinggate_host.simulation.measure import Meter
 from swinggate_host.simulation.run import simulate
 from swinggate_host.simulation.summary import warnings_of
@@ -27,6 +28,8 @@ class TuningRun:
     bytes_per_day: int
     outage_hours: float
     warnings: list[str]
+    queue: int
+    spool: dict[str, Any]  # empty with none
 
     def cost(self) -> dict[str, Any]:
         return {"data_bytes": self.data_bytes, "bytes_per_day": self.bytes_per_day, "outage_hours": self.outage_hours}
@@ -49,7 +52,11 @@ def run_trial(gateway: GatewayFile, recording: Recording, seconds: float, compil
         sealed.append(clock.read(rows)[own])
         done += len(rows)
     sizes = np.array([len(frame.payload) + PREFIX for frame in frames], np.int64)
-    outage = shortest_outage(np.concatenate(sealed) * float(builder.tick), sizes, builder.streams[0].queue, seconds)
+    (stream,) = builder.streams
+    live = live_bytes(capture.data_bytes, [meter.kept for meter in meters], stream.frame_size)
+    spool = cover(builder, stream, live / seconds)
+    room = int(spool.held_bytes * sizes.sum() / live) if spool else stream.queue
+    outage = shortest_outage(np.concatenate(sealed) * float(builder.tick), sizes, room, seconds)
     signals = {
         meter.channel.name: {
             "samples": samples.counts[meter.channel.name],
@@ -59,7 +66,9 @@ def run_trial(gateway: GatewayFile, recording: Recording, seconds: float, compil
         for meter in meters
     }
     per_day = ceil(capture.data_bytes * DAY / seconds)
-    return TuningRun(signals, capture.data_bytes, per_day, float(f"{outage / 3600:.4g}"), warnings_of(simulation))
+    facts = replace(spool, seconds=outage).facts() if spool else {}
+    hours = float(f"{outage / 3600:.4g}")
+    return TuningRun(signals, capture.data_bytes, per_day, hours, warnings_of(simulation), stream.queue, facts)
 
 
 class _Elapsed:
@@ -81,13 +90,13 @@ class _Elapsed:
         return np.maximum.accumulate(passed)
 
 
-def shortest_outage(sealed: NDArray[np.float64], sizes: NDArray[np.int64], queue: int, seconds: float) -> float:
-    """The seconds in which the queue fills during the busiest stretch, or else at the average rate.
+def shortest_outage(sealed: NDArray[np.float64], sizes: NDArray[np.int64], room: int, seconds: float) -> float:
+    """The seconds in which the room fills during the busiest stretch, or else at the average rate.
 
     `sealed` is when each frame was complete, and `sizes` its bytes in the queue.
     """
     queued = np.cumsum(sizes)
-    average = queue * seconds / int(queued[-1])
-    last_held = np.searchsorted(queued, queued + queue, "right") - 1
+    average = room * seconds / int(queued[-1])
+    last_held = np.searchsorted(queued, queued + room, "right") - 1
     fills = last_held < len(queued) - 1
     return float(np.min(sealed[last_held[fills]] - sealed[fills], initial=average))

@@ -40,10 +40,12 @@ class Budget:
 
 
 class Tuner:
-    def __init__(self, recording: Recording, columns: list[Column], door: str, step: bool, queue: int) -> None:
+    def __init__(
+        self, recording: Recording, columns: list[Column], door: str, step: bool, queue: int | None, spool: int | None
+    ) -> None:
         self.recording = recording
         profile = profile_recording(recording, columns)
-        self.template = Template(profile, door, step, queue)
+        self.template = Template(profile, door, step, queue, spool)
         self.seen = {column: seen for column, seen in profile.columns.items() if seen.count}
         self.warnings = [
             f"{each.name!r} has no good value, and is left out." for each in columns if each not in self.seen
@@ -85,8 +87,8 @@ class Tuner:
         if not budget.allows(cheapest := self.trial(scaled(coarse))):
             raise UserError(
                 f"no deviation meets this budget: the widest still sends {cheapest.bytes_per_day:,} bytes a day, and"
-                f" the queue covers {describe_duration(3600 * cheapest.outage_hours)}. Ease the budget, enlarge"
-                " --queue, tune fewer signals with --value, or give a longer recording."
+                f" covers an outage of {describe_duration(3600 * cheapest.outage_hours)}. Ease the budget, enlarge"
+                " --spool, tune fewer signals with --value, or give a longer recording."
             )
         finest = fine
         while coarse / fine > BUDGET_PRECISION:
@@ -118,7 +120,8 @@ class Tuner:
             **together.cost(),
             "rule": BUDGET_RULE if budget else RULE,
             "door": self.template.door,
-            "queue": self.template.queue,
+            "queue": together.queue,
+            **together.spool,
             "seconds_seen": self.seconds,
             "seconds_silent": self.silence,
         }
