@@ -52,6 +52,8 @@ def measure() -> dict:
         results |= {
             "resample_interpolate": export("parquet", "--every", "1s"),
             "resample_mean": export("parquet", "--every", "1s", "--method", "mean"),
+            "total_delta": export("parquet", "--every", "1d", "--timezone", "Europe/Berlin", "--method", "delta"),
+            "training_windows": export("parquet", "--window", "1s", "--label", "state", "--balance", "--split", "0.8"),
             "wide_labelled": export("parquet", "--wide", "--label", "state"),
             "python_read": rate(rows, lambda: read(store)),
             "forward_influxdb": None,

@@ -2,14 +2,16 @@
 
 from cmath import phase, rect
 from collections import Counter
+from dataclasses import replace
 from itertools import groupby, zip_longest
-from math import inf, isclose, pi, sin, tau
+from math import copysign, inf, isclose, pi, sin, tau
 from typing import NamedTuple
 
 from tests.faults.stored import UNNAMED, flags_of, rise_between, value_of
 from tests.faults.truth import NO_READING, Track
 
 BREAKS = {*NO_READING, "lost", "restart", "suspect_time"}
+HOUR = 3600e6
 ANY = object()  # where two answers are as good, such as either way round for half a turn
 
 
@@ -22,6 +24,10 @@ class Segment(NamedTuple):
     rise: float  # to the next point
     is_joined: bool
     track: Track
+    deviation: float = 0
+    during: float = 0  # what a counter counted up to the next point
+    is_reset: bool = False  # on the way there
+    caught_up: float | None = None  # what it counted in the gap that ends here
 
     def at(self, time):
         if self.track.step or not self.is_joined or time == self.start:
@@ -50,13 +56,31 @@ def exported(row):
 
 def segments_of(rows, tracks):
     """Each row has the track of its own boot. A restart's gap stands between boots."""
+    last, was_counted_on = None, True
     for row, following, track in zip_longest(rows, rows[1:], tracks):
         start, value = row["time_us"], value_of(row)
         end, ahead = (following["time_us"], value_of(following)) if following else (inf, None)
         is_joined = bool(following) and value is not None and end > start and not flags_of(following) & BREAKS
         is_joined &= track.step or ahead is not None
         rise = rise_between(value, ahead, track.wrap) if is_joined and track.kind != "text" and ahead is not None else 0
-        yield Segment(start, end if is_joined or value is None else start + 1, value, rise, is_joined, track)
+        end = end if is_joined or value is None else start + 1
+        segment = Segment(start, end, value, rise, is_joined, track, row["deviation"] or 0)
+        if value is not None and track.kind != "text":
+            if not was_counted_on and last.track.shape == track.shape:
+                segment = segment._replace(caught_up=_counted(last.value, value, segment)[0])
+            if was_counted_on := is_joined and ahead is not None:
+                during, is_reset = _counted(value, ahead, segment)
+                segment = segment._replace(during=during, is_reset=is_reset and track.kind != "boolean")
+        last = last if value is None else segment
+        yield segment
+
+
+def _counted(old, new, segment):
+    """And whether the counter was reset."""
+    rise, wrap, noise = new - old, segment.track.wrap, 2 * segment.deviation
+    if wrap and not -wrap / 2 <= rise <= wrap - noise:
+        rise -= copysign(wrap, rise)
+    return (new, True) if rise < -noise and -noise <= new < 0.9 * old else (rise, False)
 
 
 def agree(read, expected, track):
@@ -92,10 +116,18 @@ def _window(time, pieces, every, method):
     lengths = [(end - start) * segment.is_joined for segment, start, end in pieces]
     ends = [(segment.at(start), segment.at(end)) for segment, start, end in pieces]
     weights = lengths if any(lengths) else [1] * len(pieces)  # a lone point counts where there is nothing else
+    if method == "delta" and track.kind != "text":
+        counts, doubts = zip(*(_delta(*piece) for piece in pieces), strict=True)
+        return Cell(time, sum(counts), replace(track, wrap=None), sum(lengths) < every or any(doubts))
     if any(segment.is_half_turn for segment, _, _ in pieces):
         value = ANY
     elif track.kind == "text":
         value = _held_longest([first for first, _ in ends], weights)
+    elif method == "integral":
+        value = sum(length * sum(pair) / 2 for pair, length in zip(ends, lengths, strict=True)) / HOUR
+    elif method == "time-on":
+        shares = (_share_on(*pair, piece[0]) for pair, piece in zip(ends, pieces, strict=True))
+        value = sum(length * share for share, length in zip(shares, lengths, strict=True)) / HOUR
     elif method == "mean":
         value = _mean(ends, weights, track.wrap)
     elif track.wrap and not all(segment.is_joined for segment, _, _ in pieces[:-1]):
@@ -106,6 +138,23 @@ def _window(time, pieces, every, method):
             swept[place] = swept[place - 1] + rise_between(swept[place - 1], swept[place], track.wrap)
         value = min(swept) if method == "min" else max(swept)
     return Cell(time, value, track, sum(lengths) < every)
+
+
+def _delta(segment, start, end):
+    """And whether it is in doubt."""
+    share = end == segment.end if segment.track.step else (end - start) / (segment.end - segment.start)
+    follows_gap = start == segment.start and segment.caught_up is not None
+    return share * segment.during + (segment.caught_up if follows_gap else 0), follows_gap or (
+        share and segment.is_reset
+    )
+
+
+def _share_on(first, last, segment):
+    margin = 0 if segment.track.step else segment.deviation
+    low, high = sorted((first, last))
+    if low == high:
+        return abs(low) > margin + 1e-9
+    return (max(0, high - max(low, margin)) + max(0, min(high, -margin) - low)) / (high - low)
 
 
 def _held_longest(labels, weights):

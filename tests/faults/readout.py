@@ -25,7 +25,7 @@ VIEWS = {
     "losses": "id, signal, reason, points, start_us, end_us",
     "live": "signal, time_us, value, text, unit, quality",
 }
-METHODS = ("interpolate", "mean", "min", "max")
+METHODS = ("interpolate", "mean", "min", "max", "delta", "integral", "time-on")
 WINDOWS = 40  # in a whole resampled export
 RANGE = timedelta(seconds=12)
 EPOCH = datetime.fromtimestamp(0, UTC)
