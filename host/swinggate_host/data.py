@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from swinggate_common.errors import UserError
-from swinggate_host.export.request import Request, parse_every, parse_time, parse_window, parse_zone
+from swinggate_host.export.request import Request
 from swinggate_host.export.selection import LONG_SCHEMA, Selection
 from swinggate_host.export.writers import in_zone
 from swinggate_host.store import open_store
@@ -38,15 +38,14 @@ def read(
     The columns are `time`, `gateway`, `signal`, `value`, `text` and `quality`; or, if `wide` or with a `window`,
     one for each signal.
     """
-    zone = parse_zone(timezone)
-    times = parse_time(start, zone), parse_time(end, zone)
-    shape = parse_every(every), method, wide, label, balance, seed
-    request = Request(_names(gateways), _names(signals), *times, *shape, zone, parse_window(window), split)
+    rest = {"method": method, "wide": wide, "label": label, "balance": balance, "split": split, "seed": seed}
+    names = {"gateways": _names(gateways), "signals": _names(signals)}
+    request = Request.parse(start, end, every, window, timezone, **names, **rest)
     with open_store(Path(db)) as store, store.at_one_moment():
         selection = Selection(store, request)
         if request.is_wide:
             return pl.concat(selection.wide_tables())
-        tables = [in_zone(LONG_SCHEMA.to_frame(), zone), *selection.long_tables()]
+        tables = [in_zone(LONG_SCHEMA.to_frame(), request.zone), *selection.long_tables()]
     return pl.concat(tables).select("time", "gateway", "signal", "value", "text", "quality")
 
 

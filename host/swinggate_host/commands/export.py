@@ -8,7 +8,7 @@ from swinggate_common.errors import UserError
 from swinggate_common.files import refuse_overwrite
 from swinggate_common.terminal import print_table, warn
 from swinggate_host.commands.selection_flags import add_selection_flags
-from swinggate_host.export.request import METHODS, Request, parse_every, parse_time, parse_window, parse_zone
+from swinggate_host.export.request import METHODS, Request
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,10 +38,9 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.store import open_store
 
     output: Path = arguments.output
-    zone, every, window = parse_zone(arguments.timezone), parse_every(arguments.every), parse_window(arguments.window)
-    times = parse_time(arguments.start, zone), parse_time(arguments.end, zone)
-    shape = every, arguments.method, arguments.wide, arguments.label, arguments.balance, arguments.seed
-    request = Request(arguments.gateway, arguments.signal, *times, *shape, zone, window, arguments.split)
+    written = arguments.start, arguments.end, arguments.every, arguments.window, arguments.timezone
+    rest = {name: getattr(arguments, name) for name in ("method", "wide", "label", "balance", "split", "seed")}
+    request = Request.parse(*written, gateways=arguments.gateway, signals=arguments.signal, **rest)
     check_output(output)
     refuse_overwrite([output], [arguments.db])
     _refuse_to_replace_a_database(output)
@@ -51,11 +50,11 @@ def run(arguments: argparse.Namespace) -> None:
             warn(f"inventory reports such as {selection.left_out[0]!r} are left out with --every or --label.")
         for name, quantities in () if request.wide else selection.changed_quantities().items():
             warn(f"a deploy changed {name!r} from {' to '.join(quantities)}. --wide gives each its own column.")
-        rows = (_write_windows if window else _write_wide if request.wide else _write_long)(output, selection)
-    if not rows and window:
+        rows = (_write_windows if request.window else _write_wide if request.wide else _write_long)(output, selection)
+    if not rows and request.window:
         warn("no whole window has one label and every signal. Choose fewer with --signal, or a shorter --window.")
     elif not rows:
-        warn(f"no rows match. Check --start, --end and --every; a time without a zone is {zone}.")
+        warn(f"no rows match. Check --start, --end and --every; a time without a zone is {request.zone}.")
     print(f"{rows:,} rows written to {output}")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from swinggate_common.errors import UserError, suggest
@@ -65,24 +65,38 @@ class Request:
         if self.split is not None and not 0 < self.split < 1:
             raise UserError("--split is the share for training, between 0 and 1, such as 0.8.")
 
+    @classmethod
+    def parse(
+        cls,
+        start: str | datetime | None,
+        end: str | datetime | None,
+        every: str | timedelta | None,
+        window: str | timedelta | None,
+        zone_name: str | None,
+        **rest: Any,
+    ) -> Self:
+        zone = _parse_zone(zone_name)
+        return cls(
+            start=parse_time(start, zone),
+            end=parse_time(end, zone),
+            every=None if every is None else _parse_every(every),
+            window=None if window is None else _microseconds(window, "--window"),
+            zone=zone,
+            **rest,
+        )
+
     @property
     def is_wide(self) -> bool:
         return self.wide or bool(self.window)
 
 
-def parse_every(written: str | timedelta | None) -> Every | None:
-    if written is None:
-        return None
+def _parse_every(written: str | timedelta) -> Every:
     if not (isinstance(written, str) and (match := _CALENDAR.fullmatch(written))):
         return Every(_microseconds(written, "--every"))
     count, months = int(match[1]) if match[1].isdecimal() else 0, _MONTHS_IN.get(match[2])
     if not 0 < count * (months or 1) <= 1200:
         raise UserError("--every must be a whole number of weeks, months or years, up to 1200 weeks or 100 years.")
     return Every(months=count * months) if months else Every(count * _WEEK * 10**6, is_weeks=True)
-
-
-def parse_window(written: str | timedelta | None) -> int | None:
-    return None if written is None else _microseconds(written, "--window")
 
 
 def _microseconds(written: str | timedelta, flag: str) -> int:
@@ -100,7 +114,7 @@ def _microseconds(written: str | timedelta, flag: str) -> int:
     return int(length)
 
 
-def parse_zone(written: str | None) -> tzinfo:
+def _parse_zone(written: str | None) -> tzinfo:
     if written is None:
         return UTC
     from swinggate_sim.recordings.zones import Zone  # which loads polars

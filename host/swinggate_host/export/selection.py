@@ -89,7 +89,7 @@ class Selection:
         found = {}
         for gateway in self.gateways:
             parts = self._stretches(self._store.extract([gateway], self._names), start, end)
-            own = sound_stretches(((each.name, *rest) for each, *rest in parts), self._names, label)
+            own = sound_stretches(((each.name, shape, rows) for each, shape, rows in parts), self._names, label)
             found[gateway] = own.with_columns(pl.col("start", "end").clip(start, end))
         return Windows(found, EvenSteps(length // rows), rows, self._request)
 

@@ -69,4 +69,5 @@ def share_on(pieces: Segments, first: Floats, last: Floats) -> Floats:
     margin = 0 if pieces.shape.step else pieces.deviation + 10.0**-pieces.shape.places
     low, high = np.minimum(first, last), np.maximum(first, last)
     off = np.clip(high, -margin, margin) - np.clip(low, -margin, margin)
-    return 1 - np.divide(off, high - low, out=(np.abs(first) <= margin).astype(float), where=high > low)
+    share_off: Floats = np.divide(off, high - low, out=(np.abs(first) <= margin).astype(float), where=high > low)
+    return 1 - share_off

@@ -115,7 +115,8 @@ def _training_episodes(stretches: pl.DataFrame, share: float, random: np.random.
     for own in stretches.partition_by("label"):
         episodes = own.group_by("episode", maintain_order=True).agg(pl.sum("count"))
         episodes = episodes[random.permutation(len(episodes))]
-        misses = np.abs(episodes["count"].cum_sum().to_numpy() - share * episodes["count"].sum())
+        sums = episodes["count"].cum_sum().to_numpy()
+        misses = np.abs(sums - share * sums[-1])
         chosen += episodes["episode"][: 1 + int(misses[: max(1, len(misses) - 1)].argmin())].to_list()
     return chosen
 

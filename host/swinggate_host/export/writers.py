@@ -19,7 +19,7 @@ from swinggate_host.wire.table import SCHEMA
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.6f"
 STORE = ".sqlite"
 POINT_COLUMNS = ("time", "signal", "value", "text", "quality")
-_SQL_TYPES = {pl.Float64(): "REAL", pl.Int64(): "INTEGER"}
+_SQL_TYPES: dict[pl.DataType, str] = {pl.Float64(): "REAL", pl.Int64(): "INTEGER"}
 
 
 def check_output(path: Path | None) -> None:

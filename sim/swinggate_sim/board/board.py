@@ -1,6 +1,6 @@
 """A board that its caller steps. Given the same calls, it does the same."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -16,6 +16,7 @@ from swinggate_sim.board.interpreter import Interpreter
 from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG, Machine, Reset
 from swinggate_sim.board.pins import PinFeed, at_rest
 from swinggate_sim.board.profiles import RP2, Profile
+from swinggate_sim.board.radio import Radio
 from swinggate_sim.board.uart import UartFeed
 from swinggate_sim.loading import load_plan
 
@@ -35,8 +36,6 @@ class SimulatedBoard:
     With a `clock`, such as `time.monotonic`, `step` keeps the board's time up with it.
     `flash` is a blank Pico's by default. A test reaches what is on it through `files`.
     `radio` is its Wi-Fi, if it has any.
-    `stand_ins` makes further modules for the firmware, by name, at each boot. `own_modules` names further firmware
-    modules that import stand-ins, so that each boot needs its own copy of them.
     """
 
     machine: Machine
@@ -63,9 +62,7 @@ class SimulatedBoard:
         pass_seconds: float = USUAL_PASS,
         clock: Callable[[], float] | None = None,
         flash: Flash | None = None,
-        radio: Any = None,
-        stand_ins: Mapping[str, Callable[["SimulatedBoard"], object]] | None = None,
-        own_modules: Collection[str] = (),
+        radio: Radio | None = None,
     ) -> None:
         self.plan, self.plugins = load_plan(source, {}), plugins or {}
         self.profile, self.adc, self.uart = profile, adc, uart
@@ -79,7 +76,6 @@ class SimulatedBoard:
         random = Random(seed)
         self.unique_id = random.randbytes(profile.id_size)
         self.urandom = urandom or random.randbytes
-        self.stand_ins, self.own_modules = stand_ins or {}, own_modules
         self.flash = flash or Flash(seed=seed)
         self._mount()
         if not self.files:

@@ -51,7 +51,6 @@ class Interpreter:
             "swinggate.startup": SimpleNamespace(),
             "time": SimulatedTime(board),
         }
-        self.modules |= {name: make(board) for name, make in board.stand_ins.items()}
         if board.radio:
             self.modules |= board.radio.boot(board)
         self.modules["sys"] = SimpleNamespace(
@@ -88,7 +87,7 @@ class Interpreter:
             drop_start_up(sys.modules.copy() | self.modules)
 
     def _import(self, name: str, *rest: Any) -> Any:
-        if (name in OWN_MODULES or name in self.board.own_modules) and name not in self.modules:
+        if name in OWN_MODULES and name not in self.modules:
             self.modules[name] = self._execute(_code(name), ModuleType(name))
         return self.modules.get(name) or builtins.__import__(name, *rest)
 
