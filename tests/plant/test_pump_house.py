@@ -67,7 +67,7 @@ class Station:
 
 
 def live_the_week(toml, store, period):
-    """The network is there only at the start and the end. Between, the board dozes but for a few passes each `period`."""
+    """The network is there only at the start and the end. Between, the board dozes until each reading."""
     station = Station()
     with patch.object(wifi, "START_US", round(START * 1e6)), wifi.WifiSite(store) as site:
         sensors = generated_sensors(gateway_of(toml), plan := plan_of(toml), station.measure)

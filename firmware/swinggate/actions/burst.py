@@ -17,7 +17,7 @@ from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, FI
 from swinggate.core.times import is_before, set_time
 from swinggate.maths.integers import SMALL
 from swinggate.maths.signs import below
-from swinggate.quality import ABSENT, BAD, MISSED, SILENT, STOPPED
+from swinggate.quality import ABSENT, BAD, MISSED, NO_READING, SILENT, STOPPED
 from swinggate.shim import const, inline, micropython, ptr32, view
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def _record(state: ptr32, rows: ptr32, ring: ptr32, out: ptr32, at: int, uses: i
         if at == rows[STOP] or not uses:
             return 0
         row = view(rows, at)
-        if uses & _CONDITION and not row[state[WHEN] + 1] & (BAD | ABSENT):
+        if uses & _CONDITION and not (row[POINTS + 1] & NO_READING | row[state[WHEN] + 1] & (BAD | ABSENT)):
             if row[state[WHEN]] and not state[_WAS_TRUE]:
                 _trigger(state, oldest, row)
             state[_WAS_TRUE] = row[state[WHEN]]

@@ -17,7 +17,7 @@ from swinggate_host.model.slots import in_slots, zeroed
 
 COUNTERS = {burst.TRIGGERS: "triggers", burst.SKIPPED: "triggers skipped", burst.CUT_SHORT: "bursts cut short"}
 POINTS_A_SECOND = 4000  # at which a burst leaves: about a fifth of the emulated Pico's time
-FASTEST_PACE = 1 << 16  # rows sent for each that comes in
+FASTEST_PACE = burst.WHOLE_ROW << 16
 CLOCK_MARGIN = Fraction(102, 100)  # a sensor can run a little faster than its `period`
 LARGEST_BLOCK = 512
 RESULT_ROWS = 16
@@ -111,7 +111,7 @@ class Burst(Selecting):
             for key, seconds in (("before", self.before), ("after", self.after))
         )
         period = source.period * builder.tick
-        pace = max(1, min(FASTEST_PACE, POINTS_A_SECOND * period / len(signals)) * burst.WHOLE_ROW // 1)
+        pace = max(1, min(FASTEST_PACE, burst.WHOLE_ROW * POINTS_A_SECOND * period // len(signals)))
         # A trigger can come a block after the readings of its time, or a whole window after if an action made it.
         is_prompt = condition.asset is source or condition.asset.is_input or condition.is_urgent
         lateness = 0 if is_prompt else 2 * condition.asset.period
@@ -134,6 +134,9 @@ class Burst(Selecting):
 
 def _outputs_of(builder: Builder, results: Asset) -> list[int]:
     """The places, among the router's outputs, of those that queue these signals."""
-    taking = [each.output for each in builder.streams if any(c.signals[0].asset is results for c in each.channels)]
     outputs = [adapter for adapter in builder.running_adapters() if adapter.role == "output"]
-    return [outputs.index(output) for output in taking]
+    return [
+        outputs.index(stream.output)
+        for stream in builder.streams
+        if any(channel.signals[0].asset is results for channel in stream.channels)
+    ]

@@ -1,9 +1,8 @@
 """Contacts and pulse meters."""
 
 from fractions import Fraction
-from typing import Annotated, Literal
-
-from pydantic import Field
+from math import ceil
+from typing import Any, Literal
 
 from swinggate.inputs.pulse import FULL_TURN
 from swinggate.maths.integers import SMALL
@@ -124,7 +123,7 @@ class Pulse(PinInput):
     type: Literal["pulse"]
     period: Period = Fraction(1)
     """The time between readings."""
-    points: Annotated[dict[str, MeterPoint], Field(max_length=32)]
+    points: dict[str, MeterPoint]
     """Its meters, by name."""
 
     def plan(self, builder: Builder) -> None:
@@ -163,10 +162,11 @@ def _a_second(rate: Fraction) -> str:
 
 def _add_signals(builder: Builder, asset: Asset, name: str, point: MeterPoint) -> int:
     """Returns the stored rate for 1,000 pulses a second. Its steps are the finest in which the highest rate fits."""
-    total = {"unit": point.unit, "low": 0, "high": FULL_TURN, "wrap": FULL_TURN * point.per_pulse}
-    builder.add_signal(asset, name, point.per_pulse, from_boot=True, meta=dict(point.meta), **total)
+    total: dict[str, Any] = {"unit": point.unit, "low": 0, "high": FULL_TURN, "wrap": FULL_TURN * point.per_pulse}
+    total["from_boot"] = not builder.target.replay  # a recording starts anywhere
+    builder.add_signal(asset, name, point.per_pulse, meta=dict(point.meta), **total)
     at_1khz = 1000 * point.per_pulse * RATE_SECONDS[point.rate_per]
-    step = 10 * power_of_ten_within(at_1khz * max(1, point.highest_rate / 1000) / SMALL)
-    rate = {"unit": point.rate_unit, "low": 0, "high": SMALL, "rounded": True}
+    step = 10 * power_of_ten_within(at_1khz * max(1, ceil(point.highest_rate / 1000)) / SMALL)
+    rate: dict[str, Any] = {"unit": point.rate_unit, "low": 0, "high": SMALL, "rounded": True}
     builder.add_signal(asset, f"{name}_rate", step, meta=dict(point.meta), **rate)
     return round(at_1khz / step)
