@@ -66,6 +66,7 @@ def test_a_window_has_one_label_and_no_gap_and_an_episode_outlasts_a_gap(tmp_pat
     # The bad sample and the blip fall between these rows.
     assert read(store, every="500ms", **OPTIONS)["tank.level"][::2].to_list() == [0, 10, 25, 40, 50, 60]
     assert read(store, start=at(0.35), end=at(2.3), **OPTIONS)["tank.level"].to_list() == list(range(4, 14))
+    assert read(store, start=at(99), balance=True, split=0.5, **OPTIONS).is_empty()
 
 
 def test_a_live_waveform_keeps_its_own_samples(tmp_path):

@@ -83,18 +83,18 @@ class Selection:
         for name, quantities in self.changed_quantities().items():
             change = f"a deploy changed {name!r} from {' to '.join(quantities)}"
             raise UserError(f"{change}, and windows must be alike. Choose one side of it with --start or --end.")
-        every = self._request.every.microseconds if self._request.every else min(self._sample_periods(), default=length)
-        rows = max(1, round(length / every))
+        every = self._request.every
+        step = every.microseconds if every else min(self._sample_periods(length), default=length)
         start, end = self._range
         found = {}
         for gateway in self.gateways:
             parts = self._stretches(self._store.extract([gateway], self._names), start, end)
-            own = sound_stretches(((each.name, shape, rows) for each, shape, rows in parts), self._names, label)
+            own = sound_stretches(((each.name, shape, points) for each, shape, points in parts), self._names, label)
             found[gateway] = own.with_columns(pl.col("start", "end").clip(start, end))
-        return Windows(found, EvenSteps(length // rows), rows, self._request)
+        return Windows(found, EvenSteps(step), max(1, round(length / step)), self._request)
 
-    def _sample_periods(self) -> Iterator[int]:
-        """Of the signals but the label. Where a gateway file does not tell, the first points do."""
+    def _sample_periods(self, window: int) -> Iterator[int]:
+        """Of the signals but the label. Where a gateway file does not tell, the first points do, to fit the window."""
         for each in self._extract.forms(*self._range):
             if each.name == self.label:
                 continue
@@ -103,7 +103,8 @@ class Selection:
                 continue
             for _, points in islice(self._store.extract([each.gateway], [each.name]).stretches(*self._range), 1):
                 spacings = points.drop_nulls("value" if each.kind != "text" else "text")["time"].to_physical().diff()
-                yield from spacings.filter(spacings > 0).implode().list.median().drop_nulls().cast(pl.Int64)
+                if len(spacings := spacings.filter(spacings > 0)):
+                    yield window // max(1, round(window / spacings.sort()[len(spacings) // 2]))
 
     def _long_tables(self) -> Iterator[pl.DataFrame]:
         if not self._steps:

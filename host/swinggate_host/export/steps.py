@@ -60,9 +60,9 @@ def steps_of(every: Every, zone: tzinfo, first: int, last: int) -> Steps:
 
     def cell_at(time: int) -> int:
         local = as_time(time).astimezone(zone).replace(tzinfo=None)
-        return (
-            (12 * (local.year - 1970) + local.month - 1) // every.months if every.months else (local - origin) // length
-        )
+        if every.months:
+            return (12 * (local.year - 1970) + local.month - 1) // every.months
+        return (local - origin) // length
 
     def start_of(cell: int) -> int:
         """Of a time that came twice it is the first, and a midnight that was skipped is the moment of the skip."""

@@ -31,7 +31,7 @@ def sound_stretches(
     edges = np.unique(np.concatenate([own[side] for own in runs.values() for side in ("start", "end")]))
     is_sound = np.all([_value_at(own, edges) != _UNKNOWN for own in runs.values()], axis=0)
     labels = _value_at(runs[label], edges)
-    episodes = np.cumsum(np.diff(pl.Series(labels).replace(_UNKNOWN, None).forward_fill().fill_null(0), prepend=0) != 0)
+    episodes = pl.Series(labels).replace(_UNKNOWN, None).forward_fill().rle_id()
     is_first = np.diff(np.where(is_sound, labels, _UNKNOWN), prepend=np.nan) != 0
     table = pl.DataFrame({"start": edges, "label": labels, "episode": episodes, "is_sound": is_sound}).filter(is_first)
     table = table.with_columns(end=pl.col("start").shift(-1)).filter("is_sound")
