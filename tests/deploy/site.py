@@ -2,9 +2,11 @@
 
 from contextlib import contextmanager
 from functools import cache
+from random import Random
 from unittest.mock import patch
 
 from rigs.replays import gateway_of
+from rigs.wifi import WifiSite, key_of, radio_for
 from swinggate.outputs.receiver import RELEASES
 from swinggate.startup.trial import ACTIVE
 from swinggate_host.collector.core import Collector
@@ -87,7 +89,45 @@ class Gateway:
         return {path.removeprefix(folder): files.read_bytes(path) for path in files if path.startswith(folder)}
 
 
-class Site:
+class Deploying:
+    """What a site with a `gateway` can do, be it wired or not."""
+
+    def deploying(self, plan, secret_files=None, port=None, limit=10, pause=0.04):
+        """Yields the deploy after each of its questions, and returns its outcome. To kill it, stop asking."""
+        self.gateway.coming = plan
+        deploy = remote.RemoteDeploy(plan, secret_files or {}, port, limit, lambda: self.seconds, self.chance)
+        steps, answer = deploy.steps(), None
+        try:
+            while True:
+                question = steps.send(answer)
+                answer = self.relay.answer(question) if self.collector else None
+                self.run(pause)
+                yield deploy
+        except StopIteration as end:
+            return end.value
+
+    def deploy(self, plan, meanwhile=lambda remote: None, **options):
+        steps = self.deploying(plan, **options)
+        try:
+            while True:
+                meanwhile(next(steps))
+        except StopIteration as end:
+            return end.value
+
+    def query(self, sql, *parameters):
+        return query(self.path, sql, *parameters)
+
+    def lost(self, seconds=3, gateway=None):
+        """How many of its samples the store lacks."""
+        gateway = gateway or self.gateway
+        taken = gateway.samples
+        gateway.board.gateway.router.adapters[0].running = False
+        self.run(seconds)
+        sql = "SELECT count(value) FROM points WHERE gateway = ? AND signal = 'tank.count'"
+        return taken - self.query(sql, gateway.name)[0][0]
+
+
+class Site(Deploying):
     """`up` and `down` may spoil the first gateway's bytes. `carried` has all that was sent to it."""
 
     def __init__(self, path, *gateways):
@@ -95,7 +135,7 @@ class Site:
         self.gateway, self.board = gateways[0], gateways[0].board
         self.up = self.down = lambda content: content
         self.carried = bytearray()
-        self.warnings = []
+        self.warnings, self.chance = [], Random(0)
         self.collector = None
         self.start_collector()
         self.run(1)
@@ -131,36 +171,21 @@ class Site:
         for _ in range(round(seconds / PASS)):
             self.step()
 
-    def deploying(self, plan, secret_files=None, port=None, limit=10, pause=0.04):
-        """Yields the deploy after each of its questions, and returns its outcome. To kill it, stop asking."""
-        self.gateway.coming = plan
-        deploy = remote.RemoteDeploy(plan, secret_files or {}, port, limit, lambda: self.seconds)
-        steps, answer = deploy.steps(), None
-        try:
-            while True:
-                question = steps.send(answer)
-                answer = self.relay.answer(question) if self.collector else None
-                self.run(pause)
-                yield deploy
-        except StopIteration as end:
-            return end.value
 
-    def deploy(self, plan, meanwhile=lambda remote: None, **options):
-        steps = self.deploying(plan, **options)
-        try:
-            while True:
-                meanwhile(next(steps))
-        except StopIteration as end:
-            return end.value
+class RadioSite(WifiSite, Deploying):
+    def __init__(self, path, plan, air=None):
+        super().__init__(path)
+        self.gateway, self.chance = Gateway(plan, radio=radio_for("pump", air=air)), Random(0)
+        self.board = self.gateway.board
+        self.boards.append((self.board, -self.board.seconds))
+        self.network.radios.append(self.board.radio)
+        self.network.keys["pump"] = key_of("pump")
+        self.start_collector()
+        self.run_until(lambda: self.collector.stored, 60)
 
-    def query(self, sql, *parameters):
-        return query(self.path, sql, *parameters)
+    def start_collector(self):
+        super().start_collector()
+        self.relay = Relay(self.collector)
 
-    def lost(self, gateway=None):
-        """How many of its samples the store lacks."""
-        gateway = gateway or self.gateway
-        taken = gateway.samples
-        gateway.board.gateway.router.adapters[0].running = False
-        self.run(3)
-        sql = "SELECT count(value) FROM points WHERE gateway = ? AND signal = 'tank.count'"
-        return taken - self.query(sql, gateway.name)[0][0]
+    def run(self, seconds, step=PASS):
+        super().run(seconds, step)

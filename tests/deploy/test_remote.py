@@ -47,7 +47,7 @@ def test_a_changed_deviation_goes_alone_and_nothing_is_lost(site_of, board, link
     operations = site.board.flash.operations
     assert not site.deploy(new).is_new and site.board.flash.operations == operations
     assert [each.board.boots for each in site.gateways] == [3, 2]
-    assert [site.lost(each) for each in site.gateways] == [0, 0] and not site.warnings
+    assert [site.lost(gateway=each) for each in site.gateways] == [0, 0] and not site.warnings
 
 
 def test_a_board_samples_while_new_firmware_comes_over_a_noisy_line(site_of):

@@ -80,10 +80,8 @@ def test_a_changed_deviation_reaches_the_pico_with_a_gap_of_under_ten_seconds(ru
         assert status == 0 and "1 of" in printed, error
         assert plans() == {"pico_adc": digest_of(new)}
         assert "already runs" in cli("deploy", new, "--port", running.port)[1]
-    # The host's clock is not the emulator's, so the gap is what the two boots' own clocks leave of the board's time.
     assert not query(STORE, "SELECT * FROM losses WHERE points > 0")
     spans = query(STORE, "SELECT min(time_us), max(time_us) FROM points WHERE value IS NOT NULL GROUP BY boot")
-    print(spans, query(STORE, "SELECT * FROM losses"))
     assert len(spans) == 2 and 0 < spans[1][0] - spans[0][1] < 10**7
 
 

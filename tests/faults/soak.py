@@ -14,21 +14,28 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from swinggate_sim.faults.schedule import schedule_of
 from tests.faults.checker import check
+from tests.faults.deploys import DeployRun, deployed_tank
 from tests.faults.harness import Run
 from tests.faults.rigs import Generated, Setup, Tank
 
 RIGS = {"generated": Generated, "tank": lambda seed: Tank(Setup.of(seed))}
-RUNS = {"generated": 2000, "tank": 500}
+RUNS = {"generated": 2000, "tank": 500, "deployed": 300}
 DAYS = 100
 BATCH = 20
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
+def run_of(rig, seed, folder):
+    make_run, make_rig = (DeployRun, deployed_tank) if rig == "deployed" else (Run, RIGS[rig])
+    return make_run(schedule_of(seed), make_rig(seed), Path(folder, f"{seed}.sqlite"))
+
+
 def play(rig, seed, folder):
     """Raises if a promise breaks, and otherwise returns the checker's figures."""
-    schedule = schedule_of(seed)
-    counts, worst = check(Run(schedule, RIGS[rig](seed), Path(folder, f"{seed}.sqlite")).play())
-    counts.update(f"faults: {fault.kind}" for fault in schedule.faults)
+    run = run_of(rig, seed, folder)
+    counts, worst = check(run.play())
+    counts.update(f"faults: {fault.kind}" for fault in run.schedule.faults)
+    counts.update(getattr(run, "setbacks", ()))
     return counts, worst
 
 
@@ -71,15 +78,15 @@ def soak(rig, seeds, jobs):
 
 
 def replay(rig, seed):
-    schedule, folder = schedule_of(seed), mkdtemp(prefix="swinggate-fault-")
-    print(RIGS[rig](seed).text, f"drift {schedule.drift_ppm:.0f} ppm", *schedule.faults, sep="\n")
+    run = run_of(rig, seed, folder := mkdtemp(prefix="swinggate-fault-"))
+    print(run.rig.text, f"drift {run.schedule.drift_ppm:.0f} ppm", *run.schedule.faults, sep="\n")
     print(f"The store is {Path(folder, f'{seed}.sqlite')}", flush=True)
     print("Every promise held:", *map(dict, play(rig, seed, folder)), sep="\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rig", choices=RIGS, help="only these gateways")
+    parser.add_argument("--rig", choices=RUNS, help="only these gateways")
     parser.add_argument("--seed", type=int, help="replay this run alone")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--runs", type=int, help="of each rig")
@@ -92,7 +99,7 @@ def main():
         from tests.faults import endurance
 
         print(endurance.endure(flags.days), flush=True)
-    rigs = [flags.rig] if flags.rig else RIGS
+    rigs = [flags.rig] if flags.rig else RUNS
     failed = [soak(rig, range(flags.first, flags.first + (flags.runs or RUNS[rig])), flags.jobs) for rig in rigs]
     return int(any(failed))
 

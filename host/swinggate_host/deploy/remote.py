@@ -3,11 +3,11 @@
 It has no sockets and never sleeps: `steps` yields each question for the collector, and is sent the answer.
 """
 
-import secrets
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import ceil, inf
+from random import Random
 from typing import NamedTuple, TypeVar
 
 from swinggate.outputs.protocol import ASK_HEALTH, BEGIN, CONFIRM
@@ -62,11 +62,12 @@ class RemoteDeploy:
     port: str | None  # where the user says that the gateway is
     limit: float  # seconds: of the trial, and of a silence
     clock: Callable[[], float]
+    chance: Random = field(default_factory=Random)  # it tells this deploy from others
     share: float = 0  # of the release that the board has
 
     def steps(self) -> Steps[Outcome]:
         self._name = self.plan.header.name
-        self._asker, self._request = secrets.randbits(32), secrets.randbits(29)
+        self._asker, self._request = self.chance.getrandbits(32), self.chance.getrandbits(29)
         self._deadline, self._ordered_at = self.clock() + self.limit, -inf
         self._board, self._is_tried = "", False
         self._sent: set[bytes] = set()
