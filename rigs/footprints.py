@@ -9,6 +9,7 @@ from swinggate_host.wire.frames import Log
 
 EXAMPLE = (EXAMPLES / "pico_adc.toml").read_text()
 COUNTS = (2000 + np.random.default_rng(1).normal(0, 6, 5003).cumsum()).astype(int).tolist()
+ROUNDS = 8  # conversions in each of the example's periods, since DMA cannot pace the ADC more slowly
 ACTIVATE = 'import gc, sys, time\nsys.path.insert(0, "/swinggate_releases/first")\n'
 
 SIXTEEN_SIGNALS = """

@@ -32,6 +32,9 @@ class Plugin:
     def gap(self, asset: str) -> None:
         """A filter's or action's readings of this asset were interrupted."""
 
+    def after_stall(self, microseconds: int) -> None:
+        """An input was not asked for so long, while flash was written. An RP2's interrupts were off."""
+
     def lost(self, count: int) -> None:
         """So many points were dropped before the next that an output gets."""
 

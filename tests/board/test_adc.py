@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from rigs.footprints import ROUNDS
 from rigs.hosts import EXAMPLES, SimulatedHost, plan_of, ramp
 from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH, START, STOP_ADAPTER
 from swinggate.quality import BAD, MISSED, OVER_RANGE, STOPPED, UNDER_RANGE
@@ -24,13 +25,13 @@ def finished(host, seconds):
 
 def readings(counts, **settings):
     """(value, flags) for each of these conversions."""
-    host = finished(SimulatedHost(gateway(**settings), adc=counts), len(counts) / 100)
+    host = finished(SimulatedHost(gateway("100ms", **settings), adc=counts, pass_seconds=0.05), len(counts) / 10)
     return [point[1:] for point in host.points()[: len(counts)]]
 
 
 def test_the_example_holds_its_deviation():
     counts = (2000 + np.random.default_rng(1).normal(0, 6, 2000).cumsum()).astype(int).tolist()
-    host = finished(SimulatedHost((EXAMPLES / "pico_adc.toml").read_text(), adc=counts), 10)
+    host = finished(SimulatedHost((EXAMPLES / "pico_adc.toml").read_text(), adc=np.repeat(counts, ROUNDS)), 10)
     ticks, values, flags = np.array(host.points()).T
     line = np.interp(ticks[0] + 10 * np.arange(1000), ticks, values)
     assert not flags.any() and len(ticks) < 500
@@ -49,20 +50,20 @@ def test_each_pin_is_sampled_on_the_grid(period, ticks, oversample):
     for channel, base in enumerate((2000, 0, 1000)):
         times, values, flags = np.array(host.points(channel)).T
         assert set(np.diff(times)) == {ticks} and not (times % ticks).any() and not flags.any()
-        assert abs(values - base - 1000 * tick * times).max() <= 1 + 1000 * tick * ticks
+        assert abs(values - base - 1000 * tick * times).max() <= 1 + 1000 * tick * ticks / oversample
 
 
-@pytest.mark.parametrize("period", ["20ms", "1ms"])
+@pytest.mark.parametrize("period", ["100ms", "1ms"])
 def test_oversampling_keeps_the_fraction(period):
     host = finished(SimulatedHost(gateway(period, keys="oversample = 4"), adc=[10, 11, 11, 11]), 0.2)
     assert {value for _, value, _ in host.points()} == {10.75}
 
 
-@pytest.mark.parametrize(("period", "ticks"), [("10ms", 10), ("1ms", 1)])
-def test_a_stall_leaves_a_gap_and_a_count(period, ticks):
-    host = SimulatedHost(gateway(period), adc=ramp)
+@pytest.mark.parametrize(("board", "ticks"), [("pico2", 10), ("pico", 10), ("pico", 1)])
+def test_a_stall_leaves_a_gap_and_a_count(board, ticks):
+    host = SimulatedHost(gateway(f"{ticks}ms", board=board), adc=ramp)
     host.run(0.5)
-    host.board.stall(0.7)
+    host.board.stall(1.2)
     points = finished(host, 0.5).points()
     (gap,) = [at for at, point in enumerate(points) if point[2]]
     assert points[gap][::2] == (points[gap - 1][0] + ticks, BAD | MISSED)

@@ -24,8 +24,8 @@ def modbus(direction):
     return f'[[input]]\ntype = "modbus"\ntx = 4\nrx = 5\ndirection = {direction}\n{slave}\n'
 
 
-def test_there_are_six_boards():
-    assert board_names() == ["esp32", "esp32c3", "esp32s3", "pico", "pico2", "pico_w"]
+def test_there_are_seven_boards():
+    assert board_names() == ["esp32", "esp32c3", "esp32s3", "pico", "pico2", "pico2_w", "pico_w"]
 
 
 @pytest.mark.parametrize("name", board_names())

@@ -33,7 +33,7 @@ def wait(board, seconds):
 
 
 def test_a_host_that_sleeps_for_a_minute_costs_no_sample(pico):
-    with emulated(pico, board_files(plan_of(gateway("pico", "50ms"))), counts=range(1, 4096)) as host:
+    with emulated(pico, board_files(plan_of(gateway("pico", "100ms"))), counts=range(1, 4096)) as host:
         host.wait_for(Health)
         boots = host.board.boots
         host.board.suspend_usb(60)
@@ -44,7 +44,7 @@ def test_a_host_that_sleeps_for_a_minute_costs_no_sample(pico):
         assert host.board.boots == boots
     ticks, values, flags = np.array(host.points()).T
     assert health.adapters[0].counters == {"missed": 0} and not flags.any()
-    assert set(np.diff(ticks)) == {50} and set(np.diff(values)) == {1} and ticks[-1] > 62_000
+    assert max(np.diff(ticks)) < 200 and set(np.diff(values)) == {1} and ticks[-1] > 62_000
 
 
 def test_a_host_that_stops_reading_and_then_sleeps_costs_no_sample(pico):

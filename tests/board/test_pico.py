@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 
-from rigs.footprints import ACTIVATE, COUNTS, EXAMPLE, sixteen_signals
+from rigs.footprints import ACTIVATE, COUNTS, EXAMPLE, ROUNDS, sixteen_signals
 from rigs.hosts import board_files, emulated, plan_of
 from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH, START, STOP_ADAPTER
 from swinggate_host.wire.frames import Health, Hello
@@ -29,7 +29,7 @@ def finished(host, seconds):
 
 
 def test_the_example_holds_its_deviation(pico):
-    with emulated(pico, board_files(plan_of(EXAMPLE)), counts=COUNTS) as host:
+    with emulated(pico, board_files(plan_of(EXAMPLE)), counts=np.repeat(COUNTS, ROUNDS).tolist()) as host:
         finished(host, 1)
     ticks, values, flags = np.array(host.points()).T
     assert not flags.any() and not (ticks % 10).any()
@@ -39,8 +39,8 @@ def test_the_example_holds_its_deviation(pico):
 def test_dma_loses_no_conversion_as_its_count_runs_out(pico):
     points = "points = {a = {pin = 28}, b = {pin = 26}, c = {pin = 27}}"
     plan = plan_of(f'[[input]]\ntype = "adc"\nperiod = "500us"\noversample = 2\n{points}')
-    script = ACTIVATE + "from swinggate import boot\nfrom swinggate.linked import DmaAdc\n"
-    with emulated(pico, board_files(plan), script + "DmaAdc.lap = 4096\nboot.run()", COUNTS) as host:
+    script = ACTIVATE + "from swinggate import boot\nfrom swinggate.linked import DmaRing\n"
+    with emulated(pico, board_files(plan), script + "DmaRing.lap = 4096\nboot.run()", COUNTS) as host:
         finished(host, 1)
     expected = np.resize(COUNTS, (2000, 2, 3)).mean(axis=1)
     for channel, place in enumerate((2, 0, 1)):

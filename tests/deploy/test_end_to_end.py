@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from rigs.footprints import ROUNDS
 from swinggate_host.collector.client import wait_for_hello
 from tests.deploy.boards import ADC, EXAMPLES, query, run_for
 
 COUNTS = (2000 + 600 * np.sin(np.arange(9000) / 150) + np.random.default_rng(1).normal(0, 5, 9000)).astype(int)
+CONVERSIONS = " ".join(map(str, np.repeat(COUNTS, ROUNDS)))
 
 
 def feed(name, content):
@@ -29,7 +31,7 @@ def worst_error(ticks, values):
 
 
 def test_deploy_collect_and_export_hold_the_deviation(pico, cli, tmp_path):
-    with pico.serve(tmp_path / "pico", adc=feed("adc", " ".join(map(str, COUNTS)))) as board:
+    with pico.serve(tmp_path / "pico", adc=feed("adc", CONVERSIONS)) as board:
         assert cli("deploy", ADC, "--port", board.port)[0] == 0
         assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "5s")[0] == 0
     assert cli("export", "site.sqlite", "-o", "out.csv")[0] == 0
@@ -75,7 +77,7 @@ def test_uart_text_holds_its_deviations_and_is_counted(pico, cli, tmp_path):
 
 
 def test_a_redeploy_stores_the_backlog_and_the_pump_example_boots(pico, cli, deployed, tmp_path):
-    with pico.serve(tmp_path / "pico", flash=deployed, adc=feed("adc", " ".join(map(str, COUNTS)))) as board:
+    with pico.serve(tmp_path / "pico", flash=deployed, adc=feed("adc", CONVERSIONS)) as board:
         wait_for_hello(board.port, 30)
         assert cli("collect", "--port", board.port, "--db", "site.sqlite", "--duration", "1s")[0] == 0
         run_for(board, 2)

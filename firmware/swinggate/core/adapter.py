@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 LONGEST_NOTE = const(60)  # bytes of a note or an error that reach the host
 STALL_MS = const(60)  # the usual flash write: an erase of 45 ms, and 16 pages
+BRIEF_STALL_US = const(10_000)  # no longer than a slow pass, so times are as good as usual
 
 
 class Adapter:

@@ -7,15 +7,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from swinggate.core.adapter import STALL_MS
 from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.shim import const, start_up
 
 if TYPE_CHECKING:
+    from swinggate.core.gateway import Gateway
+
     Deadline = list[int]
 
 DUE_ERA = const(0)
 DUE_TICK = const(1)
 PERIOD = const(2)
+SHORTEST_WITH_LULL_MS = const(40)  # of periods
 
 
 @start_up
@@ -39,3 +43,13 @@ def lateness(due: Deadline, era: int, tick: int) -> int:
 def advance(due: Deadline, periods: int) -> None:
     ticks = periods * due[PERIOD]  # added in two parts, so that the sum is a small int
     schedule(due, due[DUE_ERA] + (ticks >> TICK_BITS), due[DUE_TICK] + (ticks & TICK_MASK))
+
+
+def leaves_lull(due: Deadline, gateway: Gateway) -> bool:
+    """Whether a stall now would miss no deadline. Given time, it waits for a moment that allows for a long one."""
+    clock, period = gateway.clock, due[PERIOD]
+    stall = 1000 * STALL_MS // clock.tick_us
+    wanted = min(period - (period >> 2), 3 * stall)
+    if gateway.is_impatient:
+        wanted = max(wanted // 3, stall + stall // 6 - period)
+    return period >= 1000 * SHORTEST_WITH_LULL_MS // clock.tick_us and -lateness(due, clock.era, clock.tick) >= wanted

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from swinggate.ports import Port
 
 LONG_POLL_US = const(2000)  # past this, what can wait for the next pass does
+_PATIENCE_MS = const(1500)  # for a lull that suits every input
 
 
 class Restart(BaseException):
@@ -38,6 +39,7 @@ class Hardware:
     clock: Clock  # made by the plan, which knows the tick
     sleep_us: Callable[[int], None]  # only for starting and stopping
     load: Callable[[str], Any]  # imports a module of the board's
+    implementation: Any = None  # of `sys`
     unique_id = b""
     reset_cause = 0
 
@@ -76,6 +78,8 @@ class Gateway:
         self.batch_ms = batch_ms  # readings wait this long at most, since a block costs little more than a row
         self.routed_ms = 0
         self.longest_pass_us = 0
+        self.asked_ms = self.wanted_ms = 0  # for a lull: last, and first
+        self.is_impatient = False  # then a stall may delay a sample, or blur its time, as long as none is lost
 
     def step(self) -> bool:
         """One pass of the main loop. It never blocks. True if a block filled, so more readings may be waiting."""
@@ -112,6 +116,11 @@ class Gateway:
 
     def in_lull(self) -> bool:
         """Whether a flash write that starts now would cost no input a sample. Ask after the inputs' polls."""
+        ms = self.clock.ms
+        if (ms - self.asked_ms) & TICK_MASK > _PATIENCE_MS:
+            self.wanted_ms = ms
+        self.asked_ms = ms
+        self.is_impatient = (ms - self.wanted_ms) & TICK_MASK > _PATIENCE_MS
         for adapter in self.polled:
             if adapter.running and not adapter.in_lull():
                 return False
@@ -122,6 +131,9 @@ class Gateway:
         clock = self.clock
         lasted = clock.since_read()
         clock.read()
+        self.asked_ms = clock.ms
+        if not self.is_impatient:
+            self.wanted_ms = clock.ms
         for adapter in self.polled:
             if adapter.running:
                 try:

@@ -1,12 +1,16 @@
-"""Analog pins, read at deadlines. Times are multiples of the period, and a sample a whole period late is missed."""
+"""Analog pins, read at deadlines. Times are multiples of the period, and a sample a whole period late is missed.
+
+One that a flash write held up has the time at which it was taken.
+"""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.core.adapter import Adapter
+from swinggate.core.adapter import BRIEF_STALL_US, Adapter
 from swinggate.core.block import FILLED, POINTS, WIDTH
-from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, schedule
+from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, leaves_lull, schedule
+from swinggate.core.features import WITH_STALLS
 from swinggate.maths.integers import wrapping_add
 from swinggate.quality import MISSED
 from swinggate.shim import const, micropython, ptr32
@@ -71,6 +75,7 @@ class Adc(Adapter):
         self.oversample = oversample
         self.pins = pins
         self.scales = scales
+        self.stalled = False  # since the last poll
         self.converters: list[tuple[Any, int]] = []  # a method that reads, and what to divide its result by
 
     def start(self) -> None:
@@ -84,6 +89,9 @@ class Adc(Adapter):
 
     def poll(self) -> None:
         clock, due = self.clock, self.due
+        held_up = False
+        if WITH_STALLS and self.stalled:
+            held_up, self.stalled = True, False
         if clock.tick < due[DUE_TICK] and clock.era == due[DUE_ERA]:
             return
         block = self.block
@@ -91,9 +99,10 @@ class Adc(Adapter):
         if late >= due[PERIOD] and not block.is_full():
             self.miss(late // due[PERIOD])
         if late < 0 or block.is_full():
+            self.stalled = held_up
             return
         rows = block.rows
-        first = block.add(due[DUE_ERA], due[DUE_TICK], 0)
+        first = block.add(clock.era, clock.tick, 0) if held_up else block.add(due[DUE_ERA], due[DUE_TICK], 0)
         advance(due, 1)
         at = first + POINTS
         for read, divisor in self.converters:
@@ -105,6 +114,13 @@ class Adc(Adapter):
         if self.scales:
             scale_rows(rows, self.scales, first, len(self.scales))
         self.processed = wrapping_add(self.processed, 1)
+
+    def in_lull(self) -> bool:
+        return leaves_lull(self.due, self.router.gateway)
+
+    def after_stall(self, microseconds: int) -> None:
+        if microseconds > BRIEF_STALL_US:
+            self.stalled = True
 
     def miss(self, samples: int) -> None:
         self.block.add_gap(self.due[DUE_ERA], self.due[DUE_TICK], MISSED)

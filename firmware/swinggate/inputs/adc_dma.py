@@ -5,7 +5,7 @@ The ADC's clock and the microsecond counter come from one crystal, so a sample's
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, FILLED, POINTS, TICK, WIDTH
 from swinggate.core.clock import TICK_MASK
@@ -13,6 +13,9 @@ from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, lateness
 from swinggate.inputs.adc import Adc, scale_rows
 from swinggate.maths.integers import SMALL, words, wrapping_add
 from swinggate.shim import const, micropython, ptr8, ptr32, start_up
+
+if TYPE_CHECKING:
+    from swinggate.inputs.ring_dma import DmaRing
 
 FIRST_PIN = const(26)
 CONTROL = 0x4004C000
@@ -75,58 +78,47 @@ def _sum(rows: ptr32, at: int, byte: int, ring: ptr8, state: ptr32) -> None:
         at += width
 
 
-class DmaAdc(Adc):
-    lap = 1 << 28  # conversions, after which a second channel starts the first again
+@start_up
+def safe_conversions(ring_bits: int) -> int:
+    """How many can wait, well clear of those being written."""
+    return 3 << ring_bits - 3
 
+
+class DmaAdc(Adc):
     @start_up
-    def stream(self, divider: int, rounds: int, ring_bits: int) -> None:
-        """A period has `rounds` of all the pins, of which `oversample` are summed. The divider is in 256ths."""
+    def stream(self, ring: DmaRing, divider: int, rounds: int, lull: int) -> None:
+        """A period has `rounds` of all the pins, of which `oversample` are summed. The divider is in 256ths.
+
+        `lull` is how few conversions must be waiting for a stall to lose none.
+        """
+        self.ring = ring
         self.divider = divider
         self.conversions = rounds * len(self.pins)
-        self.ring_bits = ring_bits
-        self.buffer = bytearray(2 << ring_bits)  # twice the ring, which must be aligned to its size
-        self.safe = 3 << ring_bits - 3  # conversions that can wait, well clear of those being written
+        self.lull = lull
+        self.safe = safe_conversions(ring.bits)
         self.state = state = words(_STATE)
-        state[_RING_MASK] = (1 << ring_bits) - 1
+        state[_RING_MASK] = ring.mask
         state[_READING] = 2 * self.conversions
         state[_ROUND] = 2 * self.conversions // self.oversample
         self.order = sorted(pin[0] - FIRST_PIN for pin in self.pins)
         # Each point's place in a row, and its first conversion's in a reading.
         self.places = [(POINTS + 2 * at, self.order.index(pin[0] - FIRST_PIN)) for at, pin in enumerate(self.pins)]
-        self.channels: list[Any] = []
-        self.taken = 0
 
     def start(self) -> None:
         super().start()
         self._halt()
         hardware, clock, memory = self.hardware, self.clock, self.hardware.machine.mem32
-        for _ in range(2):
-            self.channels.append(hardware.rp2.DMA())
-            self.channels[-1].active(False)  # a soft reset leaves it armed, with its old count
-        dma, restarter = self.channels
-        self.dma = dma
-        dma.write = self.buffer
-        self.state[_RING_AT] = -dma.write & self.state[_RING_MASK]
         memory[FIFO_CONTROL] = _REQUEST_EACH_SAMPLE
         memory[DIVIDER] = self.divider - 256
-        # Its one transfer changes nothing. Being chained to, a channel reloads its count and goes on where it was.
-        control = restarter.pack_ctrl(inc_read=False, inc_write=False, chain_to=dma.channel)
-        restarter.config(read=self.state, write=self.state, count=1, ctrl=control)
-        control = dma.pack_ctrl(
-            size=1,
-            inc_read=False,
-            ring_sel=True,
-            ring_size=self.ring_bits,
-            treq_sel=_ADC_REQUEST,
-            chain_to=restarter.channel,
-        )
-        dma.config(read=FIFO, write=dma.write + self.state[_RING_AT], count=self.lap, ctrl=control, trigger=True)
-        self.taken = 0
+        self.ring.open(FIFO, _ADC_REQUEST, 1)
+        self.state[_RING_AT] = self.ring.start
         control = ENABLE | self.order[0] << CHANNEL_SHIFT | sum(1 << ROUND_ROBIN_SHIFT + each for each in self.order)
         memory[CONTROL] = control
+        # The conversions that are summed lie either side of their sample's time.
+        early = self.due[PERIOD] * clock.tick_us * (self.oversample - 1) // (2 * self.oversample)
         clock.read()
-        schedule(self.due, clock.era, clock.tick + _SETUP_US // clock.tick_us + 2, self.due[PERIOD])
-        wait = -lateness(self.due, clock.era, clock.tick) * clock.tick_us - clock.spare_us
+        schedule(self.due, clock.era, clock.tick + (_SETUP_US + early) // clock.tick_us + 2, self.due[PERIOD])
+        wait = -lateness(self.due, clock.era, clock.tick) * clock.tick_us - clock.spare_us - early
         hardware.sleep_us(max(0, wait - ((clock.ticks_us() - clock.counter) & SMALL)))
         memory[CONTROL] = control | START_MANY
 
@@ -138,26 +130,29 @@ class DmaAdc(Adc):
         memory = self.hardware.machine.mem32
         memory[CONTROL] = ENABLE
         self.hardware.sleep_us(5)  # for the conversion under way
-        while self.channels:
-            self.channels[-1].active(False)  # closing does not
-            self.channels.pop().close()
+        self.ring.close()
         memory[FIFO_CONTROL] = 0
         for _ in range(_FIFO_DEPTH):
             memory[FIFO]
 
     def poll(self) -> None:
-        rows, conversions, last = self.block.rows, self.conversions, self.lap - 1
-        waiting = (-self.dma.count - self.taken) & last
+        rows, conversions = self.block.rows, self.conversions
+        waiting = self.ring.any()
         count = waiting // conversions
         if not count or rows[FILLED] == rows[END]:
             return
         if waiting > self.safe:
             count -= self.safe // 4 // conversions  # enough that the loop catches up, and gaps are few
+            gap = rows[FILLED]
             self.miss(count)
+            rows[gap + ARRIVED_ERA], rows[gap + ARRIVED_TICK] = self.clock.era, self.clock.tick
         else:
             count = min(count, (rows[END] - rows[FILLED]) // rows[WIDTH])
             self._take(rows, count)
-        self.taken = (self.taken + count * conversions) & last
+        self.ring.take(count * conversions)
+
+    def in_lull(self) -> bool:
+        return self.ring.any() < self.lull
 
     def _take(self, rows: ptr32, count: int) -> None:
         first, clock, due = rows[FILLED], self.clock, self.due
@@ -165,7 +160,7 @@ class DmaAdc(Adc):
         clock.read()  # or a reading could arrive before its own time
         _stamp(rows, first, due[DUE_TICK], due[DUE_ERA], stop, due[PERIOD], clock.era, clock.tick)
         for place, conversion in self.places:
-            _sum(rows, first + place, 2 * (self.taken + conversion), self.buffer, self.state)
+            _sum(rows, first + place, 2 * (self.ring.taken + conversion), self.ring.buffer, self.state)
         if self.scales:
             scale_rows(rows, self.scales, first, len(self.scales))
         advance(due, count)

@@ -13,10 +13,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.core.adapter import LONGEST_NOTE, Adapter
+from swinggate.core.adapter import BRIEF_STALL_US, LONGEST_NOTE, STALL_MS, Adapter
 from swinggate.core.block import POINTS, WIDTH
 from swinggate.core.clock import TICK_MASK
 from swinggate.core.deadline import PERIOD, advance, every, lateness, schedule
+from swinggate.core.features import WITH_STALLS
 from swinggate.core.uart import open_uart
 from swinggate.inputs.packed import unpack
 from swinggate.inputs.records import BEGINS
@@ -34,6 +35,7 @@ _FAR_OFF = const(1 << 28)  # ms; longer than any period
 _LONGEST_PATIENCE = const(10_000)  # ms that a silent slave's turn may wait for a lull
 _LONGEST_GRACE = const(2000)  # ms that a slave is left alone after a timeout, so that a late reply can be timed
 _LEAST_QUIET = const(10_000)  # ms
+LULL_MS = const(STALL_MS // 2)  # a bus so long idle in each round makes up for a stall before the next
 _HEAD = const(3)  # of a reply: the address, the function and the count of bytes
 
 _DIGITS = b"0123456789abcdef"
@@ -99,6 +101,7 @@ class Slave:
         self.fencing = False
         self.asked_at = self.heard_at = 0
         self.quiet = 0  # ms from `heard_at` that end its debt
+        self.held_up = False  # by a stall, since its turn last began
 
 
 class Modbus(Adapter):
@@ -125,6 +128,7 @@ class Modbus(Adapter):
         self.sound = 0  # where the last sound frame in `heard` ends
         self.listening = self.retried = self.answered = False
         self.in_step = False  # the slave owed nothing when it was last asked
+        self.stale = False  # the awaited reply may have come in a stall, at an unknown time
 
     @start_up
     def connect(self, port: tuple[Any, ...], options: dict[str, Any], direction: int | None) -> None:
@@ -137,7 +141,7 @@ class Modbus(Adapter):
         number, baud, tx, rx = self.port
         self.uart = open_uart(self.hardware, number, baud, tx, rx, **self.options)
         self.slave = None
-        self.listening = False
+        self.listening = self.stale = False
         self.had = 0
         self._rest(self.pause)
         for slave in self.slaves:  # what they owe outlasts a stop
@@ -154,6 +158,27 @@ class Modbus(Adapter):
             slave = slave or self._choose()
             if slave:
                 self._ask(slave)
+
+    def in_lull(self) -> bool:
+        """Between polls. One that is due soon may be put off, if that is little beside its period."""
+        for slave in self.slaves:
+            most = min(slave.due[PERIOD] >> 2, 2 * STALL_MS) - STALL_MS
+            if self._lateness(slave) > max(most, -LULL_MS) and not (slave.patience or slave.block.is_silent()):
+                return False
+        return not self.slave
+
+    def after_stall(self, microseconds: int) -> None:
+        """A row has one time, so a poll that was under way is made again, once its reply is out of the way."""
+        if microseconds <= BRIEF_STALL_US:
+            return
+        for slave in self.slaves:
+            slave.held_up = True
+        if self.slave and not self.stale:
+            advance(self.slave.due, -1)
+            self.answered = False
+            self.stale = self.listening
+            if not self.listening:
+                self.slave = None
 
     def _age(self, then: int) -> int:
         return (self.hardware.clock.ms - then) & TICK_MASK
@@ -210,6 +235,10 @@ class Modbus(Adapter):
         advance(chosen.due, missed + 1)
         if not chosen.patience:
             self.count(LATE, missed)
+        if WITH_STALLS and chosen.held_up:
+            chosen.held_up = False
+            if missed and not chosen.patience:
+                chosen.block.add_gap(self.hardware.clock.era, self.hardware.clock.tick, MISSED)
         for point in range(POINTS, len(chosen.draft), 2):
             chosen.draft[point] = 0
             chosen.draft[point + 1] = BAD
@@ -265,7 +294,7 @@ class Modbus(Adapter):
             if not slave.fencing:
                 return
             slave.owed = 0
-        elif awaited and self.in_step:
+        elif awaited and self.in_step and not (WITH_STALLS and self.stale):
             if function != self.sent[1] or (
                 self.heard[at + 1] < 128 and length != slave.requests[self.request][REPLY_LENGTH]
             ):
@@ -301,6 +330,8 @@ class Modbus(Adapter):
 
     def _stop_listening(self) -> None:
         self.listening = False
+        if WITH_STALLS and self.stale:
+            self.slave, self.stale = None, False
         self._rest(self.pause)
 
     def _time_out(self, slave: Slave) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.core.block import FILLED
-from swinggate.core.deadline import PERIOD, advance, every, lateness, schedule
+from swinggate.core.deadline import PERIOD, advance, every, lateness, leaves_lull, schedule
 from swinggate.maths.integers import wrapping_add
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import MISSED
@@ -39,6 +39,12 @@ class PluginInput(PluginAdapter):
         if reading.written:
             block.rows[FILLED] = filled
             self.processed = wrapping_add(self.processed, 1)
+
+    def in_lull(self) -> bool:
+        return not self.due[PERIOD] or leaves_lull(self.due, self.router.gateway)
+
+    def after_stall(self, microseconds: int) -> None:
+        self.plugin.after_stall(microseconds)
 
     def _is_due(self, era: int, tick: int) -> bool:
         due = self.due

@@ -11,7 +11,7 @@ from __future__ import annotations
 from array import array
 from typing import TYPE_CHECKING, Any
 
-from swinggate.core.adapter import LONGEST_NOTE, Adapter
+from swinggate.core.adapter import BRIEF_STALL_US, LONGEST_NOTE, Adapter
 from swinggate.core.block import (
     ARRIVED_ERA,
     ARRIVED_TICK,
@@ -21,20 +21,24 @@ from swinggate.core.block import (
     HEADER,
     HEARD_ERA,
     HEARD_TICK,
+    OWN_WIDTH,
     POINTS,
     TICK,
     WIDTH,
 )
 from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.features import WITH_STALLS
 from swinggate.core.uart import open_uart
 from swinggate.inputs.notes import write_note
 from swinggate.maths.integers import SMALL
-from swinggate.quality import MISSED
+from swinggate.quality import ABSENT, BAD_TIME, MISSED
 from swinggate.shim import const, micropython, ptr8, ptr32, start_up
 
 if TYPE_CHECKING:
     from swinggate.core.block import Block
     from swinggate.core.gateway import Hardware
+    from swinggate.inputs.pauses import Pauses
+    from swinggate.inputs.uart_dma import DmaReceiver
 
 # A draft.
 BEGINS = const(0)
@@ -69,7 +73,7 @@ IN_STEP = const(0)
 UNSURE = const(1)
 SKIPPING = const(2)  # the rest of a record that is already counted
 
-_FIFO = const(128)  # an ESP32 fills its ring this much at a time, so it can overflow this far short of full
+FIFO = const(128)  # an ESP32 fills its ring this much at a time, so it can overflow this far short of full
 _OVERRUN_ERROR = const(8)  # in the RP2's receive status register
 
 
@@ -126,6 +130,8 @@ def _settle(rows: ptr32, to: int, state: ptr32, era: int, tick: int) -> None:
 
 class RecordInput(Adapter):
     notes_in_hex = 0
+    pauses: Pauses | None = None
+    receiver: DmaReceiver | None = None
 
     def __init__(self, hardware: Hardware, block: Block, settings: list[int]) -> None:
         """`settings` are the state from BYTE_TIME on."""
@@ -141,22 +147,36 @@ class RecordInput(Adapter):
         """`port` and `options` are for `open_uart`. `intake` is the most bytes to read in a poll."""
         self.port = port
         self.options = options
-        self.brim = options["rxbuf"] - _FIFO
+        self.brim = options["rxbuf"] - FIFO
         self.status_register = status_register
         # `readinto` takes no offset, so the intake is a view. One byte past it is a parser's, for a sentinel.
         self.buffer = bytearray(self.state[LONGEST] + intake + 1)
         self.intake = memoryview(self.buffer)[self.state[LONGEST] : -1]
 
+    @start_up
+    def expect_stalls(self, pauses: Pauses, receiver: DmaReceiver | None) -> None:
+        self.pauses = pauses
+        self.receiver = receiver
+        if receiver:
+            self.brim = receiver.mask - max(FIFO, receiver.mask >> 3)
+
     def start(self) -> None:
         number, baud, tx, rx = self.port
         self.uart = open_uart(self.hardware, number, baud, tx, rx, **self.options)
+        if WITH_STALLS and self.receiver:
+            self.receiver.take_over()
+            self.uart = self.receiver
         self.registers = self.hardware.machine.mem32 if self.status_register else None
-        if self._overran() and self._overran():
-            self.registers = None  # a flag that will not clear, as on an emulator, tells nothing
+        self._overran()
         self._forget()
         self._mark(self.hardware.clock.era, self.hardware.clock.tick)
         self.backlog = False  # the block filled before the buffer was parsed
         self.discarding = 0  # bytes
+        self.undated = 0  # bytes yet to be parsed that came in a stall, at unknown times
+
+    def stop(self, era: int, tick: int) -> None:
+        if WITH_STALLS and self.receiver:
+            self.receiver.close()
 
     def parse(self) -> None:
         raise NotImplementedError
@@ -167,6 +187,7 @@ class RecordInput(Adapter):
             return
         state = self.state
         clock = self.hardware.clock
+        first = rows[FILLED]
         while True:
             state[NEXT_ROW] = rows[FILLED]
             self.parse()
@@ -178,6 +199,33 @@ class RecordInput(Adapter):
             begins, ends = state[_NOTE_BEGINS], state[_NOTE_ENDS]
             self.note_length = write_note(self.note_buffer, self.buffer, begins, ends, self.notes_in_hex)
             state[_NOTE_ENDS] = 0
+        if WITH_STALLS and self.pauses:
+            self.pauses.hear(state[AT] == state[FULL] and not self.undated)
+            if self.undated:
+                self._doubt_times(first)
+
+    def in_lull(self) -> bool:
+        """The bytes outlast a stall, once the last are dealt with. Only a pause keeps their times true."""
+        if self.backlog or self.uart.any() > len(self.intake):
+            return False
+        return not self.pauses or self.router.gateway.is_impatient or self.pauses.outlasts_stall()
+
+    def after_stall(self, microseconds: int) -> None:
+        """Dating a record back from the read is right only if the line was busy throughout."""
+        if self.pauses:
+            waiting = self.uart.any()
+            if waiting < 4 * (microseconds - BRIEF_STALL_US) // self.state[BYTE_TIME] or self.undated:
+                self.undated = waiting
+
+    def _doubt_times(self, first: int) -> None:
+        rows = self.block.rows
+        while first < rows[FILLED]:
+            for flags in range(first + POINTS + 1, first + rows[OWN_WIDTH], 2):
+                if rows[flags] != ABSENT:
+                    rows[flags] |= BAD_TIME
+            first += rows[WIDTH]
+        if not self.backlog:
+            self.undated = max(0, self.undated - (self.state[FULL] - self.state[LONGEST]))
 
     def _read(self) -> bool:
         waiting = self.uart.any()
@@ -187,12 +235,13 @@ class RecordInput(Adapter):
         state = self.state
         block = self.block
         clock = self.hardware.clock
-        if (self._overran() or waiting >= self.brim) and not self.discarding:
-            self.count(OVERRUNS)
-            block.add_gap(clock.era, clock.tick, MISSED)
-            self._mark(clock.era, clock.tick)
-            self._forget()
-            self.discarding = waiting + 2 * _FIFO
+        if self._overran() or waiting >= self.brim:
+            if not self.discarding:
+                self.count(OVERRUNS)
+                block.add_gap(clock.era, clock.tick, MISSED)
+                self._mark(clock.era, clock.tick)
+                self._forget()
+            self.discarding, self.undated = waiting + 2 * FIFO, 0
         # Asking for more than is waiting would block.
         wanted = min(waiting, len(self.intake))
         if self.discarding:

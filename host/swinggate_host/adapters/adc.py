@@ -8,7 +8,8 @@ from swinggate.inputs import adc as firmware
 from swinggate.maths.integers import SMALL
 from swinggate.quality import BAD, OVER_RANGE, UNDER_RANGE
 from swinggate_common.units import format_number, power_of_ten_within
-from swinggate_host.adapters.adc_rates import check_rate, plan_stream, uses_dma
+from swinggate_host.adapters.adc_rates import can_be_carried, check_rate, plan_stream, streamed_rows, uses_dma
+from swinggate_host.adapters.stalls import if_stalled, note_short_period
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call, Words
 from swinggate_host.model.parts import Asset
@@ -40,7 +41,7 @@ class Adc(Input):
 
     type: Literal["adc"]
     period: Period
-    """The time between readings. An RP2040 reads by DMA when this is under 10ms."""
+    """The time between readings. An RP2040 reads by DMA when this is under 10ms, or under 100ms with a spool."""
     points: dict[str, AdcPoint]
     """Its points, by name."""
     oversample: Literal[1, 2, 4, 8, 16, 32, 64] = 1
@@ -56,8 +57,8 @@ class Adc(Input):
         if self.reference and builder.board.adc_volts:
             raise builder.error("reference", f"the {builder.board.title} has its own, calibrated one. Remove this.")
         by_dma = uses_dma(builder, self.period) and bool(self.points)
-        stream = plan_stream(self.period, len(self.points), self.oversample) if by_dma else None
-        asset = builder.add_asset(self.asset_name, self.period, stream.rows if stream else None)
+        rows = streamed_rows(self.period, len(self.points)) if by_dma else None
+        asset = builder.add_asset(self.asset_name, self.period, rows)
         asset.hurried = self.period <= HURRIED_PERIOD
         pins, scales = [], []
         for name, point in self.points.items():
@@ -67,14 +68,22 @@ class Adc(Input):
             scales.append(channel.add_to(asset))
         self.finish_asset(builder, asset, None)
         builder.pins.claim_converter(builder.where("period"), alone=by_dma)
-        target = "swinggate.inputs.adc_dma.DmaAdc" if stream else "swinggate.inputs.adc.Adc"
         words = [word for scale in scales for word in scale]
-        call = Call(target, HARDWARE, asset, period, self.oversample, pins, Words(words))
+        call = Call("swinggate.inputs.adc.Adc", HARDWARE, asset, period, self.oversample, pins, Words(words))
         planned = builder.add_adapter(call, produces=[asset], counters=["missed"])
-        if stream:
-            planned.setup.append(("stream", (stream.divider, stream.rounds, stream.ring_bits)))
-        if not builder.target.replay:
-            check_rate(builder, asset, self.period, self.oversample, by_dma, sum(map(bool, scales)))
+        if builder.target.replay:
+            return
+        if by_dma:
+            plan_stream(planned, self.period, len(pins), self.oversample, stalled=False)
+        check_rate(builder, asset, self.period, self.oversample, by_dma, sum(map(bool, scales)))
+
+        def expect_stalls(name: str) -> None:
+            if not by_dma and not can_be_carried(builder, self.period):
+                note_short_period(builder, name, self.period)
+            elif not plan_stream(planned, self.period, len(pins), self.oversample, stalled=True):
+                builder.without_lull[name] = "it samples too fast for its DMA ring to outlast a write"
+
+        if_stalled(builder, expect_stalls)
 
 
 class _AnalogPin:

@@ -1,16 +1,19 @@
 """How an ADC input is paced, and whether the board can keep up with it."""
 
-from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 
+from swinggate.inputs.adc_dma import safe_conversions
 from swinggate_common.errors import UserError
 from swinggate_common.units import format_duration
+from swinggate_host.adapters.stalls import LONG_STALL, USUAL_STALL
 from swinggate_host.model.builder import BATCH, Builder
-from swinggate_host.model.parts import Asset
+from swinggate_host.model.code import HARDWARE, Call
+from swinggate_host.model.parts import Asset, PlannedAdapter
 
 MICROSECOND = Fraction(1, 10**6)
 DMA_BELOW = Fraction(1, 100)
+CARRIED_BELOW = Fraction(1, 10)  # the same, where flash is written
 ADC_CLOCK = 48_000_000
 LARGEST_DIVIDER = 65536
 # A block is routed in one pass. A board that keeps up does that in less time than the block spans.
@@ -18,6 +21,7 @@ BLOCK_SPAN = Fraction(1, 200)
 BLOCK_SAMPLES = (64, 512)
 RING_TIME = Fraction(1, 10)
 RING_BITS = range(10, 14)  # of its size in bytes
+AMPLE_RING_BITS = 12  # a larger ring is not worth its heap for the rare slow erase
 
 # Microseconds on the emulated Pico. The other chips are faster, and are held to the same.
 LONGEST_PASS = 3000  # of a small gateway, which delays a polled sample
@@ -28,28 +32,46 @@ DOOR, ENCODED_POINT, WRITTEN_POINT = 5.4, 33, 1300
 MOST_LOAD = 0.9
 
 
-@dataclass(frozen=True)
-class DmaSettings:
-    rounds: int  # of all the pins, in a period
-    divider: int  # 256ths of a cycle of the ADC's clock, between conversions
-    ring_bits: int
-    rows: int
-
-
 def uses_dma(builder: Builder, period: Fraction) -> bool:
     return builder.board.chip == "rp2040" and period < DMA_BELOW
 
 
-def plan_stream(period: Fraction, pins: int, oversample: int) -> DmaSettings:
-    """The divider is exact, as a period is whole microseconds and 48 * 256 is a multiple of `pins * rounds`."""
+def can_be_carried(builder: Builder, period: Fraction) -> bool:
+    """DMA takes the whole ADC, which another input or a plug-in may want."""
+    is_alone = sum(adapter.type == "adc" for adapter in builder.adapters) == 1 and not builder.plugins
+    return builder.board.chip == "rp2040" and period < CARRIED_BELOW and is_alone
+
+
+def streamed_rows(period: Fraction, pins: int) -> int:
+    least, most = (samples // pins for samples in BLOCK_SAMPLES)
+    return min(max(least, int(BLOCK_SPAN / period)), most, int(BATCH / period) + 2)
+
+
+def plan_stream(adc: PlannedAdapter, period: Fraction, pins: int, oversample: int, stalled: bool) -> bool:
+    """Makes a planned ADC stream. Returns whether its ring outlasts the usual stall.
+
+    The divider is exact, as a period is whole microseconds and 48 * 256 is a multiple of `pins * rounds`.
+    """
     rounds = oversample
     while period * ADC_CLOCK > LARGEST_DIVIDER * pins * rounds:
         rounds *= 2  # the ADC cannot run so slowly, so it makes conversions to spare
-    wanted = 2 * pins * rounds * RING_TIME / period
-    ring_bits = next((bits for bits in RING_BITS if 1 << bits >= wanted), RING_BITS[-1])
-    least, most = (samples // pins for samples in BLOCK_SAMPLES)
-    rows = min(max(least, int(BLOCK_SPAN / period)), most, int(BATCH / period) + 2)
-    return DmaSettings(rounds, int(256 * period * ADC_CLOCK / (pins * rounds)), ring_bits, rows)
+    rate = pins * rounds / period
+
+    def bits_for(conversions: Fraction) -> int:
+        return next((bits for bits in RING_BITS if safe_conversions(bits) >= conversions), RING_BITS[-1])
+
+    bits = next((bits for bits in RING_BITS if 1 << bits >= 2 * rate * RING_TIME), RING_BITS[-1])
+    if stalled:
+        ample = min(bits_for(rate * (LONG_STALL + period)), AMPLE_RING_BITS)
+        bits = max(bits, ample, bits_for(rate * (3 * USUAL_STALL + period)))
+    # A stall waits until the loop has caught up with the last.
+    usual = ceil(rate * (period + BLOCK_SPAN))
+    room = safe_conversions(bits) - ceil(rate * (USUAL_STALL + BLOCK_SPAN))
+    ring = Call("swinggate.inputs.ring_dma.DmaRing", HARDWARE, bits)
+    assert adc.call
+    adc.call = Call("swinggate.inputs.adc_dma.DmaAdc", *adc.call.arguments)
+    adc.setup = [("stream", (ring, int(256 * ADC_CLOCK / rate), rounds, usual if usual <= room else 0))]
+    return usual <= room
 
 
 def check_rate(builder: Builder, asset: Asset, period: Fraction, oversample: int, streamed: bool, scaled: int) -> None:

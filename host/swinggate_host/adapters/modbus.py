@@ -10,6 +10,7 @@ from swinggate.inputs import modbus
 from swinggate.inputs.modbus import OVERHEAD, REQUEST
 from swinggate_common.units import format_duration
 from swinggate_host.adapters.packed import Order, PackedPoint, packed_formats
+from swinggate_host.adapters.stalls import USUAL_STALL, if_stalled
 from swinggate_host.adapters.uart_input import Pin, UartInput, uart_heap
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call
@@ -24,6 +25,7 @@ SHORTEST_PAUSE = Fraction(175, 100_000)  # the standard's, above 19200 baud
 LONGEST_PERIOD = Fraction(86400)
 LONGEST_WAIT = Fraction(10)
 LONGEST_UNASKED_WAIT = Fraction(2)  # for a slow slave, when `reply_timeout` is not given
+TURNAROUND = Fraction(1, 100)  # what quick slaves and the loop add to a round of polls
 NOISE_ROOM = 16  # bytes
 COUNTERS = {
     modbus.REJECTED: "rejected",
@@ -129,6 +131,7 @@ class Modbus(UartInput):
         if load > 1:
             problem = f"these polls need {ceil(100 * load)}% of the line's time"
             raise builder.error("period", f"{problem}. Lengthen it, or raise `baud`.")
+        if_stalled(builder, lambda name: self._note_busy_bus(builder, name, load))
         # A poll that fails leaves its own gap. This timeout is for a line too noisy to send on.
         slowest_round = len(lengths) * (
             Fraction(timeout + longest + 2 * pause, 1000) + 2 * max(lengths) * self.byte_time
@@ -146,6 +149,11 @@ class Modbus(UartInput):
         if self.direction is not None:
             builder.pins.claim_pin(builder.where("direction"), self.direction, output=True)
         planned.setup.append(("connect", (port, self.port_options(RING), self.direction)))
+
+    def _note_busy_bus(self, builder: Builder, name: str, load: Fraction) -> None:
+        period = min(slave.period or self.period for slave in self.slaves.values())
+        if (1 - load) * period < Fraction(modbus.LULL_MS, 1000) + TURNAROUND and period < 4 * USUAL_STALL:
+            builder.without_lull[name] = "its polls leave the line idle too briefly"
 
     def _for_board(self, request: ReadRequest, device: int) -> tuple[object, ...]:
         parts = {

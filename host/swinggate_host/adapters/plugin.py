@@ -12,6 +12,7 @@ from swinggate_common.errors import suggest
 from swinggate_host.adapters.concentrating import Concentrating, child_name, in_frame
 from swinggate_host.adapters.link import plan_capture
 from swinggate_host.adapters.output import Output
+from swinggate_host.adapters.stalls import if_stalled, note_short_period
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call
 from swinggate_host.model.parts import Asset, PlannedChannel, Signal
@@ -109,6 +110,8 @@ class PluginInput(_Plugin, Input):
         reading = reading_of(builder, asset, by_point(signals), True)
         call = Call("swinggate.inputs.plugin.PluginInput", loader, reading, period)
         builder.add_adapter(call, produces=[asset], counters=["missed"], heap=OWN_HEAP)
+        if every := self.period:
+            if_stalled(builder, lambda name: note_short_period(builder, name, every))
 
 
 class PluginFilter(_Plugin, Selecting):

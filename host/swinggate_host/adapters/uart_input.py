@@ -7,8 +7,9 @@ from pydantic import Field
 
 from swinggate.inputs import records
 from swinggate_common.errors import UserError
+from swinggate_host.adapters.stalls import LONG_STALL, if_stalled
 from swinggate_host.model.builder import BATCH, LARGEST_BLOCK, Builder
-from swinggate_host.model.code import HARDWARE, Call
+from swinggate_host.model.code import HARDWARE, Call, Name
 from swinggate_host.model.parts import Asset
 from swinggate_host.model.settings import Input, Period
 from swinggate_host.model.slots import in_slots
@@ -22,8 +23,10 @@ RING_SECONDS = Fraction(1, 2)  # of a busy line, that the receive ring holds
 RING_LIMITS = (512, 4096)
 INTAKE_LIMITS = (256, 1024)
 MOST_BLOCK_BYTES = 3000
-# UARTRSR of each UART, from the chips' data sheets.
-STATUS_REGISTERS = {"rp2040": (0x40034004, 0x40038004), "rp2350": (0x40070004, 0x40078004)}
+# The data register and the DMA request of each UART's receiver, from the chips' data sheets.
+RECEIVERS = {"rp2040": ((0x40034000, 21), (0x40038000, 23)), "rp2350": ((0x40070000, 29), (0x40078000, 31))}
+RECEIVE_STATUS = 4  # from the data register
+LEAST_RING = 32  # that an RP2's driver takes
 
 
 def clamp(amount: Fraction | int, limits: tuple[int, int]) -> int:
@@ -110,10 +113,22 @@ class RecordInput(UartInput):
             counters=in_slots({records.REJECTED: "rejected", records.OVERRUNS: "overruns"}, records.COUNTERS),
             heap=uart_heap(ring),
         )
-        registers = STATUS_REGISTERS.get(builder.board.chip)
-        planned.setup.append(
-            ("connect", (port, self.port_options(ring), intake, registers[port[0]] if registers else 0))
-        )
+        receiver = RECEIVERS[builder.board.chip][port[0]] if builder.board.chip in RECEIVERS else None
+        options = self.port_options(ring)
+        planned.setup.append(("connect", (port, options, intake, receiver[0] + RECEIVE_STATUS if receiver else 0)))
+
+        def expect_stalls(_: str) -> None:
+            size = clamp(LONG_STALL / self.byte_time + records.FIFO, RING_LIMITS)
+            dma = receiver and Call(
+                "swinggate.inputs.uart_dma.DmaReceiver", HARDWARE, (size - 1).bit_length(), *receiver
+            )
+            options["rxbuf"] = size = LEAST_RING if dma else size
+            planned.heap = uart_heap(size)
+            planned.setup.append(
+                ("expect_stalls", (Call("swinggate.inputs.pauses.Pauses", Name("hardware.clock")), dma))
+            )
+
+        if_stalled(builder, expect_stalls)
 
     def watch_each_point(self, builder: Builder, asset: Asset) -> None:
         """For protocols that send points in separate records, one kind of which could stop unnoticed."""

@@ -251,6 +251,7 @@ class Builder:
             "step": signal.step,
             "wrap": None if signal.wrap is None else format_number(signal.wrap),
             "table": signal.table.index if signal.table else None,
+            "from_boot": signal.from_boot,
         }
         channel = PlannedChannel([signal], Channel(**(usual | facts)), len(self.channels))
         self.channels.append(channel)

@@ -5,8 +5,7 @@ from math import sin, tau
 from typing import Any
 
 from swinggate.inputs import adc_dma
-from swinggate_sim.board.dma import Dma as Dma
-from swinggate_sim.board.dma import Registers as Registers
+from swinggate_sim.board.dma import Registers
 
 AdcFeed = Callable[[int, float], int] | Sequence[int]
 """12-bit counts: a function of the pin and the board's `seconds`, or one for each conversion, in a loop."""
