@@ -116,11 +116,11 @@ class Link(FrameOutput):
                 if gather(held.records, len(held.records), points.records):
                     return
                 self.encode_gathered()
-        FrameOutput.write(self, points)
+        super().write(points)
 
     def encode_gathered(self) -> None:
         if WITH_GATHERING and (held := self.gathered) and held.records[USED] > RECORDS:
-            FrameOutput.write(self, held)
+            super().write(held)
             held.records[USED] = RECORDS
 
     def flush(self) -> None:
@@ -217,8 +217,8 @@ class Link(FrameOutput):
             if spool and spool.ack(argument):
                 self.acked_at = self.moved_at = now
                 self.window = WINDOW
-                if not spool.backlog:
-                    self.hello_due = self.health_due = True
+                self.hello_due |= not spool.backlog
+                self.health_due |= not (spool.backlog and spool.acked)  # after each file, to show progress
         elif command == ASK_HELLO:
             self.hello_due = self.health_due = True
             self.snapshot_at = (now - self.snapshot_ms) & TICK_MASK  # labels go ahead of it
