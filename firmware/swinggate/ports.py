@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
 
 class Port:
+    inbox = 255  # bytes that can wait to be read
+    problem = b""  # why it carries nothing, if it knows
+
     def write(self, buffer: bytearray, at: int, count: int) -> int:
         """Takes as many of these bytes as it can without waiting, and returns how many.
 

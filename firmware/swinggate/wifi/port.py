@@ -67,7 +67,6 @@ class WifiPort(Port):
         self.socket: Any = None
         self.beat_at = self.silence = self.socket_age = 0
         self.is_asked = False
-        self.problem = b""
 
     @start_up
     def answer_on(self, console: Port) -> None:

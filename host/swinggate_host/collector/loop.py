@@ -13,6 +13,7 @@ from typing import Self
 from swinggate_common.errors import UserError
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.ports import BAUD, SerialTransport, canonical, check_port, claiming
+from swinggate_host.collector.relay import Relay
 from swinggate_host.collector.transport import PortEvent, Transport, stop_all
 from swinggate_sim.jit import accelerate
 
@@ -45,6 +46,7 @@ class Loop:
             for port in ports:
                 stack.enter_context(claiming(port, path))
             self.collector = stack.enter_context(Collector(path, warn=warn))
+            self.relay = stack.enter_context(Relay(self.collector))
             self._resources = stack.pop_all()
         for transport in (*(SerialTransport(port, baud) for port in ports), *others):
             self.add(transport)
@@ -71,6 +73,7 @@ class Loop:
             self._handle(*self.inbox.get(timeout=0 if last else IDLE_WAIT))
             for _ in range(self.inbox.qsize()):
                 self._handle(*self.inbox.get_nowait())
+        self.relay.serve()
         for port, outgoing in self.collector.step(last).items():
             self.open_ports[port].write(port, outgoing)
         if not self._is_compiled and not last:

@@ -6,6 +6,7 @@ import signal
 import socket
 import time
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from swinggate_host.deploy.simulated import accept_deploys, load_plan_of
     from swinggate_host.gateway_file import load_gateway
     from swinggate_host.plan.planner import make_plan
     from swinggate_host.serving import Antenna, Cable, PtyCable, SocketCable, serve, simulated_board
@@ -71,6 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
                 antennas.append(cleanup.enter_context(closing(Antenna(link[0], selector, link[1]))))
             # A board keeps no files between runs, so only true randomness tells its boots apart.
             board = simulated_board(plan, clock=time.monotonic, urandom=os.urandom, **feeds, **sensors)
+            accept_deploys(board, plan, partial(load_plan_of, arguments.gateways[number]))
             if arguments.pty:
                 path = Path(f"{arguments.pty}{number + 1}") if len(plans) > 1 else arguments.pty
                 cables.append(PtyCable(board, selector, path))
