@@ -4,16 +4,14 @@ import os
 import socket
 import subprocess
 import sys
-import threading
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from cryptography.fernet import Fernet
 
+from rigs.collecting import collecting, wait_until
 from swinggate_common.errors import UserError
-from swinggate_host.collector.loop import Loop
 from swinggate_host.collector.relay import LOOPBACK, Question, ask
 from swinggate_host.store import open_store
 from tests.deploy.boards import ADC, digest_of, edited, query, with_more
@@ -24,33 +22,6 @@ STORE = Path("site.sqlite")
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-
-
-@contextmanager
-def collecting(*ports):
-    """Until it has heard a gateway on each."""
-    stopping = threading.Event()
-    with Loop(STORE.resolve(), ports) as loop:
-
-        def turn():
-            while not stopping.is_set():
-                loop.turn()
-
-        thread = threading.Thread(target=turn)
-        thread.start()
-        try:
-            wait_until(lambda: len(loop.collector.stored) == len(ports))
-            yield loop.collector
-        finally:
-            stopping.set()
-            thread.join()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @contextmanager
@@ -75,7 +46,7 @@ def named(name, deviation=8, board="pico"):
 
 def test_a_changed_deviation_reaches_the_pico_with_a_gap_of_under_ten_seconds(running, cli, tmp_path):
     new = edited(tmp_path / "new.toml")
-    with collecting(running.port):
+    with collecting(STORE, running.port):
         status, printed, error = cli("deploy", new, "--db", STORE)
         assert status == 0 and "1 of" in printed, error
         assert plans() == {"pico_adc": digest_of(new)}
@@ -87,7 +58,7 @@ def test_a_changed_deviation_reaches_the_pico_with_a_gap_of_under_ten_seconds(ru
 
 def test_a_site_is_updated_in_turn_until_one_fails(cli):
     paths = [named(name) for name in ("east", "north", "west")]
-    with serving(*paths) as ports, collecting(*ports):
+    with serving(*paths) as ports, collecting(STORE, *ports):
         before = plans()
         named("east", 9), named("north", 9, "pico_w"), named("west", 9)
         Path("secrets.toml").touch()
@@ -107,7 +78,7 @@ def test_a_site_is_updated_in_turn_until_one_fails(cli):
 def test_only_the_collectors_own_user_has_the_key():
     key = Path(f"{STORE}-relay")
     key.write_text("left by a collector that was killed")
-    with collecting(), socket.socket(type=socket.SOCK_DGRAM) as stranger:
+    with collecting(STORE), socket.socket(type=socket.SOCK_DGRAM) as stranger:
         assert key.stat().st_mode & 0o777 == 0o600
         stranger.connect((LOOPBACK, int(key.read_text().split()[0])))
         question = b'{"gateway": "pump", "asker": 2}'
