@@ -159,7 +159,7 @@ class Receiver:
         tried = self._text("tried") if "tried" in present else ""
         yield
         block, _, _, free = self.os.statvfs("/")[:4]
-        size = (getattr(self.link.port, "inbox", 255) - _OTHER_COMMANDS) // 2
+        size = (self.link.port.inbox - _OTHER_COMMANDS) // 2
         self.link.commands.message += bytes(size - len(self.link.commands.message))
         about = self.link.hardware.implementation
         facts = about.name, about.version[0], about.version[1], about.version[2], about._mpy, about._machine

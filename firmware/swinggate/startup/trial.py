@@ -97,7 +97,7 @@ class Trial:
                 router.stop_adapter(adapter, gateway.clock.era, gateway.clock.tick)
         router.flush()
         if age > self.limit_ms + _LAST_WORDS_MS or not any(link.queue.frames for link in self.links):
-            self.end(b"unconfirmed " + b"".join(getattr(link.port, "problem", b"") for link in self.links))
+            self.end(b"unconfirmed " + b"".join(link.port.problem for link in self.links))
 
     def _tell(self, verdict: bytes) -> None:
         if self.way == BY_COLLECTOR:
