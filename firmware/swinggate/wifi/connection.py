@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hashlib import sha256
+import hashlib  # its `sha256` is a class, and boot forgets each class that a module names
 from typing import TYPE_CHECKING, Any
 
 from swinggate.shim import const, micropython, ptr8
@@ -34,13 +34,22 @@ _ECB = const(1)
 _SHA_BLOCK = const(64)
 
 
+@micropython.viper
+def _pad_key(block: ptr8, key: ptr8, length: int, pad: int) -> None:
+    at = 0
+    while at < _SHA_BLOCK:
+        block[at] = pad
+        if at < length:
+            block[at] = key[at] ^ pad
+        at += 1
+
+
 def hmac(key: bytes, message: bytes) -> bytes:
     """HMAC-SHA-256 (RFC 2104), for a key of up to 64 bytes."""
+    block = bytearray(_SHA_BLOCK)
     for pad in (0x36, 0x5C):
-        padded = bytearray(key + bytes(_SHA_BLOCK - len(key)))
-        for at in range(_SHA_BLOCK):
-            padded[at] ^= pad
-        message = sha256(padded + message).digest()
+        _pad_key(block, key, len(key), pad)  # type: ignore[arg-type]
+        message = hashlib.sha256(block + message).digest()
     return message
 
 
@@ -86,9 +95,9 @@ class Connection:
         self.close()
         self.attempts += 1
         unique = str((hardware.boot, self.attempts, hardware.ticks_us())).encode()
-        nonce = sha256(self.urandom(NONCE) + hardware.unique_id + unique).digest()[:NONCE]
+        nonce = hashlib.sha256(self.urandom(NONCE) + hardware.unique_id + unique).digest()[:NONCE]
         request = bytes((REQUEST, 0, REQUEST_SIZE))
-        request += sha256(self.name).digest()[:ID] + sha256(hardware.unique_id).digest()[:ID] + nonce
+        request += hashlib.sha256(self.name).digest()[:ID] + hashlib.sha256(hardware.unique_id).digest()[:ID] + nonce
         self.request = request + hmac(self.key, request)[:TAG]
 
     def accept(self, buffer: bytearray, at: int, stop: int) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from swinggate.core.clock import TICK_MASK
+from swinggate.core.gateway import LONG_POLL_US
 from swinggate.maths.integers import words
 from swinggate.ports import Port
 from swinggate.shim import const, start_up
@@ -66,7 +67,7 @@ class WifiPort(Port):
         self.sockets = hardware.load("socket")
         self.socket: Any = None
         self.beat_at = self.silence = self.socket_age = 0
-        self.is_asked = False
+        self.is_asked = self.has_yielded = False
 
     @start_up
     def answer_on(self, console: Port) -> None:
@@ -77,6 +78,10 @@ class WifiPort(Port):
         """With no connection the bytes are lost, so that nothing stale is the first to go when there is one."""
         if not self.connection.sealing:
             return count
+        # A link goes on while its port takes frames, and each costs a Pico up to 6 ms, so a long pass is ended here.
+        self.has_yielded = not self.has_yielded and self.clock.since_read() > LONG_POLL_US
+        if self.has_yielded:
+            return 0
         count = min(count, MOST_CARRIED)
         self._send(buffer, at, count)
         return count
@@ -123,7 +128,8 @@ class WifiPort(Port):
         if at < stop <= self.filled:
             self.next = stop
             if connection.opening and connection.open(received, at, stop):
-                self.at, self.stop, self.silence, self.problem = at + HEADER, stop - TAG, 0, b""
+                self.at, self.stop = at + HEADER, stop - TAG
+                self.silence, self.problem = 0, b""
                 return
             if connection.accept(received, at, stop):
                 self.link.count(CONNECTIONS)
