@@ -91,7 +91,8 @@ class Allowances:
         return self.link.is_widened_by_another or any(start <= seconds <= end + NARROWING for start, end in self.spells)
 
     def may_be_unheard(self):
-        return self.may_lack_sync() and self._saved_until() <= self.boot.began + SLACK
+        is_empty = not any(track.samples for track in self.boot.tracks.values())
+        return self.may_lack_sync() and (is_empty or self._saved_until() <= self.boot.began + SLACK)
 
     def may_lack_sync(self):
         """It never had a sound link."""

@@ -133,6 +133,7 @@ class Run:
         self.truth.boots.append(self.taps.boot)
         if (spool := self.taps.link.spool) and self.schedule.seed % 3 == 0:
             spool.files.size = TINY_SPOOL
+            spool.follows_drop = any(file.fate.count("overflow") for file in self.files.values())
         if spool and spool.backlog:
             self.truth.spells.append((board.seconds, board.seconds))
         for link in (each for each in board.gateway.router.outputs if getattr(each, "spool", None)):

@@ -65,7 +65,7 @@ class Spool(FrameOutput):
         self.failures = self.resting = 0  # in a row, and the intervals until the next try
         self.acked = self.cursor = 0  # in the first file
         self.backlog = files.waiting  # bytes that the queue's frames must wait behind
-        self.follows_drop = files.used + 2 * file_size(files.size) > files.size
+        self.follows_drop = 2 * (files.used + link.queue.size + BLOCK) > files.size  # a guess, after a restart
 
     def start(self) -> None:
         super().start()

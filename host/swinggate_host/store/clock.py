@@ -182,8 +182,8 @@ class BootClock:
         """
         drift = round(running_us * DRIFT) + SECOND  # and the rounding of runtimes
         latest = following.utc_us - running_us
-        start = latest - drift if earliest is None else max(earliest.utc_us, (earliest.utc_us + latest) // 2)
         low = 0 if earliest is None or earliest.error_us is None else earliest.utc_us - earliest.error_us
+        start = latest - drift if earliest is None else max(earliest.utc_us, (low + latest) // 2)
         high = latest + drift + (following.error_us or 0)
         self._rewrite([Sync(0, start, max(start - low, abs(high - start)))])
 

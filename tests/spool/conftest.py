@@ -1,0 +1,1 @@
+from tests.collector.conftest import db, rig_of  # noqa: F401
