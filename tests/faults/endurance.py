@@ -14,12 +14,12 @@ from swinggate_host.wire.capture import Capture
 from swinggate_host.wire.payload import CHANNEL, FLAGS, KIND, LOST, TICKS, VALUE
 from swinggate_sim.jit import accelerate
 
-HEAP = "96k"
+HEAP = "112k"
 STRAY_BYTES = 64  # a stale pointer on the stack can keep a block or two from the collector for a while
 SIGNALS = 16
 DEVIATION = 4
 FLUSH_SIZE = 60
-# Hours without a host, day by day. The long one outlasts the queue.
+# Hours without a host, day by day. The long one outlasts the spool.
 OUTAGES = ((3, 4), (0, 0), (6, 24), *[(0, 24)] * 7, (0, 2), (0, 0), (12, 13), *[(0, 0)] * 7)
 
 
@@ -43,6 +43,8 @@ def plan_of(period):
             [[output]]
             type = "link"
             overflow = "widen"
+            spool = "32KB"
+            save_interval = "{30 * period}s"
             latency = "{6 * period}s"
             snapshot_interval = "{30 * period}s"
             health_interval = "{30 * period}s"

@@ -1,6 +1,7 @@
 """Runs on MicroPython: a gateway, its sensor and a host that acks, for many days. Prints each day's free heap."""
 
 import gc
+import vfs
 from binascii import crc32, hexlify
 
 import plan
@@ -8,9 +9,34 @@ from settings import DAYS, FIRST_TICKS_US, OUTAGES, PERIOD_US, SIGNALS
 
 from swinggate.core.gateway import Hardware
 
-ACK, ASK_HELLO, ASK_TIME = 1, 2, 3
+ACK, ASK_HELLO, ASK_TIME, ACK_SPOOL = 1, 2, 3, 9
 TIME_FRAME = 7
 PASS_US = 2000
+BLOCK_COUNT, BLOCK_SIZE, ERASE = 4, 5, 6
+BLOCKS = 212
+ERASED_PAGE = b"\xff" * 256
+
+
+class Chip:
+    """Flash for littlefs, in a file, so that it takes no heap."""
+
+    def __init__(self):
+        self.file = open("flash", "w+b")
+        for block in range(BLOCKS):
+            self.ioctl(ERASE, block)
+
+    def readblocks(self, block, buffer, offset):
+        self.file.seek(4096 * block + offset)
+        self.file.readinto(buffer)
+
+    def writeblocks(self, block, buffer, offset):
+        self.file.seek(4096 * block + offset)
+        self.file.write(buffer)
+
+    def ioctl(self, operation, block):
+        for offset in range(0, 4096 * (operation == ERASE), 256):
+            self.writeblocks(block, ERASED_PAGE, offset)
+        return {BLOCK_COUNT: BLOCKS, BLOCK_SIZE: 4096}.get(operation, 0)
 
 
 class World:
@@ -21,6 +47,9 @@ class World:
         self.inbound, self.at = b"", 0
         hardware = Hardware(lambda: self.us, 0x3FFFFFF0)
         hardware.console = self
+        vfs.VfsLfs2.mkfs(chip := Chip(), progsize=256)
+        hardware.os = vfs.VfsLfs2(chip, progsize=256, mtime=False)
+        hardware.open = hardware.os.open
         self.gateway = plan.build(hardware)
         self.link = self.gateway.router.outputs[0]
         self.gateway.router.start()
@@ -57,9 +86,16 @@ class World:
         for signal in range(1, SIGNALS):  # the same as `true_values`
             block.rows[at + 2 * signal] = abs(number * signal % 1400 - 700) + number % 97 * 41 % (signal * signal)
         was_plugged, self.is_plugged, left_us = self.is_plugged, is_plugged, PERIOD_US
+        spool = self.link.spool
+        while spool.steps or spool.is_due:
+            self.step(PASS_US)
+            left_us -= PASS_US
         if not is_plugged:
             self.step(left_us)
             return
+        while was_plugged and spool.cursor > spool.acked:
+            self.order(ACK_SPOOL, spool.files.first % 1024 << 20 | spool.cursor, PASS_US)
+            left_us -= PASS_US
         while was_plugged and queue.sent:
             self.order(ACK, queue.sequence + queue.sent, PASS_US)
             left_us -= PASS_US
@@ -76,6 +112,9 @@ def main():
             for number in range(a_day):
                 world.sample(day * a_day + number, day == DAYS - 1 or not start <= number * 24 // a_day < stop)
             world.inbound, world.at = b"", 0
+            world.link.spool.files.close_reader()
+            while world.link.spool.steps:
+                world.link.spool._step()
             gc.collect()
             print(gc.mem_free())
         world.gateway.router.flush()

@@ -36,23 +36,23 @@ def lost_between(rig):
 
 def test_power_cut_at_every_flash_operation(tmp_path, monkeypatch):
     """From the first save, through new files and the drop of an old one, to the removal of the last."""
-    monkeypatch.setattr(spool, "file_size", lambda _: 1000)
+    monkeypatch.setattr(spool, "file_size", lambda _: 4600)
     monkeypatch.setattr(spool_files, "size_within", lambda *_: 4 * BLOCK)
     plan = plan_of(link='queue = 2048\nsave_interval = "8s"')
     for operation in count(1):
-        rig = Rig(tmp_path / f"{operation}.sqlite", Sensed(plan, level=scattered))
+        rig = Rig(tmp_path / f"{operation}.sqlite", Sensed(plan, level=lambda at: (-1) ** at * (2**30 - at)))
         board, files = rig.sensed.board, rig.sensed.link.spool.files
         board.files.update(USERS)
         rig.run(1, 0.1)
         rig.unplug()
         board.flash.fail_power(operation, 0)
-        for at in range(500):
-            if at == 470:
+        for at in range(1000):
+            if at == 940:
                 rig.plug("port0", rig.sensed)
-            rig.run(0.1, 0.1)
+            rig.run(0.05, 0.05)
             if board.boots > 1:
                 break
-        was_cut, cut_at, dropped = board.boots > 1, board.seconds, files.oldest
+        was_cut, cut_at, is_full = board.boots > 1, board.seconds, files.next > 1
         board.flash.fail_power(0)
         rig.plug("port0", rig.sensed)
         rig.run(2, 0.1)
@@ -61,11 +61,11 @@ def test_power_cut_at_every_flash_operation(tmp_path, monkeypatch):
         rig.collector.close()
         gaps, reasons = lost_between(rig), [reason for (reason,) in rig.query("SELECT reason FROM losses")]
         assert all(board.files[path] == text for path, text in USERS.items())
-        assert set(reasons) <= {"restart", "queued at restart", *["queue overflow"] * bool(dropped)}
+        assert set(reasons) <= {"restart", "queued at restart", *["queue overflow"] * is_full}
         assert all(start >= cut_at - 8 for start, _ in gaps["queue overflow" in reasons :]), operation
         if not was_cut:
             break
-    assert operation > 40 and reasons == ["queue overflow"]
+    assert operation > 30 and reasons == ["queue overflow"]
 
 
 def in_outage(rig_of, seconds, link="queue = 2048", **options):
