@@ -17,6 +17,7 @@ def check(truth):
     counts["sensor values"] = inputs.check(truth)
     ids = {row["boot"]: row["id"] for row in last.views["boots"]}
     require(ids.keys() <= {boot.id for boot in truth.boots}, "the store has a boot that never was", ids)
+    require([*ids] == [boot.id for boot in truth.boots if boot.id in ids], "the boots are out of order", ids)
     boots = [StoredBoot(truth, boot, ids.get(boot.id), last.views, counts, worst) for boot in truth.boots]
     for boot in boots:
         boot.check()

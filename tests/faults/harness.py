@@ -158,8 +158,8 @@ class Run:
             self._advance()
         if not self.truth.link.acks and self.truth.spells:
             self._run_for(CALM)
-            self.truth.upsets.append((board.seconds, board.seconds + ONE_WAY_CALM))
-            while board.seconds < self.truth.upsets[-1][1]:
+            self.truth.upsets.append((board.seconds, until := board.seconds + ONE_WAY_CALM))
+            while board.seconds < until:
                 self._advance(WAITING_PASS)
                 self._run_for(0.12)  # so that the link sees its queue empty
         calm_until = board.seconds + CALM

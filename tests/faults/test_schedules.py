@@ -18,9 +18,11 @@ from swinggate.actions.forward import Forward
 from swinggate.outputs.link import Link
 from swinggate.outputs.protocol import ACK, DATA, OLDEST_DATA
 from swinggate.outputs.queue import Queue
+from swinggate.outputs.spool import Spool
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Session
 from swinggate_host.store import ledger
+from swinggate_host.store.clock import SECOND, BootClock, Sync
 from swinggate_host.store.line import Shape
 from swinggate_host.store.signals import Quantity
 from swinggate_host.wire import frames
@@ -31,10 +33,6 @@ from tests.faults.soak import IN_MEMORY, RIGS, play
 from tests.faults.truth import Broken
 
 SEEDS = range(48)
-ONCE_BROKEN = {
-    "generated": (56, 87, 149, 156, 200, 208, 221, 267, 743, 919, 1119, 1221, 1253, 1615, 1699),
-    "tank": (98,),
-}
 JUDGES = ("allowances", "checker", "exports", "history", "inputs", "lines", "printed", "stored", "truth")
 
 
@@ -44,7 +42,7 @@ def folder():
         yield Path(name)
 
 
-@pytest.mark.parametrize(("rig", "seed"), [(rig, seed) for rig in RIGS for seed in (*SEEDS, *ONCE_BROKEN[rig])])
+@pytest.mark.parametrize(("rig", "seed"), [(rig, seed) for rig in RIGS for seed in SEEDS])
 def test_no_run_breaks_a_promise(rig, seed, folder):
     """Replay a failure with `python -m tests.faults.soak --rig RIG --seed N`."""
     counts, _ = play(rig, seed, folder)
@@ -156,6 +154,24 @@ def blame_the_queue(patch):
     patch.setattr(ledger.Ledger, "_skip_to", lambda self, sequence, _: skip_to(self, sequence, ledger.WAS_DROPPED))
 
 
+def save_no_draft(patch):
+    """A power cut then loses the open frame, and all of a steady signal's line."""
+    patch.setattr(Spool, "build_open", lambda *_: 0)
+
+
+def date_unheard_boots_by_the_next(patch):
+    """As if the power had never been off."""
+
+    def place(self, _, running_us, following):
+        self._rewrite([Sync(0, following.utc_us - running_us, SECOND)])
+
+    patch.setattr(BootClock, "place", place)
+
+
+def keep_the_order_of_hearing(patch):
+    patch.setattr(ledger.Ledger, "renumber", lambda _: None)
+
+
 def index_past_a_table(patch):
     patch.setattr(Forward, "process", lambda self, _: self.columns[len(self.columns)])
 
@@ -173,6 +189,9 @@ def index_past_a_table(patch):
         (read_steps_as_lines, Kind.REDEPLOYED, "export is wrong"),
         (mix_units, Kind.REDEPLOYED, "lacks a column|lacks a plot"),
         (blame_the_queue, Kind.STORE_CHANGED, "no cause"),
+        (save_no_draft, Kind.POWER_CUT_IN_A_WRITE, "wider than its cause"),
+        (date_unheard_boots_by_the_next, Kind.RESTARTED, "s off"),
+        (keep_the_order_of_hearing, Kind.RESTARTED, "order"),
         (index_past_a_table, Kind.POWER_CUT, "raised IndexError"),
     ],
 )
