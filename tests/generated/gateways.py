@@ -100,12 +100,12 @@ class Draft:
 
     def change_signals(self):
         """As between two deploys: points and doors change, come and go. The link stays as it is."""
-        changes = self.random.randint(2, 5)
+        changes, before = self.random.randint(2, 5), self.content
         for _ in range(5 * changes):
             content = deepcopy(self.content)
             self._change(content)
             changes -= content != self.content and not self._adopt(content)
-            if not changes:
+            if changes <= 0 and self.content != before:
                 return
 
     def _change(self, content):

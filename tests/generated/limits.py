@@ -73,7 +73,7 @@ def with_advised_queue(text):
     def with_queue(size):
         return "[[output]]\n".join([head, f'queue = "{size}"\n{link}', *others])
 
-    advice = re.search(r"Shorten it to (\d+KB)", refusal(with_queue("1MB")))
+    advice = re.search(r"Shorten it to (\d+KB)", refusal(with_queue("256KB")))
     return with_queue(advice[1]) if advice else text
 
 

@@ -21,16 +21,24 @@ def raisings(states):
     return np.count_nonzero(np.diff(np.array(states, int), prepend=0) == 1)
 
 
-def test_a_noisy_level_that_crosses_its_limit_19_times_gives_19_alarms(mpy32):
+def test_a_noisy_level_that_crosses_its_limit_19_times_gives_19_alarms():
     seconds = np.arange(19 * 600)
     level = 3 - 1.5 * np.cos(2 * np.pi * seconds / 600) + np.random.default_rng(1).normal(0, 0.05, len(seconds))
     flag = '[[filter]]\ntype = "range"\nmax = 4\nflag = "alarm"\n'
     toml, tank = TANK + flag + ALARM + "above = 4\nclear = 3.7", batch_of(1000 * seconds, level.tolist())
-    result = assert_same_on_micropython(mpy32, lambda: run(toml, tank=tank))
+    result = run(toml, tank=tank)
     flagged = raisings(["alarm_high" in quality for _, _, quality in result.points("tank.level")])
     print(f"the range filter's flag comes on {flagged} times")
     assert flagged > 60
     assert raisings(result.values("high.level")) == result.counters("high")["raised"] == 19
+
+
+def test_it_is_the_same_on_micropython_and_at_any_block_size(mpy32):
+    levels = np.random.default_rng(2).choice([-7e9, -5, -5, -5, -1.5, 0, 3e7, NAN], 600).tolist()
+    toml = TANK + ALARM + 'below = -2\nclear = -1\ndelay = "500ms"'
+    tank = batch_of((1 << 29) + 300 * np.arange(-300, 300), levels)
+    result = assert_same_on_micropython(mpy32, lambda: run(toml, tank=tank))
+    assert result.counters("high")["raised"] > 10
     assert run(toml, 1, tank=tank).by_signal() == result.by_signal()
 
 

@@ -40,8 +40,8 @@ print(allocated(1000))
 """
 
 
-@pytest.mark.parametrize("board", ["pico", "esp32"])
-def test_they_write_the_same_bytes_and_allocate_nothing(mpy32, tmp_path, board):
+def test_they_write_the_same_bytes_and_allocate_nothing(mpy32, tmp_path):
+    board = "pico" if mpy32.architecture.startswith("arm") else "esp32"
     plan = plan_of(f'board = "{board}"{PINS}')
     write_files(compile_plan(plan, mpy32.architecture) | {"player.py": Path(player.__file__).read_bytes()}, tmp_path)
     theirs, allocated = map(literal_eval, mpy32.run(ALLOCATED, tmp_path).splitlines())

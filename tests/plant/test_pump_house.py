@@ -30,11 +30,12 @@ START = MIDNIGHTS[0] - 900  # the other times are seconds from this
 END = MIDNIGHTS[-1] + 900 - START
 CUT, CUT_FOR = 57 * HOUR, 2 * HOUR
 KW, M3_AN_HOUR = 7.5, 18
-# For each total: its method, what an hour's running adds, and the deviation of its door.
+# For each total: its method, what an hour's running adds, and the deviation of its door. A contact has none, but a
+# dozing board can see it switch a second late.
 TOTALS = {
     "meter.energy": ("delta", KW, 0.01),
     "flow.volume": ("delta", M3_AN_HOUR, 0.05),
-    "pump.running": ("time-on", 1, 0),
+    "pump.running": ("time-on", 1, 3 / HOUR),
 }
 
 
@@ -113,9 +114,8 @@ def assert_totals(store, station, period, save_interval):
             # The meter keeps its own total through the cut.
             unseen = 0 if signal == "meter.energy" else sum(np.ptp(station.run_hours(gap)) for gap in within)
             truth = hourly * (station.run_hours(stop) - station.run_hours(start) - unseen)
-            allowed = 2 * deviation + hourly * 2 / HOUR  # a switch is seen a little late
             print(f"{signal} {day['time']:%a} {day['value']:.4f} {day['value'] - truth:+.4f} {day['quality']}")
-            assert day["value"] == pytest.approx(truth, abs=allowed)
+            assert day["value"] == pytest.approx(truth, abs=2 * deviation)
     raised = read(store, "high.level", every="1y", method="delta")["value"].sum()
     assert raised == np.count_nonzero((station.levels > 4) & (station.switches < END))
 
