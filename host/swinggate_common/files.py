@@ -4,15 +4,33 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from swinggate_common.errors import UserError
 
 SQLITE_MARK = b"SQLite format 3\0"
+STANDARD_OUTPUT = Path("-")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """As `replacing`, for an output that is written from start to end, and so may be `-`."""
+    if path == STANDARD_OUTPUT:
+        try:
+            with open(1, "wb", closefd=False) as file:
+                yield file
+        except OSError as error:  # polars gives it no errno
+            raise BrokenPipeError if "Broken pipe" in str(error) else error from None
+    else:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            yield file
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path beside `path`, which takes its place only if the block ends well."""
+    if path == STANDARD_OUTPUT:
+        raise UserError("this cannot be written to standard output. Give a file's name.")
     scratch = _new_scratch(path)
     if scratch is None:
         yield path
@@ -54,5 +72,5 @@ def refuse_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | Non
         if output.resolve() in taken:
             raise UserError(f"{output} is already read or written by this command. Give the output another name.")
         taken.append(output.resolve())
-        if scratch := _new_scratch(output):
+        if output != STANDARD_OUTPUT and (scratch := _new_scratch(output)):
             scratch.unlink()

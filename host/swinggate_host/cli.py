@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from swinggate_common.errors import Failure, UserError
@@ -27,6 +28,9 @@ COMMANDS = {
     "report": "write a store's data as one HTML page",
     "forward": "send a store's data on to MQTT, InfluxDB or Fledge",
 }
+# Each of these takes its store both ways, and declares one.
+STORE_FIRST = ("export", "report", "view", "forward", "prune")
+STORE_BY_FLAG = ("collect", "status")
 
 
 class _Version(argparse.Action):
@@ -47,7 +51,7 @@ def run() -> None:
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if words is None else words)
+    words = _with_store_in_place(list(sys.argv[1:] if words is None else words))
     parser = argparse.ArgumentParser(prog="swinggate", description="Turns a MicroPython board into a sensor gateway.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
@@ -56,12 +60,16 @@ def main(words: Sequence[str] | None = None) -> int:
         if words[:1] == [name]:
             module = import_module(f"swinggate_host.commands.{name}")
             module.add_arguments(command)
+            if name in (*STORE_FIRST, *STORE_BY_FLAG):
+                command.epilog = f"Name the store first, or with --db. {command.epilog or ''}"
             command.set_defaults(run=module.run)
     arguments = parser.parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        arguments.run(arguments)
+        # With `-o -`, standard output is for the data alone.
+        with redirect_stdout(sys.stderr if str(getattr(arguments, "output", "")) == "-" else sys.stdout):
+            arguments.run(arguments)
     except UserError as error:
         return _fail(str(error), 2)
     except BrokenPipeError:
@@ -76,6 +84,18 @@ def main(words: Sequence[str] | None = None) -> int:
             raise
         return _fail(f"a fault in swinggate itself: {error!r}. Set SWINGGATE_TRACEBACK=1 to see where.", 1)
     return 0
+
+
+def _with_store_in_place(words: list[str]) -> list[str]:
+    command, *rest = words or [""]
+    if command in STORE_BY_FLAG and rest and not rest[0].startswith("-"):
+        return [command, "--db", *rest]
+    if command in STORE_FIRST:
+        finder = argparse.ArgumentParser(prog=f"swinggate {command}", add_help=False, allow_abbrev=False)
+        finder.add_argument("--db")
+        found, rest = finder.parse_known_args(rest)
+        return [command, found.db, *rest] if found.db else words
+    return words
 
 
 def _fail(message: str, status: int) -> int:

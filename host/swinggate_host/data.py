@@ -23,6 +23,7 @@ def read(
     gateways: str | Iterable[str] | None = None,
     start: str | datetime | None = None,
     end: str | datetime | None = None,
+    last: str | timedelta | None = None,
     every: str | timedelta | None = None,
     method: str | None = None,
     timezone: str | None = None,
@@ -40,7 +41,7 @@ def read(
     """
     rest = {"method": method, "wide": wide, "label": label, "balance": balance, "split": split, "seed": seed}
     names = {"gateways": _names(gateways), "signals": _names(signals)}
-    request = Request.parse(start, end, every, window, timezone, **names, **rest)
+    request = Request.parse(start, end, every, window, timezone, last, **names, **rest)
     with open_store(Path(db)) as store, store.at_one_moment():
         selection = Selection(store, request)
         if request.is_wide:

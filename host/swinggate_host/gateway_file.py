@@ -10,11 +10,21 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from swinggate_common.errors import UserError, suggest
+from swinggate_common.units import as_written
 from swinggate_host.adapters import TYPES, settings_class
 from swinggate_host.model.parts import Role
 from swinggate_host.model.settings import AdapterSettings, Period, Settings, Text
 
 LARGEST_FILE = 1 << 20
+# In a gateway file's words, by the start of Pydantic's name for the error.
+FORMS = {
+    **dict.fromkeys(("dict", "model"), "a table"),
+    **dict.fromkeys(("list", "tuple"), "a list"),
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "string": "text in quotes",
+}
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -125,18 +135,37 @@ def validate(model: type[Model], content: dict[str, Any], key: str) -> Model:
     try:
         return model.model_validate(content)
     except ValidationError as failure:
-        # A misspelt key also shows as a missing one, and the misspelling is the cause.
-        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        errors = [error | {"loc": _written_path(content, error)} for error in failure.errors()]
+    # A misspelt key also shows as a missing one. Of a key's several forms, the one that got furthest was meant.
+    error: Any = min(errors, key=_relevance)
     path = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
     if error["type"] == "extra_forbidden":
         problem = f"unknown key. {suggest(str(error['loc'][-1]), _keys_at(model, error['loc'][:-1]))}"
     elif error["type"] == "missing":
-        problem = "missing. Add this key."
+        problem = "missing. Add this key." if isinstance(error["loc"][-1], str) else "missing. The list is too short."
     elif error["type"] == "value_error":
         problem = error["msg"].removeprefix("Value error, ").rstrip(".") + "."
     else:
-        problem = f"{re.sub('^[A-Za-z]+ should', 'it should', error['msg'])}, not {str(error['input'])[:60]!r}."
+        wanted = (
+            FORMS.get(error["type"].split("_")[0]) if error["type"].endswith(("_type", "_parsing", "_float")) else None
+        )
+        should = f"it should be {wanted}" if wanted else re.sub("^[A-Za-z]+ should", "it should", error["msg"])
+        problem = f"{re.sub(' after validation.*', '', should)}, not {as_written(error['input'])}."
     raise UserError(f"{(key + path).lstrip('.')}: {problem}")
+
+
+def _written_path(content: Any, error: Any) -> tuple[int | str, ...]:
+    """Pydantic's location, less the names that it gives to the forms of a key."""
+    path = []
+    for part in error["loc"]:
+        if isinstance(content, dict | list) and part in (content if isinstance(content, dict) else range(len(content))):
+            path.append(part)
+            content = content[part]
+    return (*path, error["loc"][-1]) if error["type"] == "missing" else tuple(path)
+
+
+def _relevance(error: Any) -> tuple[object, ...]:
+    return error["type"] != "extra_forbidden", -len(error["loc"]), error["type"].endswith("_type")
 
 
 def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:

@@ -1,10 +1,10 @@
 """Runs on MicroPython: a gateway, its sensor and a host that acks, for many days. Prints each day's free heap."""
 
 import gc
-import vfs
 from binascii import crc32, hexlify
 
 import plan
+import vfs
 from settings import DAYS, FIRST_TICKS_US, OUTAGES, PERIOD_US, SIGNALS
 
 from swinggate.core.gateway import Hardware

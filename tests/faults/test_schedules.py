@@ -189,7 +189,7 @@ def index_past_a_table(patch):
         (read_steps_as_lines, Kind.REDEPLOYED, "export is wrong"),
         (mix_units, Kind.REDEPLOYED, "lacks a column|lacks a plot"),
         (blame_the_queue, Kind.STORE_CHANGED, "no cause"),
-        (save_no_draft, Kind.RESTARTED, "wider than its cause"),
+        (save_no_draft, Kind.POWER_CUT, "wider than its cause"),
         (date_unheard_boots_by_the_next, Kind.RESTARTED, "s off"),
         (keep_the_order_of_hearing, Kind.RESTARTED, "order"),
         (index_past_a_table, Kind.POWER_CUT, "raised IndexError"),

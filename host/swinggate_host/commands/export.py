@@ -19,7 +19,14 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("db", type=Path, metavar="DB", help="a store, from `collect`, `simulate` or `decode`")
-    add("-o", "--output", type=Path, required=True, metavar="OUT", help=".csv, .jsonl, .parquet or .sqlite")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="OUT",
+        help=".csv, .jsonl, .parquet or .sqlite; - prints CSV",
+    )
     add_selection_flags(parser)
     add("--every", metavar="T", help="resample to this step, such as 1m or 1d; or 1w, 1mo or 1y of the calendar")
     add("--method", choices=METHODS, help="of resampling (default: interpolate); the last three are totals")
@@ -38,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.store import open_store
 
     output: Path = arguments.output
-    written = arguments.start, arguments.end, arguments.every, arguments.window, arguments.timezone
+    written = arguments.start, arguments.end, arguments.every, arguments.window, arguments.timezone, arguments.last
     rest = {name: getattr(arguments, name) for name in ("method", "wide", "label", "balance", "split", "seed")}
     request = Request.parse(*written, gateways=arguments.gateway, signals=arguments.signal, **rest)
     check_output(output)

@@ -42,10 +42,13 @@ class Request:
     zone: tzinfo = UTC
     window: int | None = None  # microseconds
     split: float | None = None
+    last: int | None = None  # microseconds
 
     def __post_init__(self) -> None:
         if self.start and self.end and self.start >= self.end:
             raise UserError("--end must be after --start. A row at the end itself is left out.")
+        if self.start and self.last:
+            raise UserError("--last gives the start. Leave out --start.")
         if self.method and self.method not in METHODS:
             raise UserError(f"there is no method {self.method!r}. {suggest(self.method, METHODS)}")
         if self.method and self.every is None:
@@ -73,6 +76,7 @@ class Request:
         every: str | timedelta | None,
         window: str | timedelta | None,
         zone_name: str | None,
+        last: str | timedelta | None = None,
         **rest: Any,
     ) -> Self:
         zone = _parse_zone(zone_name)
@@ -82,6 +86,7 @@ class Request:
             every=None if every is None else _parse_every(every),
             window=None if window is None else _microseconds(window, "--window"),
             zone=zone,
+            last=None if last is None else _microseconds(last, "--last"),
             **rest,
         )
 

@@ -1,5 +1,6 @@
 """Reads from a store what a request asks for."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -34,7 +35,7 @@ class Selection:
         self._store, self._request = store, request
         self.gateways = matching(store, "gateway", request.gateways, [each.name for each in store.gateways()])
         known = store.signals(self.gateways)
-        names = matching(store, "signal", request.signals, [name for each in known for name in _names(each)])
+        names = chosen_signals(store, request.signals, known)
         self.label = None if request.label is None else self._label_among(known, request.label)
         self.left_out: list[str] = []
         if request.every or self.label:
@@ -48,7 +49,7 @@ class Selection:
             names += [self.label] if self.label else []
         self._names = names
         self._known = known
-        self._range = as_range(request.start, request.end)
+        self._range = chosen_range(store, request, self.gateways)
         self._extract = store.extract(self.gateways, names)
         self.windows = self._chosen_windows(request.window, self.label) if request.window and self.label else None
         self._steps = self.windows.steps if self.windows else self._chosen_steps()
@@ -251,6 +252,29 @@ class Selection:
 
 def _names(signal: StoredSignal) -> list[str]:
     return [signal.name, *signal.entries]
+
+
+def chosen_range(store: Store, request: Request, gateways: list[str]) -> tuple[int, int]:
+    """`last` counts back from the present, so that a dead gateway's old data cannot pass for new. A replay has none."""
+    start, end = as_range(request.start, request.end)
+    if not request.last:
+        return start, end
+    if not request.end and any(each.collected for each in store.gateways()):
+        return time.time_ns() // 1000 - request.last, end
+    latest = (
+        end if request.end else max((span.last for span in store.extract(gateways, None).spans.values()), default=0)
+    )
+    return latest - request.last, end
+
+
+def chosen_signals(store: Store, patterns: Sequence[str] | None, known: list[StoredSignal]) -> list[str]:
+    """As a gateway file's `signals`: by name, by asset or by a glob."""
+    assets: dict[str, list[str]] = defaultdict(list)
+    for each in known:
+        assets[each.asset] += _names(each)
+    names = [name for each in known for name in _names(each)]
+    spelt = patterns and [name for pattern in patterns for name in assets.get(pattern, [pattern])]
+    return matching(store, "signal", spelt, names)
 
 
 def matching(store: Store, what: str, patterns: Sequence[str] | None, known: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from swinggate_common.errors import Failure, UserError
-from swinggate_common.files import replacing
+from swinggate_common.files import STANDARD_OUTPUT, replacing, writing
 from swinggate_host.wire.table import SCHEMA
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.6f"
@@ -23,15 +23,19 @@ _SQL_TYPES: dict[pl.DataType, str] = {pl.Float64(): "REAL", pl.Int64(): "INTEGER
 
 
 def check_output(path: Path | None) -> None:
-    if path and path.suffix.lower() not in _WRITERS:
+    if path and _format_of(path) not in _WRITERS:
         raise UserError(f"cannot tell the format of {path}. End its name with .csv, .jsonl, .parquet or .sqlite.")
+
+
+def _format_of(path: Path) -> str:
+    return ".csv" if path == STANDARD_OUTPUT else path.suffix.lower()
 
 
 def write_points(path: Path, tables: Iterable[pl.DataFrame]) -> None:
     """Each table has the columns of `table.SCHEMA`."""
     tables = iter(tables)
     tables = chain([next(tables, SCHEMA.to_frame())], tables)
-    match path.suffix.lower():
+    match _format_of(path):
         case ".csv":
             _write_cells(path, map(_point_cells, tables))
         case ".jsonl":
@@ -42,7 +46,7 @@ def write_points(path: Path, tables: Iterable[pl.DataFrame]) -> None:
 
 def write_rows(path: Path, tables: Iterable[pl.DataFrame]) -> None:
     """At least one table, all with the same columns: `time`, then numbers and texts."""
-    _WRITERS[path.suffix.lower()](path, tables)
+    _WRITERS[_format_of(path)](path, tables)
 
 
 def as_decimal(values: pl.Series) -> pl.Series:
@@ -126,7 +130,7 @@ def _point_cells(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _write_cells(path: Path, tables: Iterable[pl.DataFrame]) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with writing(path) as file:
         for index, table in enumerate(tables):
             if index == 0:
                 heading = _guarded(pl.Series(table.columns)).to_frame().transpose()
@@ -135,7 +139,7 @@ def _write_cells(path: Path, tables: Iterable[pl.DataFrame]) -> None:
 
 
 def _write_lines(path: Path, batches: Iterable[pl.Series]) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with writing(path) as file:
         for lines in batches:
             lines.to_frame().write_csv(file, include_header=False, quote_style="never")
 
@@ -159,7 +163,7 @@ def _write_json_lines(path: Path, tables: Iterable[pl.DataFrame]) -> None:
 
 
 def _write_parquet(path: Path, tables: Iterable[pl.DataFrame]) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file, TemporaryDirectory() as folder:
+    with writing(path) as file, TemporaryDirectory() as folder:
         parts: list[Path] = []
         for table in tables:
             parts.append(Path(folder, str(len(parts))))

@@ -88,7 +88,9 @@ def schedule_of(seed: int) -> Schedule:
             faults.append(_fault(kind, random.uniform(2, start + 8), random))
     if faults and random.random() < LONG_OUTAGE:
         faults.append(outage := Fault(Kind.CABLE_PULLED, random.uniform(0, start + 8), random.uniform(15, 45), 0))
-        kinds = random.choices((Kind.POWER_CUT, Kind.POWER_CUT_IN_A_WRITE, Kind.REDEPLOYED, *OF_THE_SPOOL), k=random.randint(1, 5))
+        kinds = random.choices(
+            (Kind.POWER_CUT, Kind.POWER_CUT_IN_A_WRITE, Kind.REDEPLOYED, *OF_THE_SPOOL), k=random.randint(1, 5)
+        )
         for kind in kinds:
             at = outage.end if kind == Kind.POWER_CUT_WHILE_DRAINING else random.uniform(outage.start, outage.end)
             faults.append(_fault(kind, at, random))
