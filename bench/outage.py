@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rigs.outages import Outage
 from rigs.signals import peer_results, read_signal
@@ -10,7 +11,7 @@ from swinggate_sim.jit import accelerate
 
 YEAR = 365.25 * 86400
 ERASES_BORNE = 100_000
-WEAR_DAYS = 30
+WEAR_DAYS = 10
 
 
 def real_signals(recordings: Path) -> list[tuple[list[float], str]]:
@@ -35,12 +36,17 @@ def measure(recordings: Path) -> dict:
     while endless.seconds < WEAR_DAYS * 86400:
         endless.advance()
     flash = endless.board.flash
+    sound = Outage(signals)
+    before = sound.board.flash.operations
+    with TemporaryDirectory() as folder:
+        sound.run_with_a_host(86400, Path(folder, "site.sqlite"))
     return {
         "ratio": seconds / queued,
         "ours_hours": seconds / 3600,
         "peer_hours": queued / 3600,
         "spool_bytes": spooled.link.spool.files.size,
         "density": covered.replayed_bytes() / covered.spooled_bytes,
+        "writes_in_a_sound_day": sound.board.flash.operations - before,
         "erases_a_day": flash.erases / WEAR_DAYS,
         "years_of_most_worn_block": ERASES_BORNE / max(flash.wear.values()) * WEAR_DAYS * 86400 / YEAR,
     }

@@ -43,7 +43,7 @@ class Outage:
     def has_lost(self):
         return bool(self.link.queue.dropped or (self.link.spool and self.link.spool.files.first))
 
-    def advance(self):
+    def advance(self, serve=None):
         """One reading, and any flash work that follows it."""
         board = self.board
         block, clock = board.gateway.blocks[0], board.gateway.clock
@@ -53,10 +53,11 @@ class Outage:
             at += 2
         self.seconds += 1
         board.step(0.5)
+        (serve or board.receive)()
         while (spool := self.link.spool) and (spool.steps or spool.is_due):
             board.step(0.001)
         board.step(self.seconds - board.seconds + board.booted_at)
-        board.receive()
+        (serve or board.receive)()
 
     @property
     def spooled_bytes(self):
@@ -75,14 +76,10 @@ class Outage:
         batch = batch_of((1000 * numbers).tolist(), *columns)
         return run(self.text, BLOCK_CELLS // len(columns), plant=batch).simulation.capture.data_bytes
 
-    def collect(self, path):
-        """The host comes back, and takes it all."""
+    def run_with_a_host(self, seconds, path):
         board = self.board
         with Collector(path, Clocks(board.microseconds, lambda: 1_800_000_000 * 10**6 + board.microseconds())) as host:
             host.connection.execute("PRAGMA synchronous = OFF")
             host.connect("port")
-            board.gateway.router.flush()
-            while self.link.queue.frames or self.link.spool.backlog:
-                board.step(0.02)
-                host.receive("port", board.receive())
-                board.send(host.step().get("port", b""))
+            for _ in range(seconds):
+                self.advance(lambda: (host.receive("port", board.receive()), board.send(host.step().get("port", b""))))

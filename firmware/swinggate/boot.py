@@ -115,11 +115,11 @@ class Supervisor:
                 self._save()
                 machine.reset()
             except Exception as error:
+                self._save()
                 self.release_console()
                 sys.print_exception(error)  # type: ignore[attr-defined]
                 if self.trial:
                     self.trial.fail(error)
-                self._save()
                 self.feed()
                 sleep_us(FAILURE_PAUSE_S * 1000000)  # time to read it, or to interrupt and deploy again
                 machine.reset()
@@ -180,6 +180,7 @@ class Supervisor:
         """Puts all that the gateway holds in its spools. Whatever has gone wrong, the boot must still end."""
         try:
             if WITH_SPOOL and (gateway := self.gateway):
+                self.console.listen()  # an editor sends Ctrl-C again and again
                 gateway.clock.read()
                 gateway.router.flush()
                 for output in gateway.router.outputs:

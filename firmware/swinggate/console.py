@@ -45,6 +45,7 @@ class Console(Port):
         if hardware:
             self.use_hardware(hardware)
             hardware.stdin = self
+        self.is_hosted = not hardware
         self.was_read = False
         self.stdin: Any = sys.stdin.buffer
         self.stdout: Any = sys.stdout.buffer
@@ -81,7 +82,8 @@ class Console(Port):
         kbd_intr(_CTRL_C)
 
     def interrupt(self) -> None:
-        self.release()
+        if self.is_hosted:  # or else a second Ctrl-C could cut short the boot's orderly end
+            self.release()
         raise KeyboardInterrupt
 
 

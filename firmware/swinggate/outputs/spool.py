@@ -114,9 +114,9 @@ class Spool(FrameOutput):
 
     def work(self, now: int) -> None:
         """One step at most, in a lull if it can wait for one."""
-        files, gateway = self.files, self.router.gateway
-        if not (self.steps or self.is_due or (files.oldest < files.first and not self.resting)):
+        if not (self.steps or self.is_due or self._has_acked_files()):
             return
+        gateway = self.router.gateway
         is_late = (now - self.stepped_at) & TICK_MASK > _LULL_WAIT_MS if self.steps else False
         if is_late or ((self.steps or self.is_due) and self._is_pressed()) or gateway.in_lull():
             self.hardware.clock.read()
@@ -130,8 +130,11 @@ class Spool(FrameOutput):
             self._step()
         self.link.flush()
         self.is_due = bool(self.files.size and self.queue.frames)
-        while self.steps or self.is_due:
+        while self.steps or self.is_due or self._has_acked_files():
             self._step()
+
+    def _has_acked_files(self) -> bool:
+        return self.files.oldest < self.files.first and not self.resting
 
     def _is_pressed(self) -> bool:
         return 4 * self.queue.used > 3 * self.queue.size
@@ -163,6 +166,7 @@ class Spool(FrameOutput):
         self.safe_at, self.resting = self.hardware.clock.ms, 1 << self.failures
         self.failures = min(self.failures + 1, 10)
         self.queue.rewind()
+        self.labels_sent = [0] * len(self.labels_sent)
         link.errors = wrapping_add(link.errors, 1)
         link.error = (b"spool: " + repr(error).encode())[:LONGEST_NOTE]
         self._survey()

@@ -103,7 +103,7 @@ class Link(SerialOutput):
         port, rate = self._open_port(builder, stream.output)
         stream.bytes_per_second = rate
         # An ack can wait behind a hello and a health report, as well as the frame itself.
-        resend = 1 + (Fraction(3 * largest_payload(stream.frame_size, 0), rate) if rate else 0)
+        resend = 1 + (Fraction(3 * largest_payload(stream.frame_size, 0), rate) if rate else Fraction(0))
         hello = max(10 if self.acks else 60, 10 * resend)
         timers = {
             link.LATENCY: self.latency,
@@ -184,7 +184,7 @@ def _plan_spool(builder: Builder, stream: PlannedOutput, spool: PlannedSpool, re
     if gathered:
         builder.features.add("WITH_GATHERING")
 
-    def finish(_: str) -> None:
+    def finish(digest: str) -> None:
         output = stream.output
         assert output.call
         encoder, _, wire = output.call.arguments[3:]

@@ -80,6 +80,6 @@ class Drain:
     def _turn_to(self, hello: Hello | None) -> None:
         """None is the live boot."""
         self.save()
-        self.earlier = hello and (hello.seed, self.lineage.ledger_of(hello))
+        self.earlier = (hello.seed, self.lineage.ledger_of(hello)) if hello else None
         if not hello:
             self.lineage.end_earlier()
