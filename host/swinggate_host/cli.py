@@ -27,6 +27,7 @@ COMMANDS = {
     "export": "write a store's data as CSV, JSON Lines or Parquet",
     "report": "write a store's data as one HTML page",
     "forward": "send a store's data on to MQTT, InfluxDB or Fledge",
+    "prune": "remove a store's old points, and give the space back",
 }
 # Each of these takes its store both ways, and declares one.
 STORE_FIRST = ("export", "report", "view", "forward", "prune")

@@ -73,8 +73,8 @@ def test_each_example_fits_its_board(example):
 
 def test_a_queue_must_fit_one_piece_of_a_c3s_heap():
     assert re.search(
-        "queue: it needs 56 KB in one piece.* 48KB or less",
-        refusal(wide(1, "esp32c3", 'queue = "56KB"\nspool = false')),
+        "queue: it needs 49 KB in one piece.* 48KB or less",
+        refusal(wide(1, "esp32c3", 'queue = "49KB"\nspool = false')),
     )
     assert not refusal(wide(1, "esp32c3", 'queue = "48KB"'))
 

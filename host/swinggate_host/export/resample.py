@@ -31,6 +31,7 @@ class Grid:
     start: int = -FOREVER
     end: int = FOREVER
     continues: bool = False  # from an earlier part of one grid, which has the row of a gap that began in it
+    extremes: bool = False  # a window of numbers also has `min` and `max`
 
 
 def check_rows(rows: int) -> None:
@@ -137,16 +138,15 @@ class Resampler:
             columns["total"] = covered / HOUR * (first + last) / 2
         elif grid.method == "time-on":
             columns["total"] = covered / HOUR * share_on(pieces, first, last)
-        elif grid.method == "min":
-            columns["min"] = np.minimum(first, last) + pieces.turns
-        elif grid.method == "max":
-            columns["max"] = np.maximum(first, last) + pieces.turns
-        elif shape.wrap:
+        elif grid.method == "mean" and shape.wrap:
             # The integral of the unit vector, as the angle sweeps evenly from first to last.
             length, middle = weight * np.sinc((last - first) / shape.wrap), (first + last) * np.pi / shape.wrap
             columns |= {"east": length * np.cos(middle), "north": length * np.sin(middle)}
-        else:
+        elif grid.method == "mean":
             columns["area"] = weight * (first + last) / 2
+        for name, extreme in _EXTREMES.items():
+            if not shape.text and (grid.extremes or grid.method == name):
+                columns[name] = extreme(first, last) + pieces.turns
         return pl.DataFrame(columns, nan_to_null=True)
 
     def _sum(self, pieces: pl.DataFrame) -> pl.DataFrame:
@@ -181,6 +181,9 @@ class Resampler:
             shape.tidy(np.where(is_gap, np.nan, values), sums["signed"].to_numpy()),
             np.where(is_gap, sums["gap_flags"].to_numpy(), flags),
         )
+        for name in _EXTREMES if grid.extremes and not shape.text else ():
+            extremes = shape.tidy(sums[name].to_numpy(), sums["signed"].to_numpy())
+            table = table.with_columns(pl.Series(name, extremes, nan_to_null=True))
         return table.filter(~(is_gap & (cells == self._divided)))
 
     def _table(self, times: Integers, values: Floats, flags: Integers) -> pl.DataFrame:
@@ -196,6 +199,7 @@ def _quality_name(flags: int) -> str:
     return f"{name}|partial".removeprefix("good|") if flags & PARTIAL else name
 
 
+_EXTREMES = {"min": np.minimum, "max": np.maximum}
 _COMBINE = {
     "cell": pl.Expr.first,
     "covered": pl.Expr.sum,

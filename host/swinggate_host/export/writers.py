@@ -70,9 +70,9 @@ def each_distinct(texts: pl.Series, convert: Callable[[str], str]) -> pl.Series:
     return _replaced(texts, distinct, pl.Series(map(convert, distinct), dtype=pl.String))
 
 
-def json_value(table: pl.DataFrame) -> pl.Series:
+def json_value(table: pl.DataFrame, spell: Callable[[pl.Series], pl.Series] = as_decimal) -> pl.Series:
     """A number, a string, or null for a gap marker."""
-    return as_decimal(table["value"]).fill_null(quoted(table["text"])).fill_null("null")
+    return spell(table["value"]).fill_null(quoted(table["text"])).fill_null("null")
 
 
 def quoted(texts: pl.Series) -> pl.Series:
@@ -93,11 +93,11 @@ def in_zone(table: pl.DataFrame, zone: tzinfo) -> pl.DataFrame:
     return table.with_columns(table["time"].dt.convert_time_zone(name))
 
 
-def json_readings(table: pl.DataFrame) -> pl.Series:
+def json_readings(table: pl.DataFrame, spell: Callable[[pl.Series], pl.Series] = as_decimal) -> pl.Series:
     """Fledge readings. A gap is a null, and a reading with any point not good also has `quality`."""
     point = quoted(table["point"]) + ": "
     flagged = pl.when(pl.col("quality") != "good").then(point + quoted(table["quality"]))
-    pair = point + json_value(table)
+    pair = point + json_value(table, spell)
     readings = table.select("time", "reading", asset=quoted(table["asset"]), pair=pair, flagged=flagged)
     if readings["reading"].n_unique() < len(readings):
         joined = pl.col("pair", "flagged").str.join(", ")
