@@ -1,7 +1,7 @@
 """The one reader: finds the stored rows that are asked for, at a cost that follows their number."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Sized
 from functools import cached_property
 from itertools import pairwise
 from operator import itemgetter
@@ -195,12 +195,18 @@ class Extract:
             inside = (rows[:, TICKS] >= low[rows[:, CHANNEL]]) & (rows[:, TICKS] < high[rows[:, CHANNEL]])
             return rows if inside.all() else rows[inside | np.isin(rows[:, SERIAL], list(beside))]
 
-        for parts in _gathered(map(wanted, self._batches(ranges, beside)), ROWS_A_TABLE // 2):
+        for parts in _gathered(self._final_rows(ranges, beside, wanted), ROWS_A_TABLE // 2):
             yield from self._tables(np.concatenate(parts))
         if live:
             tails = wanted((-FOREVER, 0))
             for _, own in sorted(self._by_boot(tails), key=itemgetter(0)):  # their ids run against the boots' order
                 yield from self._tables(own)
+
+    def _final_rows(
+        self, ranges: list[_Range], beside: dict[int, int], wanted: Callable[[tuple[int, int]], Rows]
+    ) -> Iterator[Rows]:
+        """In order of id. `wanted` reads those that were asked for, of a batch."""
+        return map(wanted, self._batches(ranges, beside))
 
     def _batches(self, ranges: list[_Range], beside: Iterable[int]) -> Iterator[tuple[int, int]]:
         """The id before each batch of final rows, and its last."""

@@ -38,6 +38,7 @@ class Channel:
     step: bool = False
     wrap: str | None = None
     from_boot: bool = False  # a total that starts from 0 at each boot
+    alarm: bool = False  # a boolean that is true while an alarm is raised
     door: str | None = None  # "strict", "fitted", "classic", "carried", or None for every sample
     deviation: str | None = None
     min_interval: int = 0  # ticks
