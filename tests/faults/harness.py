@@ -1,6 +1,7 @@
 """Runs a schedule of faults against the real firmware, collector and store, on a virtual clock."""
 
 import sqlite3
+from collections import Counter
 from functools import cache
 from random import Random
 from unittest.mock import patch
@@ -129,7 +130,7 @@ class Run:
 
     def _tap(self):
         board = self.board
-        self.taps, self.planted = Taps(board, self.rig.plan, self.files), set()
+        self.taps, self.planted = Taps(board, self.rig.plan, self.files), Counter()
         self.truth.boots.append(self.taps.boot)
         if (spool := self.taps.link.spool) and self.schedule.seed % 3 == 0:
             spool.files.size = TINY_SPOOL
@@ -208,7 +209,7 @@ class Run:
             require(is_caused, "the board restarted by itself", board.receive())
             self._tap()
         for planned, adapter in self.taps.adapters.items():
-            if adapter.errors and (adapter not in self.planted or b"planted" not in adapter.error):
+            if adapter.errors > self.planted[adapter]:
                 raise Broken(f"the {planned.type} {planned.role} raised {adapter.error.decode()}")
         self.is_busy = False
         if Kind.HOST_STOPS_READING not in self.kinds:
@@ -379,5 +380,5 @@ class Run:
                 self.truth.upsets.append(span)
             raise OSError("a planted failure")
 
-        self.planted.add(adapter)
+        self.planted[adapter] += 1
         setattr(adapter, method, fail)

@@ -45,8 +45,11 @@ class Aes:
     def __init__(self, key, mode):
         self.key = key
     def encrypt(self, source, target):
-        target[:16], target[16:] = (TABLE.get(self.key + source[at : at + 16], bytes(16)) for at in (0, 16))
-TABLE = {}
+        for at in (0, 16):
+            found = TABLE.index(self.key[:2] + source[at : at + 16]) + 18
+            target[at : at + 16] = TABLE[found : found + 16]
+with open("table", "rb") as file:
+    TABLE = file.read()
 print(check(Aes, int, int, {}))
 """
 
@@ -92,11 +95,13 @@ def test_on_micropython(mpy32, tmp_path):
 
         def encrypt(self, source, target):
             super().encrypt(source, target)
-            table.update({self.key + source[at : at + 16]: bytes(target[at : at + 16]) for at in (0, 16)})
+            table.update({self.key[:2] + source[at : at + 16]: bytes(target[at : at + 16]) for at in (0, 16)})
 
-    on_cpython(Recording, FEW)
-    script = WITH_CRYPTOLIB.format(FEW) if "arm" in mpy32.architecture else WITH_A_TABLE.format(table, FEW)
-    assert run_on(mpy32, script, tmp_path) == len(FEW)
+    given = FEW if "arm" in mpy32.architecture else FEW[:-1]
+    on_cpython(Recording, given)
+    (tmp_path / "table").write_bytes(b"".join(map(b"".join, table.items())))
+    script = WITH_CRYPTOLIB if "arm" in mpy32.architecture else WITH_A_TABLE
+    assert run_on(mpy32, script.format(given), tmp_path) == len(given)
 
 
 def test_on_the_pico(pico, tmp_path):

@@ -75,6 +75,11 @@ class Radio:
     def send(self, sent: Sent) -> None:
         self._carry(sent, self._inbound)
 
+    def is_busy(self) -> bool:
+        """Whether a datagram is on its way, or waits in a socket."""
+        self.deliver()
+        return bool(self._outbound or self._inbound or any(each.waiting for each in self.sockets.open.values()))
+
     def boot(self, board: SimulatedBoard) -> dict[str, Any]:
         """The firmware's modules."""
         self.board, self.needs = board, None
