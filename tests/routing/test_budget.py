@@ -72,11 +72,9 @@ def test_each_example_fits_its_board(example):
 
 
 def test_a_queue_must_fit_one_piece_of_a_c3s_heap():
-    assert re.search(
-        "queue: it needs 49 KB in one piece.* 48KB or less",
-        refusal(wide(1, "esp32c3", 'queue = "49KB"\nspool = false')),
-    )
-    assert not refusal(wide(1, "esp32c3", 'queue = "48KB"'))
+    one_way = 'acks = false\nqueue = "{}KB"'.format  # which leaves out the most code
+    assert re.search("queue: it needs 49 KB in one piece.* 48KB or less", refusal(wide(1, "esp32c3", one_way(49))))
+    assert not refusal(wide(1, "esp32c3", one_way(48)))
 
 
 def test_words_are_zero_and_need_only_their_own_size(any_mpy32, tmp_path):

@@ -252,6 +252,7 @@ class Builder:
             "wrap": None if signal.wrap is None else format_number(signal.wrap),
             "table": signal.table.index if signal.table else None,
             "from_boot": signal.from_boot,
+            "alarm": signal.is_urgent,
         }
         channel = PlannedChannel([signal], Channel(**(usual | facts)), len(self.channels))
         self.channels.append(channel)
