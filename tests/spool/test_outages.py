@@ -212,3 +212,16 @@ def test_status_and_collect_show_the_backlog(rig_of, cli):
     assert "is sending its spool: " in rig.warnings[-1]
     rig.settle(6)
     assert "has sent all of its spool" in rig.warnings[-1]
+
+
+@pytest.mark.parametrize(("proven", "owner"), [(None, "site"), ("renamed", "renamed")])
+def test_a_backlog_outlives_a_new_name(rig_of, proven, owner):
+    rig = rig_of(counting())
+    rig.unplug()
+    rig.run(60, STEP)
+    restart(rig, 1, plan_of("renamed"))
+    rig.ports["port0"] = rig.sensed
+    rig.collector.connect("port0", proven)
+    rig.run(5, 0.05)
+    assert rig.levels(owner)[:200] == list(range(200))
+    assert rig.query("SELECT gateway, reason FROM losses") == [(owner, "restart")]

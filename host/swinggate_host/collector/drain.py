@@ -12,11 +12,12 @@ class Drain:
     """It lasts as long as the live boot's ledger. A new one has the board start its file again, and drops repeats."""
 
     def __init__(self, live: Ledger, hello: Hello, gateway: str | None) -> None:
-        """With `gateway`, a file under any other name is refused."""
+        """A `gateway` that has proved its name may write under no other, so files from before a renaming take it."""
+        self.gateway = gateway
         self.live = live
         self.seed = hello.seed
         self.lineage = Lineage(live, hello)
-        self.reader = SpoolReader([*self.lineage.running_hellos(), hello], gateway)
+        self.reader = SpoolReader([*self.lineage.running_hellos(), hello])
         self.earlier: tuple[int, Ledger] | None = None  # the boot in hand, by its seed
         self.fate = WAS_ACKED  # of any frames that are missing just here
 
@@ -73,7 +74,8 @@ class Drain:
             self._turn_to(None)
             return self.live
         if not self.earlier or self.earlier[0] != hello.seed:
-            self._turn_to(hello)
+            named = replace(hello.description, gateway=self.gateway or hello.description.gateway)
+            self._turn_to(replace(hello, description=named))
         assert self.earlier
         return self.earlier[1]
 

@@ -28,7 +28,7 @@ class Lineage:
         self.connection = live.connection
         self.live = live
         self.hello = hello
-        self._has_ended_all = False
+        self._names = {hello.description.gateway}  # under which earlier boots may be waiting
 
     def running_hellos(self) -> list[Hello]:
         rows = self.connection.execute(
@@ -40,7 +40,7 @@ class Lineage:
 
     def ledger_of(self, hello: Hello) -> Ledger:
         """An earlier boot's. Those before it have now sent all that they will."""
-        self._has_ended_all = False
+        self._names.add(hello.description.gateway)
         boots = self._boots(hello)
         own = next((each for each in boots if (each.boot, each.seed) == (hello.boot, hello.seed)), None)
         after = [each for each in boots if 0 < self._age(hello.boot) - self._age(each.boot) and each is not own]
@@ -58,12 +58,10 @@ class Lineage:
         return ledger
 
     def end_earlier(self) -> None:
-        if not self._has_ended_all:
-            self._has_ended_all = True
+        while self._names:
             for (boot,) in self.connection.execute(
-                "SELECT id FROM boots WHERE unique_id = ? AND boot != ? AND collected AND NOT ended AND"
-                " (gateway = ? OR awaited) ORDER BY id",
-                (self.hello.unique_id, self.hello.boot, self.hello.description.gateway),
+                "SELECT id FROM boots WHERE gateway = ? AND NOT ended AND collected AND unique_id = ? AND boot != ?",
+                (self._names.pop(), self.hello.unique_id, self.hello.boot),
             ).fetchall():
                 Ledger(self.connection, boot).end()
 

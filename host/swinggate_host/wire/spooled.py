@@ -10,8 +10,8 @@ from swinggate_host.wire.frames import Deframer, Frame, Hello, Rejected, Spooled
 class SpoolReader:
     """Of one live boot. A file opens with its hello; should that be damaged, one of `hellos` may serve."""
 
-    def __init__(self, hellos: Iterable[Hello] = (), gateway: str | None = None) -> None:
-        self.deframer = Deframer(hellos, gateway)
+    def __init__(self, hellos: Iterable[Hello] = ()) -> None:
+        self.deframer = Deframer(hellos)
         self.file, self.offset = -1, 0
 
     @property
@@ -31,6 +31,6 @@ class SpoolReader:
             self.offset += len(news)
             try:
                 frames += self.deframer.feed(news)
-            except UserError:  # a hello that is refused must not stay for ever in the way of the rest
+            except UserError:  # a later protocol must not stay for ever in the way of the rest
                 frames.append(Rejected(len(news)))
         return frames
