@@ -15,7 +15,7 @@ from swinggate_host.wire.stream import Rows, unnamed
 from swinggate_host.wire.table import SCHEMA, decades_of, levels_of, points_table
 
 # `deviation` is the one that held for the line that ends at the point: null for a gap, or with no door.
-STORE_SCHEMA = pl.Schema({**SCHEMA, "gateway": pl.String(), "deviation": pl.Float64()})
+STORE_SCHEMA = pl.Schema({**SCHEMA, "gateway": pl.String(), "deviation": pl.Float64(), "unit": pl.String()})
 
 
 class BootReader:
@@ -28,6 +28,7 @@ class BootReader:
             np.array, zip(*read_pieces(connection, boot), strict=True)
         )
         self.deviations = np.array([float(each.deviation or 0) or np.nan for each in description.channels])
+        self.units = pl.Series([each.unit if each.kind == "number" else "" for each in description.channels], dtype=str)
 
     def times(self, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
         """Just as the SQL views have them."""
@@ -60,5 +61,6 @@ class BootReader:
             deviations = np.maximum(deviations, (decades > 0) * 10.0**decades * resolutions[rows[:, CHANNEL]] / 2)
         deviations[rows[:, FLAGS] & BAD != 0] = np.nan
         more = {"deviation": pl.Series(deviations, nan_to_null=True), "form": pl.Series(rows[:, CHANNEL] + first_form)}
+        more["unit"] = self.units.gather(rows[:, CHANNEL])
         table = points_table(self.description, self.labels, rows, self.times(rows[:, TICKS]), more)
         return table.with_columns(gateway=pl.lit(self.description.gateway, pl.String)).select(*STORE_SCHEMA, "form")

@@ -77,6 +77,8 @@ def migrate(connection: sqlite3.Connection, version: int) -> None:
         dropped = [f"DROP VIEW IF EXISTS {name}" for name in re.findall(r"CREATE VIEW (\w+)", views)]
         stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
         steps = ["BEGIN IMMEDIATE", *map(_script, MIGRATIONS[version:]), *dropped, views, stamp, "COMMIT"]
+        if not version:  # so that `prune` can shrink the file. Only an empty one takes this up.
+            steps.insert(0, "PRAGMA auto_vacuum = INCREMENTAL")
         connection.executescript(";\n".join(steps))
 
 
