@@ -70,13 +70,14 @@ export function mendUart(chip, uart) {
   mendTransmitter(chip, uart);
 }
 
-// A slave behind a transceiver, which passes a byte only if the direction pin suits it from start to end.
+// A slave behind a transceiver, which passes a byte only if any direction pin suits it from start to end.
 // It answers 3.5 characters after a request, or 1.75 ms above 19200 baud. `replies` maps hex to hex.
 export function attachSlave(chip, uart, { direction, replies }) {
   const pin = chip.gpio[direction];
   let turnedAt = 0;
-  pin.addListener(() => (turnedAt = chip.clock.nanos));
-  const passes = (sending) => pin.outputValue === sending && chip.clock.nanos - turnedAt >= byteSeconds(uart) * 1e9;
+  pin?.addListener(() => (turnedAt = chip.clock.nanos));
+  const passes = (sending) =>
+    !pin || (pin.outputValue === sending && chip.clock.nanos - turnedAt >= byteSeconds(uart) * 1e9);
   let request = '';
   let reply = [];
   const arrival = chip.clock.createAlarm(() => {

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from rigs.footprints import ROUNDS
-from rigs.hosts import EXAMPLES, SimulatedHost, plan_of, ramp
+from rigs.hosts import EXAMPLES, SimulatedHost, board_files, emulated, plan_of, ramp
 from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH, START, STOP_ADAPTER
 from swinggate.quality import BAD, MISSED, OVER_RANGE, STOPPED, UNDER_RANGE
 from swinggate_common.errors import UserError
+from swinggate_host.wire.frames import Health
+
+CURVE = [[-50, 7], [-1, 0], [500.5, 3], [520, 80], [2000, 80], [3000, -20], [5000, 0], [6000, 1]]
 
 
 def gateway(period="10ms", points="a = {pin = 26}", board="pico", keys="", rest=""):
@@ -89,6 +92,12 @@ def test_a_stopped_input_misses_nothing(period):
         ("volts = true", "0.0001", lambda counts: counts * Fraction(33, 40960)),
         ("calibration = [[100, 50], [4000, -17.3]]", "0.01", lambda counts: 50 - (counts - 100) * Fraction(673, 39000)),
         ("calibration = [[0, 0], [3, 1]], resolution = 0.00001", "0.00001", lambda counts: Fraction(counts, 3)),
+        (f"calibration = {CURVE[::-1]}", "0.001", lambda counts: np.interp(counts, *np.array(CURVE).T)),
+        (
+            "calibration = [[1000, 0], [2000, 10], [3000, 40]]",
+            "0.01",
+            lambda counts: max((counts - 1000) / 100, 10 + (counts - 2000) * 0.03),
+        ),
         ("resolution = 10", "10", lambda counts: counts),
     ],
 )
@@ -96,6 +105,17 @@ def test_values_are_rounded_to_the_nearest_step(point, resolution, value_of):
     counts = list(range(0, 4095, 13))
     for each, (value, flags) in zip(counts, readings(counts, points=f"a = {{pin = 26, {point}}}"), strict=True):
         assert not flags and abs(value - value_of(each)) <= 0.51 * float(resolution)
+
+
+def test_a_pico_follows_a_curve_beside_a_line(pico):
+    points = f"a = {{pin = 26, calibration = {CURVE}}}\nb = {{pin = 27, volts = true}}"
+    counts = [each for each in (100, 510, 1000, 2500, 4000) for _ in "ab"]
+    with emulated(pico, board_files(plan_of(gateway("100ms", points))), counts=counts) as host:
+        host.wait_for(Health)
+        finished(host, 0.6)
+    expected = np.interp(counts[::2], *np.array(CURVE).T)
+    assert [value for _, value, _ in host.points(0)[:5]] == pytest.approx(expected, abs=0.001)
+    assert host.points(1)[4][1] == pytest.approx(4000 * 3.3 / 4096, abs=0.0001)
 
 
 def test_a_clipped_voltage_is_flagged():
@@ -141,6 +161,7 @@ SECOND = '[[input]]\ntype = "adc"\nname = "slow"\nperiod = "1s"\npoints.b = {pin
         ({"points": "a = {pin = 26, shunt = 100, volts = true}"}, "Remove one"),
         ({"points": 'a = {pin = 26, attenuation = "6dB"}'}, "Pico has none"),
         ({"points": "a = {pin = 26, calibration = [[1, 2], [1, 3]]}"}, "two different readings"),
+        ({"points": "a = {pin = 26, calibration = [[4, 0], [20, 10]]}"}, "read in counts. Give .* `shunt`"),
         ({"points": "a = {pin = 26, volts = true, resolution = 1e-12}"}, "coarser `resolution`"),
         ({"points": "a = {pin = 34}", "board": "esp32", "keys": "reference = 3"}, "reference: .* its own"),
     ],

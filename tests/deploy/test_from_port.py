@@ -44,7 +44,7 @@ def test_fields_with_a_header_give_named_points(pico, cli):
 
 def test_the_speed_of_nmea_is_found_and_the_gateway_there_runs_on(pico, cli, deployed):
     status, printed, _, hello = listen(pico, cli, GGA.encode() * 3000, 38400, flash=deployed)
-    assert status == 0 and "38400 baud" in printed and "latitude" in printed and "in drained.sqlite" in printed
+    assert status == 0 and "38400 baud" in printed and "latitude" in printed and "in its spool" in printed
     assert hello.description.gateway == "pico_adc" and cli("check", "new.toml")[0] == 0
 
 
@@ -85,6 +85,20 @@ def written_for(lines, board="pico", step_ms=100):
         ("Temp: 21.5 C  Hum: 40 %", {"Temp": 21.5, "Hum": 40}),
         ('air "temp" $x:21.5;rh.1:40', {"air_temp_x": 21.5, "rh_1": 40}),
         ("Température=21.5", {"Température": 21.5}),
+        ("-   29.18 g", {"field1": -29.18}),
+        ("    12.50 g", {"field1": 12.5}),
+        ("ST,GS,-  2.500kg", {"field3": -2.5}),
+        ("ST,GS,   2.500kg", {"field3": 2.5}),
+        ("N     - 1234.567 g", {"field1": -1234.567}),
+        ("R0345", {"field1": 345}),
+        ("T21.5,H40.1", {"field1": 21.5, "field2": 40.1}),
+        ("Temperature = 22.50 *C", {"Temperature": 22.5}),
+        ("Humidity: 41.00%  Temperature: 22.50°C", {"Humidity": 41, "Temperature": 22.5}),
+        ('{"t":21.5,"h":40}', {"t": 21.5, "h": 40}),
+        (
+            '{"at": "12:00", "air": {"t": "-3.5", "rh": nan}, "xy": [1, 2], "on": true}',
+            {"air_t": -3.5, "xy_1": 2, "on": 1},
+        ),
         (GGA.strip(), {"latitude": 48.1173, "altitude": 545.4}),
         ("$PXYZ,1.5,A,7", {"pxyz1": 1.5, "pxyz3": 7}),
     ],
@@ -102,6 +116,11 @@ def test_the_header_counts_wherever_listening_begins_again(later):
     for cut in range(60):
         recordings = [[(0, text.encode())] for text in (f"Temp (degC),state\r\n{rows}", (later + rows)[cut:])]
         assert list(recognise(Sniffed(9600, recordings).lines()).points) == ["Temp", "state"]
+
+
+def test_a_unit_is_written_down_and_a_heading_is_no_prefixed_number():
+    assert input_of(written_for(["22.5 *C"] * 9))["points"]["field1"].items() >= {("suffix", "*C"), ("unit", "degC")}
+    assert list(input_of(written_for(["PM2.5,PM100", *["1.5,2"] * 9]))["points"]) == ["PM2_5", "PM100"]
 
 
 def input_of(text):
@@ -123,9 +142,9 @@ def test_each_board_gets_pins_that_it_has(board):
     assert input_of(written_for(["1,2"] * 9, board))["rx"] in load_board(board).gpio
 
 
-@pytest.mark.parametrize(("line", "message"), [('{"t": 1, "h": 2}', "JSON"), ("all is well", "no numbers")])
-def test_other_text_is_refused(line, message):
-    with pytest.raises(UserError, match=message):
+@pytest.mark.parametrize("line", ['{"mode": "idle"}', "all is well", "[" * 1500])
+def test_other_text_is_refused(line):
+    with pytest.raises(UserError, match="no numbers"):
         written_for([line] * 9)
 
 

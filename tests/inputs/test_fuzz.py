@@ -20,6 +20,7 @@ MIXED = TEXT + (
     'longest = 40\npoints = { a = {}, b = { resolution = 0.25, unsigned = true }, c.kind = "boolean", '
     'd = { kind = "text", max_labels = 4 } }\n'
 )
+AFFIXED = MIXED.replace("a = {}", 'a = { prefix = "R", unit = "degC" }')
 PACKED = 'a = { %s = 1, type = "f32" }, b = { %s = 5, type = "u32" }, c = { %s = 9, type = "i16", bit = 15 }'
 MODBUS = 'type = "modbus"\ntx = 0\nslaves.one = { id = 1, max_gap = 9, points = { %s } }' % (
     PACKED % (("address",) * 3)
@@ -36,7 +37,11 @@ floats = st.floats(-3e6, 3e6, width=32).map(lambda value: struct.pack(">f", valu
 # Each parser's input, and its sound records.
 PARSERS = {
     "fields": (MIXED, values.map(lambda each: b"%s,%s,%s,%s\r\n" % each)),
-    "spaced": (MIXED + 'separator = " "', values.map(lambda each: b"%s %s\t%s  %s\n" % each)),
+    "spaced": (AFFIXED + 'separator = " "', values.map(lambda each: b"R%s*C +  %sm3\t%s  %s\n" % each)),
+    "json": (
+        MIXED.replace("40", "90").replace("a = {}", 'a.key = "x.1.a"') + 'format = "json"',
+        values.map(lambda each: b'{"x":[0,{"a":%s}], "b":%s,"c":%s,"d":"%s"}\n' % each),
+    ),
     "pairs": (MIXED + 'format = "pairs"', values.map(lambda each: b"a=%s,b=%s, c =%s,d=%s\n" % each)),
     "block": (
         MIXED.replace("40", "64") + 'format = "block"',
@@ -51,6 +56,14 @@ PARSERS = {
     "binary": (
         CRC,
         st.tuples(floats, st.binary(min_size=6, max_size=6)).map(lambda each: framed(b"\xaa" + b"".join(each))),
+    ),
+    "wide": (
+        'type = "binary"\nstart = "AA"\nlength = 9\nchecksum = "none"\n[input.points]\n'
+        + "".join(f'{kind} = {{ offset = 1, type = "{kind}" }}\n' for kind in ("f64", "i64", "u64")),
+        (
+            st.floats(-3e9, 3e9).map(struct.Struct(">d").pack)
+            | st.integers(-(2**63), 2**63 - 1).map(struct.Struct(">q").pack)
+        ).map(b"\xaa".__add__),
     ),
     "stated": (STATED + "longest = 20", st.sampled_from([b"\xb5b\1\0\7\6\r", b"\xb5b\2\0\x08\n\0\r", b"\xb5b\x0e\0"])),
     "modbus": (

@@ -190,3 +190,19 @@ def test_polls_stay_even_across_the_wrap_of_the_milliseconds():
 def test_mistakes_name_their_key(source, complaint):
     with pytest.raises(UserError, match=complaint):
         plan_of(source)
+
+
+@pytest.mark.parametrize(
+    ("points", "hint"),
+    [
+        ("a.address = 40001", "function = 3, address = 0"),
+        ("a.address = 30010, b.address = 30011", "function = 4, address = 9"),
+        ("a = {function = 3, address = 30775}", None),
+        ("a.address = 40000, b.address = 40083", None),
+    ],
+)
+def test_a_manuals_register_number_is_questioned(points, hint):
+    source = 'type = "modbus"\ntx = 0\nslaves.m = {id = 1, points = {%s}}'
+    assert [hint in each for each in plan_of(source % points).builder.warnings] == ([True] if hint else [])
+    with pytest.raises(UserError, match="400003 is `function = 3, address = 2`"):
+        plan_of(source % "a.address = 400003")

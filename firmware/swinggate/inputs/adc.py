@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate.core.adapter import BRIEF_STALL_US, Adapter
 from swinggate.core.block import FILLED, POINTS, WIDTH
 from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, leaves_lull, schedule
-from swinggate.core.features import WITH_STALLS
+from swinggate.core.features import WITH_CURVES, WITH_STALLS
 from swinggate.maths.integers import wrapping_add
 from swinggate.quality import MISSED
 from swinggate.shim import const, micropython, ptr32
@@ -31,7 +31,8 @@ UNDER = const(6)  # a sum below this gets the flags that follow
 UNDER_FLAGS = const(7)
 OVER = const(8)
 OVER_FLAGS = const(9)
-SCALE_WORDS = const(10)
+UNTIL = const(10)  # on a curve, sums from this on take the next scale; 0 for its last
+SCALE_WORDS = const(11)
 FRACTION_BITS = const(12)
 
 _MISSED_SAMPLES = const(0)
@@ -42,9 +43,14 @@ def scale_rows(rows: ptr32, scales: ptr32, first: int, end: int) -> None:
     """Applies the scales, which are `end` words, to the rows from `first` on."""
     scale = 0
     while scale < end:
+        lowest = scale
         at = first + scales[scale + POINT]
         while at < rows[FILLED]:
             total = rows[at]
+            if WITH_CURVES and scales[lowest + UNTIL]:
+                scale = lowest
+                while 0 < scales[scale + UNTIL] <= total:
+                    scale += SCALE_WORDS
             part = total * scales[scale + HIGH] + (total * scales[scale + LOW] >> FRACTION_BITS)
             part = (part + scales[scale + PART]) >> FRACTION_BITS
             rows[at] = total * scales[scale + WHOLE] + scales[scale + BASE] + part
@@ -53,6 +59,8 @@ def scale_rows(rows: ptr32, scales: ptr32, first: int, end: int) -> None:
             if total > scales[scale + OVER]:
                 rows[at + 1] = scales[scale + OVER_FLAGS]
             at += rows[WIDTH]
+        while scales[scale + UNTIL]:
+            scale += SCALE_WORDS
         scale += SCALE_WORDS
 
 

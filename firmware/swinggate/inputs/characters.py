@@ -1,7 +1,7 @@
 """ASCII, for the kernels that read text."""
 
 from swinggate.maths.signs import below
-from swinggate.shim import const, inline
+from swinggate.shim import const, inline, ptr8
 
 LINE_FEED = const(10)
 RETURN = const(13)
@@ -32,3 +32,10 @@ def digit_of(byte: int) -> int:
 @inline
 def lower_case(letter: int) -> int:
     return letter | 32
+
+
+@inline
+def skip_blanks(buffer: ptr8, at: int, stop: int) -> int:
+    while is_blank(buffer[at]) and below(at, stop):
+        at += 1
+    return at

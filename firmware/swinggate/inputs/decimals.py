@@ -3,7 +3,7 @@
 A scan reads the byte after the value too. That is never a digit, since protocols end values at separators.
 """
 
-from swinggate.inputs.characters import MINUS, PLUS, digit_of, is_digit, lower_case
+from swinggate.inputs.characters import MINUS, PLUS, digit_of, is_digit, lower_case, skip_blanks
 from swinggate.inputs.limits import out_of_range
 from swinggate.maths.integers import SMALL
 from swinggate.maths.signs import below
@@ -18,14 +18,13 @@ _HUGE_EXPONENT = const(10000)
 
 
 @inline
-def scan_sign(buffer: ptr8, at: int) -> tuple[int, int]:
-    """Returns where it ends, and 1 for a minus."""
+def scan_sign(buffer: ptr8, at: int, stop: int) -> tuple[int, int]:
+    """Returns where it and any blanks after it end, and 1 for a minus."""
     negative = 0
-    if buffer[at] == MINUS:
-        negative = 1
-        at += 1
-    elif buffer[at] == PLUS:
-        at += 1
+    if (buffer[at] == MINUS or buffer[at] == PLUS) and at != stop:
+        if buffer[at] == MINUS:
+            negative = 1
+        at = skip_blanks(buffer, at + 1, stop)
     return at, negative
 
 

@@ -7,7 +7,7 @@ from swinggate.inputs.records import AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VE
 from swinggate.quality import ABSENT
 from swinggate.shim import const, micropython, ptr8, ptr32
 
-SEPARATOR = const(OWN)  # a space stands for any run of spaces and tabs
+SEPARATOR = const(OWN)
 FIELD_COUNT = const(OWN + 1)
 PLACES = const(OWN + 2)  # each field's point's place in a row, or 0
 
@@ -26,18 +26,12 @@ def _split(buffer: ptr8, at: int, separator: int, state: ptr32, rows: ptr32) -> 
         field = past_fields if rows[row + VERDICT] else PLACES
         while field < past_fields:
             while buffer[at] <= 32:
-                if at == ends or (separator != 32 and buffer[at] == separator):
+                if at == ends or buffer[at] == separator:
                     break
                 at += 1
             first = at
-            if separator != 32:
-                while buffer[at] != separator:
-                    at += 1
-            elif at == ends:
-                break
-            else:
-                while buffer[at] > 32:
-                    at += 1
+            while buffer[at] != separator:
+                at += 1
             point = state[field]
             if point:
                 point += row

@@ -1,7 +1,8 @@
 """Lines of keys and values, such as `T=21.5,H=40`."""
 
-from swinggate.core.block import FILLED, OWN_WIDTH, POINTS, WIDTH
+from swinggate.core.block import FILLED, OWN_WIDTH, WIDTH
 from swinggate.inputs.characters import SPACE, is_blank, is_digit
+from swinggate.inputs.keys import make_absent, place_of
 from swinggate.inputs.lines import draft_lines
 from swinggate.inputs.parsing import ParsingInput
 from swinggate.inputs.records import ACCEPT, AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
@@ -17,23 +18,13 @@ AFTER_PAIRS = const(OWN + 3)
 
 @micropython.viper
 def split_pairs(buffer: ptr8, names: ptr8, state: ptr32, rows: ptr32) -> None:
-    """`names` has each point's key, after a byte for its length."""
     at = rows[FILLED]
     while below(at, state[NEXT_ROW]):
         row = view(rows, at)
         if row[VERDICT] == ACCEPT:
-            _make_absent(row, rows[OWN_WIDTH])
+            make_absent(row, rows[OWN_WIDTH])
             row[VERDICT] = _take_items(buffer, names, state, row, rows[OWN_WIDTH])
         at += rows[WIDTH]
-
-
-@inline
-def _make_absent(row: ptr32, own_width: int) -> None:
-    place = POINTS
-    while place != own_width:
-        row[place] = 0
-        row[place + 1] = ABSENT
-        place += 2
 
 
 @inline
@@ -48,7 +39,7 @@ def _take_items(buffer: ptr8, names: ptr8, state: ptr32, row: ptr32, own_width: 
             if key_stop != key and is_digit(buffer[key]):
                 return REJECT
             continue
-        place = _place_of(buffer, key, key_stop - key, names, own_width)
+        place = place_of(buffer, key, key_stop - key, names, own_width)
         if place:
             if row[place + 1] != ABSENT:
                 return REJECT  # two records have run together
@@ -89,23 +80,6 @@ def _scan_item(buffer: ptr8, at: int, ends: int, separator: int, assign: int) ->
                 key = at - 1
             key_stop = at
     return at, key, key_stop, value, stop
-
-
-@inline
-def _place_of(buffer: ptr8, key: int, length: int, names: ptr8, own_width: int) -> int:
-    """Where in a row the point with this key is, or 0."""
-    name = 0
-    place = POINTS
-    while place != own_width:
-        if names[name] == length:
-            same = 0
-            while same != length and names[name + 1 + same] == buffer[key + same]:
-                same += 1
-            if same == length:
-                return place
-        name += 1 + (names[name] & 255)
-        place += 2
-    return 0
 
 
 class Pairs(ParsingInput):

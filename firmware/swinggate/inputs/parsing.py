@@ -9,9 +9,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.core.block import FILLED, OWN_WIDTH, POINTS, WIDTH
-from swinggate.core.features import WITH_BOOLEANS, WITH_DECADES, WITH_UNSIGNED
+from swinggate.core.features import WITH_BOOLEANS, WITH_DECADES, WITH_PREFIXES, WITH_UNITS, WITH_UNSIGNED
 from swinggate.core.labels import LABEL_COUNT, LABEL_STARTS
-from swinggate.inputs.characters import MINUS, lower_case
+from swinggate.inputs.affixes import ANY_UNIT, NO_UNIT, hash_of, hash_of_unit
+from swinggate.inputs.characters import MINUS, is_digit, lower_case, skip_blanks
 from swinggate.inputs.decimals import (
     as_signed,
     as_unsigned,
@@ -45,7 +46,10 @@ DIVISOR = const(2)
 LOW = const(3)
 HIGH = const(4)
 OPEN_ENDS = const(5)  # OVER_RANGE or UNDER_RANGE, where it auto-ranges instead
-FORMAT_WORDS = const(6)
+UNIT = const(6)  # the hash of the one that may follow the number
+PREFIX = const(7)  # the hash of what must come before it
+PREFIX_LENGTH = const(8)
+FORMAT_WORDS = const(9)
 
 SIGNED = const(0)
 UNSIGNED = const(1)  # stored less 2**31
@@ -54,6 +58,9 @@ LABEL = const(3)
 
 # Words in either case, at five bits a letter.
 _BEFORE_A = const(ord("a") - 1)
+_E = const(ord("e"))
+_KILO = const(ord("k"))
+_MEGA = const(ord("M"))
 _NAN = const(14 << 10 | 1 << 5 | 14)
 _OVF = const(15 << 10 | 22 << 5 | 6)
 _INF = const(9 << 10 | 14 << 5 | 6)
@@ -101,14 +108,22 @@ def _read_value(buffer: ptr8, point: ptr32, form: ptr32, decimal_mark: int) -> i
     """Replaces the place of a point's text with its value, and returns what that was found to be."""
     at: fast_int = point[0]
     stop = 0 - point[1]
-    at, negative = scan_sign(buffer, at)
+    if WITH_PREFIXES and form[PREFIX_LENGTH]:
+        at = _skip_prefix(buffer, at, stop, form)
+    at, negative = scan_sign(buffer, at, stop)
     first = at
     at, mark, value = scan_digits(buffer, at, stop, decimal_mark)
     digits_end = at
     digits = at - first if mark == at else at - first - 1
     at, exponent = scan_exponent(buffer, at, stop)
+    found = 0
+    if WITH_UNITS and at != stop and digits and form[UNIT] != NO_UNIT:
+        found = _read_unit(buffer, at if is_digit(buffer[at - 1]) else digits_end, stop, form[UNIT])
+        at = stop
+        digits = 0 if found else digits
     if at != stop or digits == 0:
-        return _read_word(buffer, first, stop, point, form)
+        word = _read_word(buffer, stop if found else first, stop, point, form)
+        return word | found
     wanted = mark - first + exponent + form[PLACES]  # how many digits make whole steps
     if form[DIVISOR] == 1 and form[KIND] != UNSIGNED and is_short(digits, wanted):
         value = round_short(value, digits, wanted)
@@ -119,6 +134,31 @@ def _read_value(buffer: ptr8, point: ptr32, form: ptr32, decimal_mark: int) -> i
         value, flags = _round_long(buffer, first, mark, digits_end, wanted, negative, form)
     store_within(point, value, flags, form[LOW], form[HIGH])
     return _READABLE
+
+
+@inline
+def _skip_prefix(buffer: ptr8, at: int, stop: int, form: ptr32) -> int:
+    """Where the number starts. Without its prefix it is empty, which is no better than a word."""
+    after = at + form[PREFIX_LENGTH]
+    found = 0
+    if below(after, stop):
+        found = hash_of(buffer, at, after)
+    if found != form[PREFIX]:
+        return stop
+    return skip_blanks(buffer, after, stop)
+
+
+@inline
+def _read_unit(buffer: ptr8, at: int, stop: int, wanted: int) -> int:
+    """0 if the number before it can be used. One in some other unit is no better than a word."""
+    at = skip_blanks(buffer, at, stop)
+    unit = hash_of_unit(buffer, at, stop)
+    if unit == wanted:
+        return 0
+    first = buffer[at] & 255
+    if unit == NO_UNIT or (at + 1 == stop and (lower_case(first) == _E or first == _KILO or first == _MEGA)):
+        return _GARBLED
+    return 0 if wanted == ANY_UNIT else _OTHER_WORD
 
 
 @inline

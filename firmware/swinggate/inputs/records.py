@@ -1,4 +1,4 @@
-"""What inputs share whose sensors talk unasked: reading the UART, rejects, times and overruns.
+"""What inputs share whose sensors send records: reading the UART, rejects, times and overruns.
 
 A protocol overrides `parse`. It cuts the buffer from AT to FULL into records, and drafts a row for each from NEXT_ROW
 on, while the block has room. It leaves AT on an unfinished record, which must not exceed LONGEST, and sees that again
@@ -27,7 +27,7 @@ from swinggate.core.block import (
     WIDTH,
 )
 from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
-from swinggate.core.features import WITH_STALLS
+from swinggate.core.features import WITH_REQUESTS, WITH_STALLS
 from swinggate.core.uart import open_uart
 from swinggate.inputs.notes import write_note
 from swinggate.maths.integers import SMALL
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from swinggate.core.block import Block
     from swinggate.core.gateway import Hardware
     from swinggate.inputs.pauses import Pauses
+    from swinggate.inputs.request import Request
     from swinggate.inputs.uart_dma import DmaReceiver
 
 # A draft.
@@ -132,6 +133,7 @@ class RecordInput(Adapter):
     notes_in_hex = 0
     pauses: Pauses | None = None
     receiver: DmaReceiver | None = None
+    request: Request | None = None
 
     def __init__(self, hardware: Hardware, block: Block, settings: list[int]) -> None:
         """`settings` are the state from BYTE_TIME on."""
@@ -160,9 +162,15 @@ class RecordInput(Adapter):
         if receiver:
             self.brim = receiver.mask - max(FIFO, receiver.mask >> 3)
 
+    @start_up
+    def ask_with(self, request: Request) -> None:
+        self.request = request
+
     def start(self) -> None:
         number, baud, tx, rx = self.port
         self.uart = open_uart(self.hardware, number, baud, tx, rx, **self.options)
+        if WITH_REQUESTS and self.request:
+            self.request.start(self.uart)
         if WITH_STALLS and self.receiver:
             self.receiver.take_over()
             self.uart = self.receiver
@@ -183,8 +191,14 @@ class RecordInput(Adapter):
 
     def poll(self) -> None:
         rows = self.block.rows
-        if rows[FILLED] == rows[END] or not (self.backlog or self._read()):
+        if rows[FILLED] == rows[END]:
             return
+        if self.backlog or self._read():
+            self._take_records(rows)
+        if WITH_REQUESTS and self.request and rows[FILLED] != rows[END]:
+            self.request.poll()
+
+    def _take_records(self, rows: ptr32) -> None:
         state = self.state
         clock = self.hardware.clock
         first = rows[FILLED]
@@ -196,17 +210,37 @@ class RecordInput(Adapter):
             if not self.backlog or rows[FILLED] == rows[END]:
                 break
         if state[_NOTE_ENDS]:
-            begins, ends = state[_NOTE_BEGINS], state[_NOTE_ENDS]
-            self.note_length = write_note(self.note_buffer, self.buffer, begins, ends, self.notes_in_hex)
+            self._note(state[_NOTE_BEGINS], state[_NOTE_ENDS])
             state[_NOTE_ENDS] = 0
         if WITH_STALLS and self.pauses:
             self.pauses.hear(state[AT] == state[FULL] and not self.undated)
             if self.undated:
                 self._doubt_times(first)
 
+    def miss(self) -> None:
+        """Leaves a gap, for records that were lost or never asked for."""
+        clock = self.hardware.clock
+        self.block.add_gap(clock.era, clock.tick, MISSED)
+        self._mark(clock.era, clock.tick)
+
+    def expect_record(self, quiet: int) -> None:
+        """If the sensor has been quiet for so long, its next byte starts a record. Half of one must not join it."""
+        state, clock = self.state, self.hardware.clock
+        if elapsed(clock.era, clock.tick, state[_READ_ERA], state[_READ_TICK]) >= quiet and not self.discarding:
+            if state[AT] < state[FULL]:
+                self.count(REJECTED)
+                self._note(state[AT], state[FULL])
+            self._forget()
+            state[SYNC] = IN_STEP
+
+    def _note(self, begins: int, ends: int) -> None:
+        self.note_length = write_note(self.note_buffer, self.buffer, begins, ends, self.notes_in_hex)
+
     def in_lull(self) -> bool:
         """The bytes outlast a stall, once the last are dealt with. Only a pause keeps their times true."""
         if self.backlog or self.uart.any() > len(self.intake):
+            return False
+        if WITH_REQUESTS and self.request and not self.request.in_lull():
             return False
         return not self.pauses or self.router.gateway.is_impatient or self.pauses.outlasts_stall()
 
@@ -238,8 +272,7 @@ class RecordInput(Adapter):
         if self._overran() or waiting >= self.brim:
             if not self.discarding:
                 self.count(OVERRUNS)
-                block.add_gap(clock.era, clock.tick, MISSED)
-                self._mark(clock.era, clock.tick)
+                self.miss()
                 self._forget()
             self.discarding, self.undated = waiting + 2 * FIFO, 0
         # Asking for more than is waiting would block.

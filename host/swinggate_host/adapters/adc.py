@@ -1,6 +1,7 @@
 from fractions import Fraction
+from itertools import pairwise
 from math import ceil, floor
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -30,8 +31,8 @@ class AdcPoint(PointSettings):
     """Read it in volts. The default is 12-bit counts, from 0 to 4095."""
     shunt: Positive | None = None
     """The ohms of a 4-20 mA loop's resistor. It is then read in mA, and is bad under 3.6 or over 21."""
-    calibration: Annotated[list[Pair], Field(min_length=2, max_length=2)] | None = None
-    """Two readings, each with the value that it stands for, such as `[[4, 0], [20, 10]]` for 0 to 10 on a loop."""
+    calibration: Annotated[list[Pair], Field(min_length=2, max_length=32)] | None = None
+    """Readings and their values, joined by straight lines: `[[4, 0], [20, 10]]` is 0 to 10 on a loop."""
     attenuation: Literal["0dB", "2.5dB", "6dB", "11dB"] | None = None
     """An ESP32's input range. The default is the widest, `11dB`."""
 
@@ -86,6 +87,15 @@ class Adc(Input):
         if_stalled(builder, expect_stalls)
 
 
+class _Segment(NamedTuple):
+    """The sums from `first` to `last` stand for `gain * sum + offset`."""
+
+    first: int
+    last: int
+    gain: Fraction
+    offset: Fraction
+
+
 class _AnalogPin:
     """One pin, from the sum of its conversions, through its reading in counts, volts or mA, to its value."""
 
@@ -112,44 +122,59 @@ class _AnalogPin:
             self.step = 1000 * volts / point.shunt
 
     def add_to(self, asset: Asset) -> list[int]:
-        """Adds the signal, and returns its scale for the firmware, unless a sum is already its stored value."""
+        """Adds the signal, and returns its scales for the firmware, unless a sum is already its stored value."""
         builder, point = self.builder, self.point
-        gain, offset = self._line()
+        segments = self._segments()
+        finest = min((abs(each.gain) for each in segments if each.gain), default=self.step)
         is_raw = self.is_counts and not point.calibration
         resolution = point.resolution or builder.resolution_of(
-            f"{asset.name}.{self.name}", gain if is_raw else power_of_ten_within(abs(gain))
+            f"{asset.name}.{self.name}", finest if is_raw else power_of_ten_within(finest)
         )
         if is_raw and not point.resolution:
-            resolution = max(resolution, gain)
-        gain, offset = gain / resolution, offset / resolution
+            resolution = max(resolution, finest)
+        segments = [each._replace(gain=each.gain / resolution, offset=each.offset / resolution) for each in segments]
         unit = point.unit or ("" if point.calibration else "mA" if point.shunt else "V" if point.volts else "")
-        rounded = bool(gain % 1 or offset % 1)
+        rounded = any(each.gain % 1 or each.offset % 1 for each in segments)
         signal = point.add_to(builder, asset, self.name, resolution=resolution, unit=unit, rounded=rounded)
-        ends = offset, offset + gain * self.largest_sum
+        ends = [each.offset + each.gain * total for each in segments for total in (each.first, each.last)]
         signal.low, signal.high = floor(min(ends)), ceil(max(ends))
-        if max(-signal.low, signal.high) > SMALL // 2:
+        if max(-signal.low, signal.high, *(abs(each.offset) for each in segments)) > SMALL // 2:
             problem = f"its range is too wide for steps of {format_number(resolution)}"
             raise builder.error(self.key, f"{problem}. Set a coarser `resolution`.")
-        if is_raw and gain == 1:
+        if len(segments) > 1:
+            builder.features.add("WITH_CURVES")
+        if is_raw and segments[0].gain == 1:
             return []
+        return [word for each in segments for word in self._scale(each, signal.at, is_raw)]
+
+    def _scale(self, segment: _Segment, at: int, is_raw: bool) -> list[int]:
         one = 1 << firmware.FRACTION_BITS
-        whole, fraction = divmod(round(gain * one * one), one * one)
-        scale = {firmware.POINT: signal.at, firmware.WHOLE: whole}
+        whole, fraction = divmod(round(segment.gain * one * one), one * one)
+        scale = {firmware.POINT: at, firmware.WHOLE: whole}
         scale[firmware.HIGH], scale[firmware.LOW] = divmod(fraction, one)
-        scale[firmware.BASE], scale[firmware.PART] = divmod(round((offset + Fraction(1, 2)) * one), one)
+        scale[firmware.BASE], scale[firmware.PART] = divmod(round((segment.offset + Fraction(1, 2)) * one), one)
         under, over = self._limits(is_raw)
         scale[firmware.UNDER], scale[firmware.UNDER_FLAGS] = under
         scale[firmware.OVER], scale[firmware.OVER_FLAGS] = over
+        scale[firmware.UNTIL] = 0 if segment.last == self.largest_sum else segment.last + 1
         return in_slots(scale, firmware.SCALE_WORDS)
 
-    def _line(self) -> tuple[Fraction, Fraction]:
-        if not self.point.calibration:
-            return self.step, Fraction(0)
-        (first, at_first), (second, at_second) = self.point.calibration
-        if first == second or at_first == at_second:
-            raise self.builder.error(f"{self.key}.calibration", "give two different readings with different values.")
-        slope = (at_second - at_first) / (second - first)
-        return slope * self.step, at_first - slope * first
+    def _segments(self) -> list[_Segment]:
+        """Those that a sum can fall in. The first and the last go on past their points."""
+        pairs = sorted(self.point.calibration or [[Fraction(0), Fraction(0)], [Fraction(1), Fraction(1)]])
+        readings, values = zip(*pairs, strict=True)
+        if len(set(readings)) < len(readings) or len(set(values)) == 1:
+            problem = "give at least two different readings with different values, and no reading twice."
+            raise self.builder.error(f"{self.key}.calibration", problem)
+        if self.is_counts and (readings[0], readings[-1]) == (4, LOOP_FULL):
+            problem = "4 to 20 is a loop's mA, but this pin is read in counts"
+            raise self.builder.error(f"{self.key}.calibration", f"{problem}. Give the ohms of its resistor as `shunt`.")
+        inner = [min(max(0, ceil(each / self.step)), self.largest_sum + 1) for each in readings[1:-1]]
+        segments = []
+        for at, (first, stop) in enumerate(pairwise([0, *inner, self.largest_sum + 1])):
+            slope = (values[at + 1] - values[at]) / (readings[at + 1] - readings[at])
+            segments.append(_Segment(first, stop - 1, slope * self.step, values[at] - slope * readings[at]))
+        return [each for each in segments if each.first <= each.last]
 
     def _limits(self, is_raw: bool) -> tuple[tuple[int, int], tuple[int, int]]:
         """The least and the greatest good sum, each with the flags for those beyond it."""

@@ -100,6 +100,8 @@ class Binary(RecordInput):
     """The first byte that it covers. It covers all from there up to itself."""
     checksum_order: Order | None = None
     """The default is `little` for `crc16_modbus` and `fletcher8`, and otherwise the packet's."""
+    request: Bytes = b""
+    """The bytes to send each `period`, with their checksum, to a sensor that answers only when asked."""
     points: dict[str, BinaryPoint]
     """Its points, by name."""
 
@@ -141,7 +143,8 @@ class Binary(RecordInput):
             binary.END_SIZE: len(self.end),
             **from_slot(binary.MARKS, [*self.start, *self.end]),
         }
-        self.add_reader(builder, asset, "binary.Binary", longest, settings, packed_formats(formats))
+        planned = self.add_reader(builder, asset, "binary.Binary", longest, settings, packed_formats(formats))
+        self.add_request(builder, planned, self.request)
 
     def _places(self, offset: int, size: int, order: Order | None = None) -> list[int]:
         return sorted(range(offset, offset + size), reverse=(order or self.byte_order) == "little")

@@ -4,7 +4,7 @@ from fractions import Fraction
 from math import ceil
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from swinggate.inputs import modbus
 from swinggate.inputs.modbus import OVERHEAD, REQUEST
@@ -36,13 +36,27 @@ COUNTERS = {
 RING = 512
 
 
+def _as_in_a_manual(number: int) -> tuple[int, int] | None:
+    """The function and the address that a manual means by a register's number, if it could be one."""
+    for first, function in ((30_001, 4), (40_001, 3), (300_001, 4), (400_001, 3)):
+        if 0 <= number - first < (9999 if first < 0x10000 else 0x10000):
+            return function, number - first
+    return None
+
+
+def _refuse_register_number(address: object) -> object:
+    if isinstance(address, int) and address > 0xFFFF and (meant := _as_in_a_manual(address)):
+        raise ValueError(f"the highest is 65535. A manual's {address} is `function = {meant[0]}, address = {meant[1]}`")
+    return address
+
+
 class ModbusPoint(PackedPoint):
     function: Literal[1, 2, 3, 4] = 3
     """1 reads a coil, 2 a discrete input, 3 a holding register and 4 an input register."""
-    address: Annotated[int, Field(ge=0, le=0xFFFF)]
+    address: Annotated[int, Field(ge=0, le=0xFFFF), BeforeValidator(_refuse_register_number)]
     """As on the wire, from 0. A manual's 40001 is function 3, address 0; its 30010 is function 4, address 9."""
-    type: Literal["u16", "i16", "u32", "i32", "f32"] = "u16"
-    """Unsigned, signed or float, and its size in bits. 32 bits take two registers."""
+    type: Literal["u16", "i16", "u32", "i32", "f32", "u64", "i64", "f64"] = "u16"
+    """Unsigned, signed or float, and its size in bits. 32 bits take two registers, and 64 take four."""
     word_order: Order | None = None
     """The default is the slave's."""
 
@@ -57,7 +71,7 @@ class Slave(Settings):
     period: Period | None = None
     """How often it is polled. The default is the input's."""
     word_order: Order = "big"
-    """`big` has the more significant half of a 32-bit value in the first register."""
+    """`big` has the most significant part of a long value in the first register."""
     max_gap: Annotated[int, Field(ge=0, le=MOST_REGISTERS)] = 0
     """How many unused addresses a request may span, to save another. Many devices refuse to read those."""
     max_count: Annotated[int, Field(ge=2, le=MOST_REGISTERS)] = MOST_REGISTERS
@@ -122,6 +136,7 @@ class Modbus(UartInput):
             period = self._period(builder, name, slave)
             asset = builder.add_asset(name, period)
             requests = _plan_requests(builder, asset, slave)
+            _question_addresses(builder, name, slave)
             rows = [self._for_board(request, slave.id) for request in requests]
             assets.append(asset)
             fence = self._fence(slave.id, requests[0].first)
@@ -183,6 +198,21 @@ def _timer(seconds: Fraction) -> int:
     return ceil(1000 * seconds) + 1
 
 
+def _question_addresses(builder: Builder, name: str, slave: Slave) -> None:
+    """Some devices do have such addresses, so one point that cannot be a manual's number vouches for the rest."""
+    hints = []
+    for point_name, point in slave.points.items():
+        meant = _as_in_a_manual(point.address)
+        if not meant or ("function" in point.model_fields_set and point.function != meant[0]):
+            return
+        hints.append((point_name, point.address, *meant))
+    point_name, number, function, address = hints[0]
+    problem = f"{number} is sent as it stands. If it is a manual's register number"
+    builder.warn(
+        f"slaves.{name}.points.{point_name}.address", f"{problem}, write `function = {function}, address = {address}`."
+    )
+
+
 def _plan_requests(builder: Builder, asset: Asset, slave: Slave) -> list[ReadRequest]:
     """Adds the slave's points, in the file's order, and groups them into as few requests as it allows."""
     table = f"slaves.{asset.name}.points"
@@ -193,7 +223,10 @@ def _plan_requests(builder: Builder, asset: Asset, slave: Slave) -> list[ReadReq
     for name, point in sorted(slave.points.items(), key=lambda item: (item[1].function, item[1].address)):
         stop = point.address + point.count
         if stop > 0x10000:
-            raise builder.error(f"{table}.{name}.address", "its second register is past the last. Lower it.")
+            raise builder.error(f"{table}.{name}.address", "it runs past the last register. Lower it.")
+        if point.function > 2 and point.count > slave.max_count:
+            problem = f"a {point.type} must be read in one request, of {point.count} registers"
+            raise builder.error(f"slaves.{asset.name}.max_count", f"{problem}. Raise it.")
         last = requests[-1] if requests else None
         if not (
             last

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from math import frexp
+from struct import pack, unpack
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -15,8 +16,9 @@ from swinggate_host.model.settings import Number, PointSettings, Positive
 from swinggate_host.model.slots import from_slot, in_slots, zeroed
 
 Order = Literal["big", "little"]
-FieldType = Literal["u8", "i8", "u16", "i16", "u24", "i24", "u32", "i32", "f32"]
+FieldType = Literal["u8", "i8", "u16", "i16", "u24", "i24", "u32", "i32", "f32", "u64", "i64", "f64"]
 
+IN_STEPS = {"f32": packed.FLOAT, "f64": packed.FLOAT_64, "i64": packed.SIGNED_64, "u64": packed.UNSIGNED_64}
 FACTOR_BITS = 48
 LIMB_BITS = 12
 FLOAT_SHIFT = 127 + 23  # a float is its mantissa times 2 ** (exponent - this)
@@ -46,6 +48,8 @@ class PackedPoint(PointSettings):
     def add_packed(self, builder: Builder, asset: Asset, name: str, key: str, places: Sequence[int]) -> list[int]:
         """Adds the signal and returns its format. `places` are its bytes in a record, the most significant first."""
         if self.bit is not None:
+            if self.size == 8:
+                raise builder.error(f"{key}.bit", f"a {self.type} is read only as a number. Set a narrower `type`.")
             if self.bit >= 8 * self.size:
                 raise builder.error(
                     f"{key}.bit", f"a {self.type} has bits 0 to {8 * self.size - 1}. Set a wider `type`."
@@ -57,8 +61,11 @@ class PackedPoint(PointSettings):
                 packed.BIT,
                 {packed.SHIFT: self.bit},
             )
-        elif self.type == "f32":
-            signal, kind = self.add_to(builder, asset, name, rounded=True), packed.FLOAT
+        elif self.type in IN_STEPS:
+            exact = None if self.type[0] == "f" else self.scale
+            resolution = self.resolution or exact
+            signal = self.add_to(builder, asset, name, resolution=resolution, rounded=not exact or resolution != exact)
+            kind = IN_STEPS[self.type]
             scaling = _float_factor(builder, key, self.scale / signal.resolution)
             self._place(builder, signal, key)
             if not self.resolution:
@@ -69,13 +76,17 @@ class PackedPoint(PointSettings):
         named = {
             packed.POINT: signal.at,
             packed.KIND: kind,
-            packed.SIZE: self.size,
-            **from_slot(packed.BYTES, places),
+            packed.SIZE: len(places[:4]),
+            **from_slot(packed.BYTES, places[:4]),
             packed.LOW: signal.low,
             packed.HIGH: signal.high,
             packed.OPEN_ENDS: signal.open_ends,
         }
         named[packed.HAS_INVALID], named[packed.INVALID] = self._invalid(builder, key)
+        if self.size == 8:
+            builder.features.add("WITH_64_BITS")
+            named[packed.LOWER] = places[4] - places[0]
+            named[packed.INVALID], named[packed.INVALID_LOWER] = unpack(">ii", pack(">q", named[packed.INVALID]))
         return in_slots(zeroed(packed.FORMAT_WORDS) | named | scaling, packed.FORMAT_WORDS)
 
     def _add_integer(self, builder: Builder, asset: Asset, name: str, key: str) -> Signal:

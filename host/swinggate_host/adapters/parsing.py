@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 from swinggate.inputs import parsing
+from swinggate.inputs.affixes import NO_UNIT
 from swinggate_common.units import format_number
 from swinggate_host.model.builder import DEFAULT_RESOLUTION, Builder
 from swinggate_host.model.code import Words
@@ -50,6 +51,9 @@ def _format(signal: Signal, kind: int, places: int = 0, divisor: int = 1) -> lis
         parsing.LOW: signal.low,
         parsing.HIGH: signal.high,
         parsing.OPEN_ENDS: signal.open_ends if signal.kind == "number" else 0,
+        parsing.UNIT: NO_UNIT,
+        parsing.PREFIX: 0,
+        parsing.PREFIX_LENGTH: 0,
     }
     return in_slots(named, parsing.FORMAT_WORDS)
 

@@ -2,16 +2,22 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from swinggate.inputs import fields, pair_blocks, pairs
-from swinggate.inputs.records import IGNORE, REJECT
+from swinggate.inputs import fields, json_lines, pair_blocks, pairs, parsing
+from swinggate.inputs.affixes import ANY_UNIT, NO_UNIT, hash_of, hash_of_unit
+from swinggate.inputs.records import IGNORE, OWN, REJECT
 from swinggate_host.adapters.parsing import SensorPoint, parsing_arguments
-from swinggate_host.adapters.uart_input import MOST_BYTES, Longest, RecordInput, clamp
+from swinggate_host.adapters.uart_input import MOST_BYTES, MOST_REQUEST, Longest, RecordInput, clamp
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.parts import Asset
 from swinggate_host.model.slots import from_slot
 
 BYTES_A_VALUE = 16
-READERS = {"fields": "fields.Fields", "pairs": "pairs.Pairs", "block": "pair_blocks.PairBlocks"}
+READERS = {
+    "fields": "fields.Fields",
+    "pairs": "pairs.Pairs",
+    "block": "pair_blocks.PairBlocks",
+    "json": "json_lines.JsonLines",
+}
 ASIDE = ":"  # starts the messages of VE.Direct's other protocol
 
 
@@ -30,15 +36,35 @@ class TextPoint(SensorPoint):
     field: Position | None = None
     """Its place in a line of fields, from 1. The default is the one after the point above."""
     key: Key | None = None
-    """Its key, in pairs or a block. The default is the point's name."""
+    """Its key, in pairs, a block or JSON, where `air.t` is nested. The default is the point's name."""
+    prefix: Key | None = None
+    """What is written before the number, such as the `R` of `R0345`. A number without it is not read."""
+    suffix: Key | None = None
+    """The unit that is written after the number. One in another unit is not read. The default is the point's `unit`."""
+
+    def affixes(self, builder: Builder, key: str) -> dict[int, int]:
+        """Its part of a format, by slot."""
+        if self.kind != "number":
+            for unused in self.model_fields_set & {"prefix", "suffix"}:
+                raise builder.error(f"{key}.{unused}", "only a number has one. Remove this key.")
+            return {}
+        # With a scale, the point's unit is not the one that is written.
+        written = self.suffix or (self.unit if self.scale == 1 else "")
+        content = bytearray(written.strip().encode())
+        unit = hash_of_unit(content, 0, len(content)) if content else ANY_UNIT
+        if self.suffix and unit == NO_UNIT:
+            raise builder.error(f"{key}.suffix", 'give a unit of one short word, such as "kg" or "m3/h".')
+        builder.features |= {"WITH_UNITS", "WITH_PREFIXES"} if self.prefix else {"WITH_UNITS"}
+        prefix = bytearray((self.prefix or "").strip().encode())
+        return {parsing.UNIT: unit, parsing.PREFIX: hash_of(prefix, 0, len(prefix)), parsing.PREFIX_LENGTH: len(prefix)}
 
 
 class TextInput(RecordInput):
     """A sensor that prints text on a UART."""
 
     type: Literal["text"]
-    format: Literal["fields", "pairs", "block"] = "fields"
-    """`fields` is `21.5,40`; `pairs` is `T=21.5,H=40`; `block` is a pair a line, then a checksum, as in VE.Direct."""
+    format: Literal["fields", "pairs", "block", "json"] = "fields"
+    """`fields` is `21.5,40`; `pairs` is `T=21.5,H=40`; `json` is `{"T":21.5}`; `block` is as in VE.Direct."""
     separator: Mark = ","
     """What stands between the fields or pairs of a line. A space means any run of spaces and tabs."""
     assign: Mark | None = None
@@ -50,7 +76,9 @@ class TextInput(RecordInput):
     checksum_key: Key = "Checksum"
     """The key that ends a block. Its value is one byte, which makes the block's bytes sum to 0."""
     longest: Longest | None = None
-    """A line or block of more bytes is rejected. The default is 256, 512 for a block, or more for many points."""
+    """A record of more bytes is rejected. The default is 256, 512 for a block or JSON, or more for many points."""
+    request: Annotated[str, Field(min_length=1, max_length=MOST_REQUEST)] | None = None
+    """Text to send each `period`, with its line end, to a sensor that answers only when asked: `"P\\r\\n"`."""
     points: dict[str, TextPoint]
     """Its points, by name."""
 
@@ -62,20 +90,32 @@ class TextInput(RecordInput):
                 "separator", 'it is also the decimal mark. Set the one that the sensor uses, such as ";".'
             )
         asset = self.add_asset(builder, len(self.points) or 1)
-        formats = [point.add_written(builder, asset, name) for name, point in self.points.items()]
-        settings, names = (self._fields(builder, asset), b"") if self.format == "fields" else self._pairs(builder)
+        formats = [self._add_point(builder, asset, name, point) for name, point in self.points.items()]
+        if self.format == "fields":
+            settings, names = self._fields(builder, asset), b""
+        else:
+            settings, names = self._json(builder) if self.format == "json" else self._pairs(builder)
         arguments = parsing_arguments(asset.signals, formats, names, checked=is_block, decimal_mark=self.decimal_mark)
         values = len(self.points) if names else settings[fields.FIELD_COUNT]
-        longest = self.longest or clamp(BYTES_A_VALUE * values + len(names), (512 if is_block else 256, MOST_BYTES))
-        self.add_reader(builder, asset, READERS[self.format], longest, settings, *arguments)
+        usual = 512 if self.format in ("block", "json") else 256
+        longest = self.longest or clamp(BYTES_A_VALUE * values + len(names), (usual, MOST_BYTES))
+        reader = "columns.Columns" if self.format == "fields" and self.separator == " " else READERS[self.format]
+        planned = self.add_reader(builder, asset, reader, longest, settings, *arguments)
+        self.add_request(builder, planned, (self.request or "").encode())
         if self.format != "fields":
             self.watch_each_point(builder, asset)
+
+    def _add_point(self, builder: Builder, asset: Asset, name: str, point: TextPoint) -> list[int]:
+        words = point.add_written(builder, asset, name)
+        affixes = {} if self.format == "block" else point.affixes(builder, f"points.{name}")
+        return [affixes.get(slot, word) for slot, word in enumerate(words)]
 
     def _refuse_unused_keys(self, builder: Builder) -> None:
         unused = {
             "fields": ("assign", "checksum_key", "key"),
             "pairs": ("field_count", "checksum_key", "field"),
-            "block": ("field_count", "separator", "field"),
+            "block": ("field_count", "separator", "field", "prefix", "suffix"),
+            "json": ("field_count", "checksum_key", "separator", "assign", "decimal_mark", "field"),
         }[self.format]
         tables = {"": self} | {f"points.{name}.": point for name, point in self.points.items()}
         for prefix, table in tables.items():
@@ -107,16 +147,12 @@ class TextInput(RecordInput):
         assign = self.assign or ("\t" if is_block else "=")
         if assign == separator:
             raise builder.error("assign", "it is also the separator. For values without keys, use the format `fields`.")
-        keys: list[bytes] = []
         for name, point in self.points.items():
             key = point.key or name
-            if separator in key or assign in key or key != key.strip() or len(key.encode()) > 255:
+            if separator in key or assign in key or key != key.strip():
                 raise builder.error(
                     f"points.{name}.key", f"{key!r} can never match. Give only the text before {assign!r}."
                 )
-            if key.encode() in keys:
-                raise builder.error(f"points.{name}.key", f"another point has the key {key!r}. Give each its own.")
-            keys.append(key.encode())
         # A device may send several kinds of block, so one with none of the keys is no fault.
         settings = {
             pairs.SEPARATOR: ord(separator),
@@ -130,4 +166,19 @@ class TextInput(RecordInput):
                 pair_blocks.CLOSING_LENGTH: len(closing),
                 **from_slot(pair_blocks.CLOSING, closing),
             }
-        return settings, b"".join(bytes([len(key)]) + key for key in keys)
+        return settings, self._names(builder, 255)
+
+    def _json(self, builder: Builder) -> tuple[dict[int, int], bytes]:
+        return dict.fromkeys(range(OWN, json_lines.STATE_WORDS), 0), self._names(builder, json_lines.LONGEST_PATH)
+
+    def _names(self, builder: Builder, longest: int) -> bytes:
+        keys: list[bytes] = []
+        for name, point in self.points.items():
+            key = (point.key or name).encode()
+            if len(key) > longest:
+                raise builder.error(f"points.{name}.key", f"the longest is {longest} bytes. Shorten it.")
+            if key in keys:
+                problem = f"another point has the key {key.decode()!r}"
+                raise builder.error(f"points.{name}.key", f"{problem}. Give each its own.")
+            keys.append(key)
+        return b"".join(bytes([len(key)]) + key for key in keys)

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from swinggate.inputs import records
 from swinggate_common.errors import UserError
-from swinggate_host.adapters.stalls import LONG_STALL, if_stalled
+from swinggate_host.adapters.stalls import LONG_STALL, if_stalled, note_short_period
 from swinggate_host.model.builder import BATCH, LARGEST_BLOCK, Builder
 from swinggate_host.model.code import HARDWARE, Call, Name
-from swinggate_host.model.parts import Asset
+from swinggate_host.model.parts import Asset, PlannedAdapter
 from swinggate_host.model.settings import Input, Period
 from swinggate_host.model.slots import in_slots
 
@@ -18,6 +18,8 @@ Pin = Annotated[int, Field(ge=0)]
 MOST_BYTES = 2048  # of a record
 Longest = Annotated[int, Field(ge=8, le=MOST_BYTES)]
 
+MOST_REQUEST = 64  # bytes
+BETWEEN_RECORDS = Fraction(1, 10)  # of quiet, after which a reply is not still coming
 USUAL_TIMEOUT = Fraction(10)
 RING_SECONDS = Fraction(1, 2)  # of a busy line, that the receive ring holds
 RING_LIMITS = (512, 4096)
@@ -26,6 +28,7 @@ MOST_BLOCK_BYTES = 3000
 # The data register and the DMA request of each UART's receiver, from the chips' data sheets.
 RECEIVERS = {"rp2040": ((0x40034000, 21), (0x40038000, 23)), "rp2350": ((0x40070000, 29), (0x40078000, 31))}
 RECEIVE_STATUS = 4  # from the data register
+INVERT_RX = {"rp2": 2, "esp32": 4}  # each port's `UART.INV_RX`
 LEAST_RING = 32  # that an RP2's driver takes
 
 
@@ -80,10 +83,12 @@ class UartInput(Input):
 
 
 class RecordInput(UartInput):
-    """A sensor that talks unasked."""
+    """A sensor that sends records."""
 
     period: Period | None = None
     """The usual time between readings. The default timeout is three of these and at least 1s, or else 10s."""
+    invert: bool = False
+    """`rx` idles low, as from a sensor with RS-232's polarity at logic level. `tx` is not inverted."""
 
     def periods(self) -> list[Fraction]:
         """Readings that share a tick would end a door's run."""
@@ -99,7 +104,7 @@ class RecordInput(UartInput):
 
     def add_reader(
         self, builder: Builder, asset: Asset, reader: str, longest: int, settings: dict[int, int], *arguments: object
-    ) -> None:
+    ) -> PlannedAdapter:
         """`reader` is a RecordInput of the firmware, as `module.Class`. `settings` fill its state from OWN on."""
         self.finish_asset(builder, asset, max(3 * self.period, Fraction(1)) if self.period else USUAL_TIMEOUT)
         port = self.claim_port(builder)
@@ -115,6 +120,8 @@ class RecordInput(UartInput):
         )
         receiver = RECEIVERS[builder.board.chip][port[0]] if builder.board.chip in RECEIVERS else None
         options = self.port_options(ring)
+        if self.invert:
+            options["invert"] = INVERT_RX["rp2" if receiver else "esp32"]
         planned.setup.append(("connect", (port, options, intake, receiver[0] + RECEIVE_STATUS if receiver else 0)))
 
         def expect_stalls(_: str) -> None:
@@ -129,6 +136,21 @@ class RecordInput(UartInput):
             )
 
         if_stalled(builder, expect_stalls)
+        return planned
+
+    def add_request(self, builder: Builder, reader: PlannedAdapter, request: bytes) -> None:
+        if not request:
+            return
+        if not (period := self.period):
+            raise builder.error("request", "it is sent once a `period`. Give one.")
+        if len(request) > MOST_REQUEST or len(request) * self.byte_time > period:
+            problem = f"it must be at most {MOST_REQUEST} bytes, and leave within a `period`"
+            raise builder.error("request", f"{problem}. Shorten it.")
+        ticks = builder.ticks(period, "period")
+        quiet = max(1, int(min(BETWEEN_RECORDS, period / 2) / builder.tick))
+        builder.features.add("WITH_REQUESTS")
+        reader.setup.append(("ask_with", (Call("swinggate.inputs.request.Request", reader, request, ticks, quiet),)))
+        if_stalled(builder, lambda name: note_short_period(builder, name, period))
 
     def watch_each_point(self, builder: Builder, asset: Asset) -> None:
         """For protocols that send points in separate records, one kind of which could stop unnoticed."""

@@ -1,8 +1,10 @@
 """Works out the form of a sensor's lines, and the points in them."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import reduce
@@ -10,6 +12,7 @@ from itertools import pairwise
 from operator import xor
 from statistics import median
 
+from swinggate.inputs.json_lines import DEEPEST
 from swinggate_common.errors import UserError
 from swinggate_host.deploy.sniffing import TextLine
 
@@ -19,6 +22,11 @@ SEPARATORS = ",;\t| "
 MOST_POINTS = 32
 NOT_A_NUMBER = re.compile(r"[-+]?(nan|inf|ovf)", re.IGNORECASE)
 NUMBER = re.compile(r"[-+]?(\d{1,18}\.?\d{0,18}|\.\d{1,18})([eE][-+]?\d{1,2})?")
+# A prefix needs a long number after it, or `mode2` would be a reading.
+WRITTEN = re.compile(
+    rf"(?:(?P<prefix>[^\W\d_]{{1,8}})\s*(?=[-+\s]*(?:\d{{3}}|\d+\.\d)))?(?:[-+]\s+)?(?P<number>{NUMBER.pattern})"
+    r"\s*(?P<suffix>(?![eEkM]$)(?:[A-Za-zµ][23²³]?|[*°%/]){1,6})?"
+)
 HEADING = re.compile(r"(.+?)\s*[(\[](.+)[)\]]")  # with its unit
 SENTENCE = re.compile(r"\$([A-Z][A-Z0-9]{3,11}),([^$*]*)(?:\*([0-9A-Fa-f]{2}))?$")
 
@@ -53,6 +61,7 @@ class Format:
     deviations: dict[str, Decimal] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
     fit: tuple[float, int] = (0, 0)  # the share of values that are numbers, and how many points are
+    splits_badly: bool = False  # blanks were taken for the separator, but the values hold another
 
     @property
     def period_ms(self) -> int | None:
@@ -72,9 +81,10 @@ class Format:
         if self.keys.get("decimal_mark") == ",":
             values = [value.replace(",", ".") for value in values]
         values = [value for value in values if value and not NOT_A_NUMBER.fullmatch(value)]
-        numbers = [Decimal(value) for value in values if NUMBER.fullmatch(value)]
+        numbers, affixes = _numbers(values, has_affixes=self.type == "text" and self.keys["format"] != "block")
         is_number = len(numbers) >= 0.8 * len(values)
-        # A time of day, or a number joined to its unit, would fill a table of labels at once.
+        self.splits_badly |= self.keys.get("separator") == " " and any(re.search("[,;|]", each) for each in values)
+        # A time of day would fill a table of labels at once.
         is_label = not any(re.match(r"[-+]?\d", value) for value in values) and len(set(values)) <= 16
         if len(self.points) == MOST_POINTS or not (is_number or is_label):
             self.left_out.append(f"{name} ({values[0] if values else 'empty'})")
@@ -88,26 +98,37 @@ class Format:
         if is_number:
             # Half the last digit keeps all that the sensor writes. With no resolution, a total can grow as it will.
             digit = min(Decimal(1).scaleb(int(number.as_tuple().exponent)) for number in numbers or [Decimal("0.01")])
-            self.points[name], self.deviations[name] = keys, digit / 2
+            self.points[name], self.deviations[name] = affixes | keys, digit / 2
         else:
-            self.points[name] = keys | {"kind": "text"}
+            self.points[name] = keys | {"kind": "boolean" if set(values) <= {"true", "false"} else "text"}
 
     def rate(self, rows: int, lines: int) -> None:
         share = len(self.deviations) / max(1, len(self.points) + len(self.left_out))
-        self.fit = round(share * rows / lines, 1), len(self.deviations)
+        self.fit = 0 if self.splits_badly else round(share * rows / lines, 1), len(self.deviations)
+
+
+def _numbers(values: Sequence[str], has_affixes: bool) -> tuple[list[Decimal], Keys]:
+    """Those that are written in the commonest way, and the keys of a point that reads them."""
+    forms: dict[tuple[str | None, str | None], list[Decimal]] = defaultdict(list)
+    for match in filter(None, map(WRITTEN.fullmatch, values)):
+        if has_affixes or NUMBER.fullmatch(match[0]):
+            forms[match["prefix"], match["suffix"]].append(Decimal(match["number"]))
+    (prefix, suffix), numbers = max(forms.items(), key=lambda form: len(form[1]), default=((None, None), []))
+    keys: Keys = {"prefix": prefix} if prefix else {}
+    if suffix:
+        keys |= {"suffix": suffix, "unit": re.sub("^[*°]", "deg", suffix)}
+    return numbers, keys
 
 
 def recognise(lines: Sequence[TextLine]) -> Format:
     whole = [line for line in lines if not line.is_first] or list(lines)
     if found := _nmea(whole) or _block(whole):
         return found
-    if any(line.text.startswith("{") for line in whole):
-        raise UserError("the sensor sends JSON, which no input reads. Have it print `key=value` pairs or plain fields.")
-    formats = [each for separator in SEPARATORS for each in _readings(lines, whole, separator)]
-    best = max(formats, key=lambda each: each.fit, default=None)
-    if not best or not best.fit[0]:
+    formats = (each for separator in SEPARATORS for each in _readings(lines, whole, separator))
+    best = _json(whole) or max(formats, key=lambda each: each.fit)
+    if not best.fit[0]:
         raise UserError(
-            "these lines hold no numbers as fields, pairs or NMEA sentences."
+            "these lines hold no numbers as fields, pairs, JSON or NMEA sentences."
             " Start from `--sensor text` without `--from-port`, or write a plug-in."
         )
     return best
@@ -129,8 +150,9 @@ def _split(text: str, separator: str) -> list[str]:
     return [part.strip() for part in text.removesuffix(separator).split(separator)]
 
 
-def _has_no_number(cells: list[str]) -> bool:
-    return not any(NUMBER.fullmatch(cell.replace(",", ".")) or NOT_A_NUMBER.fullmatch(cell) for cell in cells)
+def _has_no_number(cells: list[str], even_prefixed: bool = False) -> bool:
+    matches = filter(None, (WRITTEN.fullmatch(cell.replace(",", ".")) for cell in cells))
+    return not (any(even_prefixed or not each["prefix"] for each in matches) or any(map(NOT_A_NUMBER.fullmatch, cells)))
 
 
 def _is_header(cells: list[str], readings: list[list[str]]) -> bool:
@@ -141,7 +163,9 @@ def _is_header(cells: list[str], readings: list[list[str]]) -> bool:
 
 
 def _fields(lines: Sequence[TextLine], whole: Sequence[TextLine], separator: str, keys: Keys) -> Format:
-    rows = [(line.at_ms, cells) for line in whole if not _has_no_number(cells := _split(line.text, separator))]
+    split = [(line.at_ms, _split(line.text, separator)) for line in whole]
+    is_prefixed = sum(_has_no_number(cells) for _, cells in split) > len(split) / 2  # or else `PM2.5` is a heading
+    rows = [(at_ms, cells) for at_ms, cells in split if not _has_no_number(cells, is_prefixed)]
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
     rows = [(at_ms, cells) for at_ms, cells in rows if len(cells) == width]
     # The last one counts, and any whole line before one that may have lost its start.
@@ -180,6 +204,38 @@ def _pairs(whole: Sequence[TextLine], separator: str, assign: str, keys: Keys) -
             found.add(key, {"key": key}, each)
     found.rate(rows, len(whole))
     return found
+
+
+def _json(whole: Sequence[TextLine]) -> Format | None:
+    values: dict[str, list[str]] = defaultdict(list)
+    times: dict[str, list[int]] = defaultdict(list)
+    rows = 0
+    for line in whole:
+        text = re.sub(r"(?<=[:,\[])\s*-?(nan|inf|ovf)\b", "null", line.text)  # as an Arduino prints them
+        with suppress(ValueError, RecursionError):
+            content = json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
+            if isinstance(content, dict | list):
+                rows += 1
+                for key, value in _members(content):
+                    values[key].append(value)
+                    times[key].append(line.at_ms)
+    if rows < len(whole) / 2:
+        return None
+    found = Format("text", "JSON, a record a line", {"format": "json"}, max(times.values(), key=len, default=[]))
+    for key, each in values.items():
+        if 0 < len(key.encode()) <= 60:
+            found.add(key, {"key": key}, each)
+    found.fit = bool(found.deviations), len(found.deviations)
+    return found
+
+
+def _members(content: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    """Each value as it is written, with its key."""
+    if not isinstance(content, dict | list):
+        yield ".".join(path), content if isinstance(content, str) else "" if content is None else json.dumps(content)
+    elif len(path) < DEEPEST:
+        for name, member in content.items() if isinstance(content, dict) else enumerate(content):
+            yield from _members(member, (*path, str(name)))
 
 
 def _block(whole: Sequence[TextLine]) -> Format | None:

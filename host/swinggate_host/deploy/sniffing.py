@@ -105,7 +105,7 @@ def sniff(repl: Repl, wiring: Wiring, baud: int | None, patience: float) -> Snif
             f"what arrives on pin {wiring.rx} is not lines of text at {baud or 'any usual'} baud."
             f" At {shown.baud} it is: {shown.content[:48].hex(' ').upper()}\n"
             "For packets, use `--sensor binary` without `--from-port`. Otherwise check `--baud`, and that the signal"
-            " is at logic level: RS-232 needs a converter."
+            " is at logic level: RS-232 needs a converter, and one that idles low needs `invert = true`."
         )
     heard = Sniffed(best.baud, [*best.recordings, record(best.baud, SAMPLE_BYTES, SAMPLE_MS, patience + 5)])
     if len(heard.lines()) < 6:  # a slow sensor
