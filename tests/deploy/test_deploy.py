@@ -3,6 +3,7 @@
 import os
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import serial
@@ -10,13 +11,14 @@ import serial
 from swinggate_common.errors import UserError
 from swinggate_host.collector.client import wait_for_hello
 from swinggate_host.collector.ports import claiming
-from swinggate_host.deploy import deployment, installing, repl, watching
+from swinggate_host.deploy import deployment, handover, installing, repl, watching
 from swinggate_host.deploy.identity import Identity, architecture_for, how_to_install
 from swinggate_host.deploy.watching import Heard
 from swinggate_host.model.boards import board_names, load_board
-from tests.deploy.boards import ADC, UART_LINK, digest_of, edited, mpremote, run_for, usb_port, with_more
+from tests.deploy.boards import ADC, UART_LINK, digest_of, edited, mpremote, query, run_for, usb_port, with_more
 
 GUARDED = "import machine, time\nw = machine.WDT(timeout=700)\nwhile True:\n    w.feed()\n    time.sleep_ms(50)\n"
+NO_SPOOL = '[[output]]\ntype = "link"\nspool = false'
 TEXT_OUTPUT = 'max_interval = "200ms"\n[[output]]\ntype = "text"'
 
 
@@ -56,6 +58,33 @@ def test_old_releases_go_and_an_unchanged_one_is_not_written(running, cli, tmp_p
     assert status == 0 and ", 0 of" in printed and not Path("drained.sqlite").exists()
     listing = mpremote(running, "exec", "import os; print(*sorted(os.listdir('swinggate_releases')))")
     assert listing.split() == ["active", "mine", "release-2"]
+
+
+def test_a_backlog_stays_in_the_spool_until_the_sites_store_is_named(running, cli, tmp_path):
+    status, printed, _ = cli("deploy", edited(tmp_path / "new.toml"), "--port", running.port)
+    assert status == 0 and "in its spool, for its collector" in printed
+    words = "deploy", with_more(tmp_path / "none.toml", NO_SPOOL), "--port", running.port
+    status, _, error = cli(*words)
+    assert status == 2 and "the new release has no spool" in error and not Path("drained.sqlite").exists()
+    assert cli(*words, "--db", "site.sqlite")[0] == 0
+    firsts = query("site.sqlite", "SELECT min(ticks) FROM points WHERE value IS NOT NULL GROUP BY boot")
+    assert len(firsts) == 2 and max(firsts) < (1000,)
+    assert not query("site.sqlite", "SELECT * FROM losses WHERE points > 0")
+
+
+@pytest.mark.parametrize(
+    ("spools", "is_let_go", "said"), [(1, False, "--discard-queue"), (0, True, "stays on the flash")]
+)
+def test_a_spool_that_the_new_release_would_not_send_is_not_left_unseen(capsys, spools, is_let_go, said):
+    sizes = {"/swinggate_spool": 0, "/swinggate_spool_2": 5000}
+    answers = {"names": lambda _: [name[1:] for name in sizes], "size_of_files": sizes.get}
+    board = SimpleNamespace(port="P", call=lambda function, path: answers[function](path))
+    try:
+        handover._account_for_spools(board, spools, is_let_go)
+        message = capsys.readouterr().err
+    except UserError as error:
+        message = str(error)
+    assert "has 5 KB in a spool" in message and said in message
 
 
 def test_a_second_link_is_not_discarded_unasked(running, cli, tmp_path):
@@ -105,8 +134,9 @@ def test_another_board_on_the_link_port_is_left_running(pico, cli, tmp_path, run
     what_runs = deployment.what_runs
     monkeypatch.setattr(deployment, "what_runs", lambda port: what_runs(port) if port == running.port else Heard())
     with pico.serve(tmp_path / "second", unique_id="0102030405060708") as second:
-        status, printed, error = cli("deploy", ADC, "--port", second.port, "--link-port", running.port)
-    assert status == 2 and "different boards" in error and "queued points in drained.sqlite" in printed
+        words = "--port", second.port, "--link-port", running.port, "--db", "site.sqlite"
+        status, printed, error = cli("deploy", ADC, *words)
+    assert status == 2 and "different boards" in error and "queued points in site.sqlite" in printed
     assert "stopped" not in cli("control", "list", "--port", running.port)[1]
 
 
