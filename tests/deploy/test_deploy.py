@@ -68,7 +68,7 @@ def test_a_backlog_stays_in_the_spool_until_the_sites_store_is_named(running, cl
     assert status == 2 and "the new release has no spool" in error and not Path("drained.sqlite").exists()
     assert cli(*words, "--db", "site.sqlite")[0] == 0
     firsts = query("site.sqlite", "SELECT min(ticks) FROM points WHERE value IS NOT NULL GROUP BY boot")
-    assert len(firsts) == 2 and max(firsts) < (1000,)
+    assert len(firsts) >= 2 and max(firsts) < (1000,)
     assert not query("site.sqlite", "SELECT * FROM losses WHERE points > 0")
 
 

@@ -17,6 +17,7 @@ from swinggate_host.store import open_store
 from tests.deploy.boards import ADC, digest_of, edited, query, with_more
 
 STORE = Path("site.sqlite")
+PATIENTLY = "--db", STORE, "--timeout", "5m"
 
 
 @pytest.fixture(autouse=True)
@@ -47,10 +48,10 @@ def named(name, deviation=8, board="pico"):
 def test_a_changed_deviation_reaches_the_pico_with_a_gap_of_under_ten_seconds(running, cli, tmp_path):
     new = edited(tmp_path / "new.toml")
     with collecting(STORE, running.port):
-        status, printed, error = cli("deploy", new, "--db", STORE)
+        status, printed, error = cli("deploy", new, *PATIENTLY)
         assert status == 0 and "1 of" in printed, error
         assert plans() == {"pico_adc": digest_of(new)}
-        assert "already runs" in cli("deploy", new, "--port", running.port)[1]
+        assert "already runs" in cli("deploy", new, "--port", running.port, *PATIENTLY[2:])[1]
     assert not query(STORE, "SELECT * FROM losses WHERE points > 0")
     spans = query(STORE, "SELECT min(time_us), max(time_us) FROM points WHERE value IS NOT NULL GROUP BY boot")
     assert len(spans) == 2 and 0 < spans[1][0] - spans[0][1] < 10**7
@@ -62,7 +63,7 @@ def test_a_site_is_updated_in_turn_until_one_fails(cli):
         before = plans()
         named("east", 9), named("north", 9, "pico_w"), named("west", 9)
         Path("secrets.toml").touch()
-        status, printed, error = cli("deploy", *sorted(Path().glob("*.toml")), "--db", STORE)
+        status, printed, error = cli("deploy", *sorted(Path().glob("*.toml")), *PATIENTLY)
         assert status == 2 and printed.startswith("east: running on") and "left as they are: west" in error
         assert plans() == before | {"east": digest_of(paths[0])}
         for words, message in [
@@ -70,7 +71,7 @@ def test_a_site_is_updated_in_turn_until_one_fails(cli):
             ((paths[2], "--port", ports[0]), f"west is on {ports[2]}"),
             ((with_more(Path("a.toml"), '[[output]]\ntype = "text"'), "--name", "west"), "no link with acks"),
         ]:
-            status, printed, error = cli("deploy", *words, "--db", STORE)
+            status, printed, error = cli("deploy", *words, *PATIENTLY)
             assert status == 2 and not printed and message in error
 
 

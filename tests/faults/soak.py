@@ -17,16 +17,22 @@ from tests.faults.checker import check
 from tests.faults.deploys import DeployRun, deployed_tank
 from tests.faults.harness import Run
 from tests.faults.rigs import Generated, Setup, Tank
+from tests.faults.wifi import WifiDeployRun, WifiRun, wifi_tank
 
 RIGS = {"generated": Generated, "tank": lambda seed: Tank(Setup.of(seed))}
-RUNS = {"generated": 2000, "tank": 500, "deployed": 300}
+RUNS = {"generated": 2000, "tank": 500, "deployed": 300, "wifi": 300, "deployed-wifi": 100}
+SPECIAL = {
+    "deployed": (DeployRun, deployed_tank),
+    "wifi": (WifiRun, wifi_tank),
+    "deployed-wifi": (WifiDeployRun, wifi_tank),
+}
 DAYS = 100
 BATCH = 20
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 def run_of(rig, seed, folder):
-    make_run, make_rig = (DeployRun, deployed_tank) if rig == "deployed" else (Run, RIGS[rig])
+    make_run, make_rig = SPECIAL.get(rig) or (Run, RIGS[rig])
     return make_run(schedule_of(seed), make_rig(seed), Path(folder, f"{seed}.sqlite"))
 
 

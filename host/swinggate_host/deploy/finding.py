@@ -42,10 +42,10 @@ def collector_for(ports: list[str], store: Path | None) -> Path | None:
         with open_store(store) as opened:
             heard = {canonical(each.port) for each in opened.gateways() if each.port and not each.is_quiet}
         holders = {store} if heard >= set(map(canonical, ports)) else holders
-    holder = holders.pop()
-    if holders or not holder or not _is_collected(holder) or (store and store.resolve() != holder.resolve()):
+    holder, *others = holders
+    if others or not holder or not _is_collected(holder):
         return None
-    return store or holder
+    return holder if not store else store if store.resolve() == holder.resolve() else None
 
 
 def _is_collected(store: Path) -> bool:
@@ -57,7 +57,7 @@ def require_free(port: str) -> None:
     if store := holder_of(port):
         raise UserError(
             f"a collector has {port}, for {store}. Stop it, run this again with `--db {store}`, and then restart it."
-            " The board keeps its data meanwhile."
+            " The board keeps its data meanwhile. To deploy through it instead, give that `--db` and no port."
         )
 
 

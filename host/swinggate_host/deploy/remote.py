@@ -5,7 +5,6 @@ It has no sockets and never sleeps: `steps` yields each question for the collect
 
 from collections.abc import Callable, Generator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from math import ceil, inf
 from random import Random
 from typing import NamedTuple, TypeVar
@@ -45,7 +44,6 @@ class Outcome(NamedTuple):
 
 
 class _Survey(NamedTuple):
-    identity: Identity
     block: int  # bytes
     free: int  # blocks
     piece: int  # the most bytes in a request
@@ -55,23 +53,33 @@ class _Survey(NamedTuple):
     begun: Entries
 
 
-@dataclass
 class RemoteDeploy:
-    plan: Plan
-    secret_files: dict[str, bytes] = field(repr=False)
-    port: str | None  # where the user says that the gateway is
-    limit: float  # seconds: of the trial, and of a silence
-    clock: Callable[[], float]
-    chance: Random = field(default_factory=Random)  # it tells this deploy from others
-    share: float = 0  # of the release that the board has
+    """`port` is where the user says that the gateway is. `limit` is the seconds of the trial, and of a silence."""
+
+    _identity: Identity
+
+    def __init__(
+        self,
+        plan: Plan,
+        secret_files: dict[str, bytes],
+        port: str | None,
+        limit: float,
+        clock: Callable[[], float],
+        chance: Random,
+    ) -> None:
+        self.plan, self.port, self.limit, self.clock = plan, port, limit, clock
+        self.share = 0.0  # of the release that the board has
+        self._name, self._secret_files = plan.header.name, secret_files
+        self._asker, self._request = chance.getrandbits(32), chance.getrandbits(29)
+        self._terms = f"{ceil(limit)} {BY_COLLECTOR} {self._asker:08x}"
+        self._deadline, self._ordered_at = clock() + limit, -inf
+        self._board = ""  # the chip's id, which must not change
+        self._files: dict[str, bytes] = {}
+        self._sent: set[bytes] = set()  # the names of those that crossed the link
+        self._is_tried = False
+        self._fewest_requests, self._attempts = inf, 0
 
     def steps(self) -> Steps[Outcome]:
-        self._name = self.plan.header.name
-        self._asker, self._request = self.chance.getrandbits(32), self.chance.getrandbits(29)
-        self._deadline, self._ordered_at = self.clock() + self.limit, -inf
-        self._board, self._is_tried = "", False
-        self._sent: set[bytes] = set()
-        self._least, self._attempts = inf, 0
         while True:
             with suppress(_Break):
                 seen = yield from self._find()
@@ -85,10 +93,6 @@ class RemoteDeploy:
                     cause = self._cause(survey.tried.partition(self._terms)[2].strip())
                     raise Failure(f"the new release failed its trial. {self._name} runs the one before. Cause: {cause}")
                 yield from self._send(seen, survey)
-
-    @property
-    def _terms(self) -> str:
-        return f"{ceil(self.limit)} {BY_COLLECTOR} {self._asker:08x}"
 
     def _ask(self, seed: int = 0, *commands: int, batch: list[Request] | None = None) -> Steps[Answer]:
         """With a seed, only that boot will do."""
@@ -161,12 +165,12 @@ class RemoteDeploy:
 
     def _survey(self, seen: Answer) -> Steps[_Survey]:
         (facts,) = yield from self._exchange(seen, [Request(BEGIN)])
-        name, *version, mpy, machine, block, free, piece, active, new, tried = facts.decode(errors="replace").split(
-            "\n", 11
-        )
+        lines = facts.decode(errors="replace").split("\n", 11)
+        name, *version, mpy, machine, block, free, piece, active, new, tried = lines
         self._identity = Identity(name, tuple(map(int, version)), int(mpy), machine)
         architecture = architecture_for(self._identity, self.plan.builder.board, self._name)
-        self._files = release_files(self.plan, architecture) | self.secret_files
+        self._files = self._files or release_files(self.plan, architecture) | self._secret_files
+        self._allow(self.limit)  # since compiling took a while
         found: dict[str, Entries] = {active: {}, new: {}}
         replies = [facts]
         while all(replies):
@@ -174,14 +178,14 @@ class RemoteDeploy:
             for path, entry in map(read_entry, filter(None, replies)):
                 folder, _, within = path.partition("/")
                 found[folder][within] = entry
-        return _Survey(self._identity, int(block), int(free), int(piece), new, tried, found[active], found[new])
+        return _Survey(int(block), int(free), int(piece), new, tried, found[active], found[new])
 
     def _send(self, seen: Answer, survey: _Survey) -> Steps[None]:
         """It ends with the board's restart."""
         requests = changes(self._files, survey.active, survey.begun, survey.piece)
         self._refuse_unfit(seen, survey, requests)
-        self._attempts = 1 if len(requests) < self._least else self._attempts + 1
-        self._least = min(self._least, len(requests))
+        self._attempts = 1 if len(requests) < self._fewest_requests else self._attempts + 1
+        self._fewest_requests = min(self._fewest_requests, len(requests))
         if self._attempts > MOST_ATTEMPTS:
             raise Failure(f"the link to {self._name} keeps breaking. It runs the release before. Run this again.")
         self._sent |= {content for kind, content in requests if kind == OPEN}
@@ -209,7 +213,7 @@ class RemoteDeploy:
 
     def _refuse_unfit(self, seen: Answer, survey: _Survey, requests: list[Request]) -> None:
         is_named = self.port and canonical(self.port) == canonical(seen.port)
-        if self.secret_files and not seen.is_proven and not is_named:
+        if self._secret_files and not seen.is_proven and not is_named:
             raise UserError(
                 f"the release holds the secrets of {self._name}, and any board on a wire could give that name."
                 f" If the one on {seen.port} is yours, add `--port {seen.port}`."

@@ -3,6 +3,7 @@
 import time
 from fractions import Fraction
 from pathlib import Path
+from random import Random
 
 from swinggate_common.errors import Failure, UserError, suggest
 from swinggate_common.terminal import printable, progress, warn
@@ -20,7 +21,8 @@ def update_site(deployments: list[Deployment], ports: list[str | None], store: P
     for deployment in deployments:
         _refuse_unreachable(deployment, store, known)
     for at, (deployment, port) in enumerate(zip(deployments, ports, strict=True)):
-        remote = RemoteDeploy(deployment.plan, deployment.secret_files, port, deployment.limit(timeout), time.monotonic)
+        limit = deployment.limit(timeout)
+        remote = RemoteDeploy(deployment.plan, deployment.secret_files, port, limit, time.monotonic, Random())
         try:
             outcome = _run(remote, store)
         except (UserError, Failure) as error:
