@@ -1,5 +1,6 @@
 """Sensors for a simulated board's UARTs and pins, which say what the gateway file expects to hear."""
 
+import json
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -73,6 +74,8 @@ def generated_sensors(gateway: GatewayFile, plan: Plan, measure: Measure = slow_
             record = partial(RECORDS[settings.type], settings)
             busiest = 2 * len(record(slow_wave, 0)) * settings.byte_time
             feeds[uart] = Talker(partial(record, measure), float(max(settings.period or USUAL_PERIOD, busiest)))
+            if not isinstance(settings, Nmea) and settings.request:
+                feeds[uart] = partial(_answer, partial(record, measure))
     return feeds
 
 
@@ -102,6 +105,10 @@ class Talker:
         return self.record(seconds) if self.turn > last else b""
 
 
+def _answer(record: Callable[[float], bytes], seconds: float, written: bytes) -> bytes:
+    return record(seconds) if written else b""
+
+
 def _written(signal: str, point: SensorPoint, measure: Measure, seconds: float) -> str:
     value = measure(Measurand(signal, point.kind, point, WRITTEN_STEP * point.scale), seconds)
     if isinstance(value, Fraction):
@@ -112,13 +119,18 @@ def _written(signal: str, point: SensorPoint, measure: Measure, seconds: float) 
 def _text(sensor: TextInput, measure: Measure, seconds: float) -> bytes:
     fields: dict[int, str] = {}
     pairs = []
+    members: dict[str, str] = {}
     field = 0
     assign = sensor.assign or ("\t" if sensor.format == "block" else "=")
     for name, point in sensor.points.items():
         field = point.field or field + 1
         text = _written(f"{sensor.asset_name}.{name}", point, measure, seconds)
         fields[field] = text.replace(".", sensor.decimal_mark) if point.kind == "number" else text
+        fields[field] = f"{point.prefix or ''}{fields[field]}{point.suffix or ''}"
         pairs.append(f"{point.key or name}{assign}{fields[field]}")
+        members[point.key or name] = fields[field]
+    if sensor.format == "json":
+        return f"{json.dumps(members, ensure_ascii=False)}\r\n".encode()
     if sensor.format == "block":
         block = "".join(f"\r\n{pair}" for pair in (*pairs, sensor.checksum_key + assign)).encode()
         return block + bytes([-sum(block) % 256])
@@ -160,9 +172,9 @@ def _packed(signal: str, point: PackedPoint, measure: Measure, seconds: float) -
     """The most significant byte first."""
     if point.bit is not None:
         return (bool(measure(Measurand(signal, "boolean", point), seconds)) << point.bit).to_bytes(point.size)
-    if point.type == "f32":
+    if point.type[0] == "f":
         value = Fraction(measure(Measurand(signal, "number", point), seconds))
-        return struct.pack(">f", (value - point.add) / point.scale)
+        return struct.pack(">f" if point.size == 4 else ">d", (value - point.add) / point.scale)
     is_signed = point.type[0] == "i"
     lowest = -(1 << 8 * point.size - 1) if is_signed else 0
     least, most = (each * point.scale + point.add for each in (lowest, lowest + (1 << 8 * point.size) - 1))
@@ -234,7 +246,8 @@ def _replies(bus: Modbus, measure: Measure, seconds: float, written: bytes) -> b
 
 
 def _in_word_order(slave: Slave, order: str | None, field: bytes) -> bytes:
-    return field if (order or slave.word_order) == "big" else field[2:] + field[:2]
+    words = [field[at : at + 2] for at in range(0, len(field), 2)]
+    return b"".join(words if (order or slave.word_order) == "big" else words[::-1])
 
 
 RECORDS: dict[str, Callable[..., bytes]] = {"text": _text, "nmea": _sentences, "binary": _packet}
