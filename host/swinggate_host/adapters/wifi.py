@@ -11,7 +11,7 @@ from swinggate_host.model.slots import in_slots
 from swinggate_host.wire.wifi import COUNTERS
 
 LAST_PORT = 65535
-HANDSHAKE_HEAP = 3000  # two AES keys, a socket, and what a handshake holds at once
+CONNECTION_HEAP = 1500  # two AES keys of 300 bytes, a socket and a request. The budget's reserve covers the garbage
 DNS, MULTICAST_DNS = ("", 53), ("224.0.0.251", 5353)
 _HOST_NAME = re.compile(r"(?=.{1,253}$)([A-Za-z0-9_-]{1,63}\.)*[A-Za-z][A-Za-z0-9-]{0,62}")
 
@@ -40,7 +40,7 @@ def plan_wifi(builder: Builder, link: PlannedAdapter, collector: str) -> Call:
         raise builder.error("port", "a program of your own keeps the radio to itself. Use `deploy`, or another port.")
     builder.pins.claim_radio(builder.where("port"))
     link.counters = in_slots(COUNTERS, radio.COUNTERS)
-    link.heap += HANDSHAKE_HEAP
+    link.heap += CONNECTION_HEAP
     host, number = split_collector(collector)
     resolver = None
     if is_host_name(host):

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--secrets", type=Path, metavar="FILE", help="their keys (default: secrets.toml, in this folder)")
     add("--db", type=Path, required=True, metavar="FILE", help="the store, which is made if it is not there")
     add("--duration", type=period, metavar="D", help="stop after this long, such as 20s or 8h")
+    add("--keep", type=period, metavar="D", help="remove points older than this, such as 400d (default: keep all)")
     add("--baud", type=count, default=115200, help="for a UART link (default 115200); PORT@BAUD sets one port's")
     add("--print-unit", action=_PrintUnit, nargs=0, help="print a systemd unit to adapt, and exit")
 
@@ -53,6 +54,7 @@ class _PrintUnit(argparse.Action):
 
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.collector.loop import Loop
+    from swinggate_host.collector.retention import keeping
 
     if not arguments.port and not arguments.listen:
         raise UserError("say where the gateways are, with `--port PORT`, or `--listen PORT` for Wi-Fi.")
@@ -62,6 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
         _stop_signals() as stopping,
         _listening(arguments) as radio,
         Loop(arguments.db, arguments.port, arguments.baud, warn, radio) as loop,
+        keeping(arguments.db, arguments.keep, warn),
     ):
         deadline = time.monotonic() + float(arguments.duration or "inf")
         with _display(loop) as show:

@@ -10,7 +10,7 @@ from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import print_table, printable
 from swinggate_common.units import describe_duration
 from swinggate_host.collector.client import NoAnswer, ask_collector, ask_port, gateways_in
-from swinggate_host.collector.display import failures, latest_values, merged, print_status, queue_fill
+from swinggate_host.collector.display import failures, latest_values, merged, print_status, queue_fill, spool_fill
 from swinggate_host.collector.wifi_states import radio_of, signal_of, wifi_advice, wifi_state
 from swinggate_host.commands.gateway_flags import add_gateway_flags, store_of
 from swinggate_host.store import Gateway, Store, open_store
@@ -20,7 +20,7 @@ from swinggate_host.store.reader import as_time
 
 LOG_LINES = 5
 MOST_VALUES = 20
-SUMMARY = ("gateway", "state", "heard", "up", "queue", "signal", "from")
+SUMMARY = ("gateway", "state", "heard", "up", "queue", "spool", "signal", "from")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +78,7 @@ def _from_store(path: Path, arguments: argparse.Namespace) -> list[str]:
             if not names:
                 print("It has heard no gateway yet.")
             else:
-                print_table(SUMMARY, [_summary(*each) for each in latest.items()], "llrrrrl")
+                print_table(SUMMARY, [_summary(*each) for each in latest.items()], "llrrrlrl")
             if len(latest) > 1 and not arguments.detail:
                 print("For more, add `--gateway NAME` or `--detail`.")
             else:
@@ -102,11 +102,12 @@ def _summary(gateway: Gateway, status: Status | None) -> list[str]:
     state = "QUIET" if gateway.is_quiet else f"FAILED: {failed}" if failed else "ok" if gateway.heard else "captured"
     heard = f"{_age(gateway.heard)} ago" if gateway.heard else ""
     if not status:
-        return [gateway.name, state, heard, "", "", "", gateway.port or ""]
+        return [gateway.name, state, heard, "", "", "", "", gateway.port or ""]
     link = radio_of(status)
     signal = signal_of(link) if link else ""
     place = (gateway.port or "").removeprefix(f"wifi://{gateway.name}@")
-    return [gateway.name, state, heard, describe_duration(status.uptime), queue_fill(status), signal, place]
+    spool = spool_fill(status) if status.spool_size or status.spool_used else ""
+    return [gateway.name, state, heard, describe_duration(status.uptime), queue_fill(status), spool, signal, place]
 
 
 def _print_gateway(store: Store, gateway: Gateway, status: Status | None) -> None:

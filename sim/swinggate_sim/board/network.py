@@ -75,10 +75,11 @@ class Wlan:
         """Once it has failed, or lost the network, it waits to be asked again."""
         radio = self.radio
         if self.state == "GOT_IP" or (self.state == "CONNECTING" and radio.board.seconds >= self.settles_at):
-            if not radio.is_in_range or self.credentials[0] != radio.ssid:
+            ssid, password = (radio.ssid, radio.password) if radio.ssid else self.credentials
+            if not radio.is_in_range or self.credentials[0] != ssid:
                 self.state = "NO_AP_FOUND"
             else:
-                self.state = "GOT_IP" if self.credentials[1] == radio.password else "WRONG_PASSWORD"
+                self.state = "GOT_IP" if self.credentials[1] == password else "WRONG_PASSWORD"
         return self.state == "GOT_IP"
 
     def status(self, of: str = "") -> int:

@@ -41,7 +41,8 @@ class Sent(NamedTuple):
 class Radio:
     """`secrets` is the module that a deploy would give the board. A release on its flash has its own.
 
-    The network has the name and password in it, until they are changed. `names` are the hosts that its DNS knows.
+    The network has the name and password in it, until they are changed. With no name, it lets anyone join.
+    `names` are the hosts that its DNS knows.
     """
 
     board: SimulatedBoard
