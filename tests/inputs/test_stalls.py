@@ -1,4 +1,4 @@
-"""Inputs beside flash writes, on the simulated board. Each sensor's value is the millisecond in which it was sent."""
+"""Inputs beside flash writes. Each simulated sensor's value is the millisecond in which it was sent."""
 
 import struct
 from functools import reduce
@@ -8,13 +8,17 @@ from random import Random
 
 import pytest
 
-from rigs.hosts import EXAMPLES, SimulatedHost, plan_of
-from rigs.inputs.bus import Device
+from rigs.hosts import EXAMPLES, SimulatedHost, board_files, emulated, plan_of
+from rigs.inputs.bus import Device, framed
 from swinggate.outputs.protocol import EVERY_ADAPTER, FLUSH
 from swinggate.quality import BAD, BAD_TIME, MISSED
 from swinggate_host.deploy.starter import starter_file
 from swinggate_host.model.boards import load_board
+from swinggate_host.wire.frames import Health
+from swinggate_sim.board import Flash
+from tests.deploy.boards import run_for
 
+LINK = '[[output]]\ntype = "link"\nsave_interval = "3s"\n'
 STEP = 0.052  # an erase and 16 pages
 TURN = 4000  # ms after which the ADC's counts start again
 
@@ -115,12 +119,8 @@ def gateway(names, board):
     return toml, devices
 
 
-class Stalled(SimulatedHost):
-    def __init__(self, names, board):
-        toml, devices = gateway(names, board)
-        super().__init__(toml, uart=devices, adc=lambda _, seconds: 1000 * seconds % TURN, pass_seconds=0.002)
-        self.names, self.began = names, 1000 * self.board.booted_at
-        self.run(3.5)
+class Writing(SimulatedHost):
+    """It stalls its board as a spool would."""
 
     def write_flash(self, seconds):
         self.board.gateway.clock.read()
@@ -136,6 +136,15 @@ class Stalled(SimulatedHost):
                 self.write_flash(seconds)
                 steps -= 1
         return self.board.seconds - began
+
+
+class Stalled(Writing):
+    def __init__(self, names, board, link=""):
+        toml, devices = gateway(names, board)
+        options = {"uart": devices, "pass_seconds": 0.002, "flash": Flash(erase_seconds=0.045)}
+        super().__init__(toml + link, adc=lambda _, seconds: 1000 * seconds % TURN, **options)
+        self.names = names
+        self.run(3.5)
 
     def results(self):
         """For each input, the flags that it gave. Times must be true, and nothing lacking without a gap."""
@@ -171,6 +180,52 @@ def test_saving_in_lulls_costs_nothing_and_ends_soon(board, names):
         host.run(pause)
     assert not any(host.results())
     assert not any(count for each in host.health().adapters[: len(names)] for count in counted(each))
+
+
+@pytest.mark.parametrize(
+    ("board", "names"), [("pico", PUMP_HOUSE), ("esp32", PUMP_HOUSE), ("pico", ("adc 10ms", "nmea", "packet"))]
+)
+def test_the_spool_costs_no_sample_in_an_outage(board, names):
+    host = Stalled(names, board, LINK)
+    erases = host.board.flash.erases
+    host.board.run(30)
+    assert host.board.flash.erases >= erases + 6
+    host.run(5)
+    assert not any(host.results())
+
+
+def through_an_outage(pico, toml, **options):
+    """The values of each signal, from a Pico that spooled for a while."""
+    with emulated(pico, board_files(plan_of(toml + LINK)), erase_seconds=0.045, **options) as host:
+        host.wait_for(Health)
+        erases = sum(host.board.flash_wear.values())
+        host.board.suspend_usb(8)
+        run_for(host.board, 8)
+        assert sum(host.board.flash_wear.values()) > erases
+        host.order(FLUSH, EVERY_ADAPTER)
+        while (health := host.health()).spool_used:
+            host.run(0.2)
+        host.run(0.3)
+    assert not any(count for each in health.adapters[:2] for count in counted(each))
+    assert not any(flags for channel in (0, 1) for *_, flags in host.points(channel))
+    return [[value for _, value, _ in host.points(channel)] for channel in (0, 1)]
+
+
+def test_a_pico_carries_a_kilohertz_and_a_stream_through_its_spool(pico):
+    toml, _ = gateway(["adc 1ms", "line 10 Hz"], "pico")
+    lines = b"".join(b"%94d\r\n" % count for count in range(600))
+    counts, numbers = through_an_outage(pico, toml, counts=range(4000), uart=lines)
+    assert len(counts) > 8000 and counts == [at % 4000 for at in range(len(counts))]
+    assert len(numbers) > 80 and numbers == list(range(1, len(numbers) + 1))
+
+
+def test_a_pico_polls_an_adc_and_a_meter_between_its_spools_writes(pico):
+    toml, _ = gateway(["adc 100ms", "modbus"], "pico")
+    request = framed(bytes([1, 3, 0, 0, 0, 20]))
+    slave = {"direction": 2, "replies": {request.hex(): meter(0.007, request).hex()}}
+    counts, polls = through_an_outage(pico, toml + "direction = 2\n", counts=range(4000), slave=slave)
+    assert len(counts) > 80 and counts == list(range(len(counts)))
+    assert len(polls) >= 8 and set(polls) == {7}
 
 
 def counted(adapter):
@@ -236,3 +291,26 @@ def test_an_adc_that_is_shared_stays_polled():
     second = '[[input]]\ntype = "adc"\nname = "slow"\nperiod = "1s"\npoints.b = {pin = 27}\n'
     plan = plan_of((EXAMPLES / "pico_adc.toml").read_text() + second)
     assert "DmaAdc" not in plan.source and list(plan.builder.without_lull) == ["adc"]
+
+
+PLUGIN = """
+from swinggate.plugin import Plugin
+
+class Probe(Plugin):
+    longest = 0
+
+    def read(self, reading):
+        reading["at"] = self.longest
+
+    def after_stall(self, microseconds):
+        self.longest = max(self.longest, microseconds // 1000)
+"""
+
+
+def test_a_plugin_is_read_between_stalls_and_told_of_them(tmp_path):
+    (tmp_path / "probe.py").write_text(PLUGIN)
+    host = Writing(f'[[input]]\ntype = "plugin"\nfile = "{tmp_path}/probe.py"\nperiod = "50ms"\npoints.at = {{}}')
+    assert host.save(10) < 2
+    host.order(FLUSH, EVERY_ADAPTER)
+    host.run(0.3)
+    assert {point[1:] for point in host.points()} == {(0, 0), (1000 * STEP, 0)}
