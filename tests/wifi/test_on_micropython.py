@@ -1,14 +1,18 @@
 """A release as `deploy` makes it, on 32-bit MicroPython with real sockets, and a real `collect` on loopback."""
 
+import socketserver
 import subprocess
 import threading
 from pathlib import Path
+
+import pytest
 
 from rigs.hosts import plan_of
 from rigs.wifi import LINK, PASSWORD, SSID
 from swinggate_host.release.compiler import write_files
 from swinggate_host.release.files import release_files
 from swinggate_host.secrets_file import secrets_module, with_key
+from swinggate_sim.board.network import dns_answer
 from tests.collector.rig import query
 from tests.wifi.gateways import line_with, running
 
@@ -16,14 +20,29 @@ GATEWAY = 'name = "pump"\nboard = "pico_w"\n[[input]]\ntype = "adc"\nperiod = "1
 SAMPLES, RECONNECTIONS = 300, 1000
 
 
-def test_it_delivers_without_allocating_and_reconnects_without_leaking(any_mpy32, tmp_path):
+class Dns(socketserver.BaseRequestHandler):
+    def handle(self):
+        question, server = self.request
+        server.sendto(dns_answer(question, {"collector.test": "127.0.0.1"}), self.client_address)
+
+
+@pytest.fixture
+def dns(monkeypatch):
+    with socketserver.UDPServer(("127.0.0.1", 0), Dns) as server:
+        threading.Thread(target=server.serve_forever).start()
+        monkeypatch.setattr("swinggate_host.adapters.wifi.DNS", server.server_address)
+        yield
+        server.shutdown()
+
+
+def test_it_delivers_without_allocating_and_reconnects_without_leaking(any_mpy32, dns, tmp_path):
     secrets, db, board = tmp_path / "secrets.toml", tmp_path / "site.sqlite", tmp_path / "board"
     key = with_key(secrets, "pump").keys["pump"]
     with running("collect", "--listen", "127.0.0.1:0", "--secrets", secrets, "--db", db) as collector:
-        address = line_with("listening on UDP", collector).split()[-1]
+        port = line_with("listening on UDP", collector).rpartition(":")[2]
         threading.Thread(target=collector.stdout.read, daemon=True).start()
-        # A stall of this machine is an outage, in which a spool would open files.
-        plan = plan_of(GATEWAY + LINK.replace("127.0.0.1:7700", address) + "spool = false")
+        # A stall of this machine is an outage, in which a spool would allocate.
+        plan = plan_of(GATEWAY + LINK.replace("127.0.0.1:7700", f"collector.test:{port}") + "spool = false")
         files = release_files(plan, any_mpy32.architecture)
         write_files(files | {"swinggate_secrets.py": secrets_module(SSID, PASSWORD, key)}, board / "release")
         (board / "settings.py").write_text(f"SAMPLES, RECONNECTIONS = {SAMPLES}, {RECONNECTIONS}")
@@ -32,7 +51,7 @@ def test_it_delivers_without_allocating_and_reconnects_without_leaking(any_mpy32
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(command, cwd=board, text=True, **pipes) as process:  # stdin stays open, as a board's does
             try:
-                process.wait(300)
+                process.wait(600)
             finally:
                 process.kill()
             printed = process.stdout.read()

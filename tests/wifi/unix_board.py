@@ -10,7 +10,8 @@ import vfs
 from settings import RECONNECTIONS, SAMPLES
 
 SMALL = (1 << 30) - 1
-CONNECTIONS = 1
+CONNECTIONS, RADIO_RESTARTS = 1, 3
+BLOCK = 20  # more readings than can wait in one
 
 
 class Modules:
@@ -19,7 +20,8 @@ class Modules:
     STA_IF = PM_NONE = 0
     STAT_GOT_IP, STAT_WRONG_PASSWORD, STAT_NO_AP_FOUND = 3, -3, -2
     AF_INET, SOCK_DGRAM = socket.AF_INET, socket.SOCK_DGRAM
-    behind_us = level = 0
+    behind_us = reads = 0
+    state = STAT_GOT_IP
 
     def __init__(self):
         self.getaddrinfo, self.sleep_us = socket.getaddrinfo, time.sleep_us
@@ -29,7 +31,7 @@ class Modules:
     def made(self, *_, **__):
         return self
 
-    WLAN = ADC = Pin = WDT = active = config = connect = made
+    WLAN = ADC = Pin = WDT = active = config = connect = disconnect = made
 
     def feed(self):
         pass
@@ -44,11 +46,11 @@ class Modules:
         sys.exit("it has reset")
 
     def read_u16(self):
-        self.level = (self.level + 16) & 0xFFFF
-        return self.level
+        self.reads += 1
+        return self.reads << 4 & 0xFFFF
 
     def status(self, of=None):
-        return -55 if of else self.STAT_GOT_IP
+        return -55 if of else self.state
 
     def socket(self, family, kind):
         self.real_socket = socket.socket(family, kind)
@@ -72,9 +74,18 @@ def boot(modules):
     return supervisor
 
 
-def run_until(supervisor, adapter, count):
-    while adapter.processed < count:
+def growth_while_delivering(supervisor, modules, link):
+    """With the garbage collector off. It is measured again if this machine was so busy that the connection broke."""
+    before, connections, last = in_use(), link.counters[CONNECTIONS], modules.reads + SAMPLES + BLOCK
+    gc.disable()
+    while modules.reads < last:
         supervisor.advance(False)
+    open_frame = link.queue.next_sequence()
+    while link.queue.acked_to <= open_frame:
+        supervisor.advance(False)
+    grown = gc.mem_alloc() - before
+    gc.enable()
+    return grown if link.counters[CONNECTIONS] == connections else growth_while_delivering(supervisor, modules, link)
 
 
 def reconnect(supervisor, modules, link):
@@ -88,6 +99,19 @@ def reconnect(supervisor, modules, link):
         supervisor.advance(False)
 
 
+def lose_network(supervisor, modules, link):
+    """For long enough to restart the radio."""
+    connections, modules.state = link.counters[CONNECTIONS], modules.STAT_WRONG_PASSWORD
+    modules.real_socket.close()
+    while not link.counters[RADIO_RESTARTS]:
+        modules.skip(500_000)
+        supervisor.advance(False)
+    assert link.error == b"wrong password", link.error
+    modules.state = modules.STAT_GOT_IP
+    while link.counters[CONNECTIONS] == connections:
+        supervisor.advance(False)
+
+
 def in_use():
     gc.collect()
     return gc.mem_alloc()
@@ -96,18 +120,11 @@ def in_use():
 def main():
     modules = Modules()
     supervisor = boot(modules)
-    router = supervisor.gateway.router
-    link, reader = router.outputs[0], router.inputs[0].readers[0]
+    link = supervisor.gateway.router.outputs[0]
     while not link.queue.acked_to:
         supervisor.advance(False)
-    before, acked = in_use(), link.queue.acked_to
-    gc.disable()
-    run_until(supervisor, reader, reader.processed + SAMPLES)
-    while link.queue.acked_to < acked + 3:
-        supervisor.advance(False)
-    grown = gc.mem_alloc() - before
-    gc.enable()
-    print("grown", grown)
+    print("grown", growth_while_delivering(supervisor, modules, link))
+    lose_network(supervisor, modules, link)
     used = []
     for count in range(RECONNECTIONS + 1):
         reconnect(supervisor, modules, link)

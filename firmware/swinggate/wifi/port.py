@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from swinggate.core.adapter import BRIEF_STALL_US
 from swinggate.core.clock import TICK_MASK
 from swinggate.core.gateway import LONG_POLL_US
 from swinggate.maths.integers import words
@@ -110,6 +111,8 @@ class WifiPort(Port):
         if (self.clock.ms - self.beat_at) & TICK_MASK >= _BEAT_MS:
             self.beat_at = self.clock.ms
             self._beat()
+            if self.clock.since_read() > BRIEF_STALL_US:  # it has restarted the radio
+                self.link.router.gateway.after_stall()
         if self.next == self.filled and self.socket:
             self.filled = self.next = 0
             self.filled = self.socket.readinto(self.received) or 0

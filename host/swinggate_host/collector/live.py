@@ -31,7 +31,7 @@ def port_rows(loop: Loop) -> list[list[str]]:
 
 
 def live_view(loop: Loop, height: int) -> Group:
-    ports, values = port_rows(loop), []
+    ports, values = port_rows(loop)[:height], []
     with suppress(sqlite3.DatabaseError):  # the collector reports it
         values = latest_values(loop.collector.connection, max(0, height - len(ports) - 4))
     return Group(

@@ -12,14 +12,13 @@ from weakref import WeakSet
 
 from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import printable, warn
-from swinggate_host.commands.flag_types import count, period
+from swinggate_host.commands.flag_types import LAST_PORT, count, period
 
 if TYPE_CHECKING:
     from swinggate_host.collector.loop import Loop
     from swinggate_host.collector.transport import Transport
 
 REFRESH = 0.5  # seconds
-LAST_PORT = 65535
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,6 +6,8 @@ from fractions import Fraction
 
 from swinggate_common.units import parse_duration, parse_number
 
+LAST_PORT = 65535
+
 
 def _parsed(parse: Callable[[str], Fraction], text: str, zero_allowed: bool = False) -> Fraction:
     try:

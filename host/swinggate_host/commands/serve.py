@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate_common.errors import UserError
 from swinggate_host.commands import flag_types
+from swinggate_host.commands.flag_types import LAST_PORT
 
 if TYPE_CHECKING:
     from swinggate_host.gateway_file import GatewayFile
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from swinggate_sim.board.radio import Radio
 
 LOOPBACK = "127.0.0.1"
-LAST_PORT = 65535
 LARGEST_FEED = 64 << 20
 
 
