@@ -132,6 +132,15 @@ def test_a_burst_longer_than_the_queue_goes_whole_to_the_spool_or_else_is_cut_sh
         assert (len(samples) == 8021, gap[2]) == (is_whole, BAD | (STOPPED if is_whole else MISSED))
 
 
+def test_a_long_history_of_a_slow_input_waits_for_the_link():
+    random = Random(1)
+    toml = ADC.replace("1ms", "100ms") + capture(before="3m", after="1s") + DOOR.replace("50", "3000")
+    toml += '[[output]]\ntype = "link"\nqueue = 512\nspool = false'
+    host = SimulatedHost(toml, adc=lambda _, at: 4000 if at > 190 else random.randrange(3000), pass_seconds=0.03)
+    host.run(200)
+    assert [flags for _, _, flags in host.points(1)] == [0] * 1811 and not host.health().dropped_frames
+
+
 def test_at_1_khz_on_the_pico_a_burst_holds_every_sample(pico):
     counts = [4000 if at == 1100 else 1000 + at * 7 % 40 for at in range(4000)]
     plan = plan_of(ADC + ALARM + capture("high.v", "1s", "500ms") + DOOR)

@@ -25,11 +25,12 @@ if TYPE_CHECKING:
 
     from swinggate.core.block import Block
 
-# How full an output may be, in per cent, for a burst to start and to go on. The rest is the trend's.
+# How full an output may be, in per cent, for a burst to start or catch up, and to go on. The rest is the trend's.
 # A spool takes the queue over at half full in an outage, but on a sound link only at three quarters.
 MAY_START = const(25)
 MAY_GO_ON = const(66)
 WHOLE_ROW = const(64)  # of credit
+MOST_PACE = const(WHOLE_ROW << 16)  # with more credit than this, nothing waits
 
 # The state starts with counters and settings. Each time is an era and then a tick.
 TRIGGERS = const(0)
@@ -158,11 +159,13 @@ def _fate_of(state: ptr32, oldest: ptr32) -> int:
         return state[_OWED_GAP] if is_full else _WAITS
     if is_before(oldest[ERA], oldest[TICK], view(state, _START)):
         return state[_OWED_GAP]
+    if not is_full and state[_CREDIT] <= MOST_PACE and (state[_CREDIT] < WHOLE_ROW or state[_FULLNESS] >= MAY_START):
+        return _WAITS
     if state[_FULLNESS] >= MAY_GO_ON:
         _count(state, CUT_SHORT)
         state[_STOP] = _NEVER
         return BAD | MISSED
-    return _SENT if is_full or state[_CREDIT] >= WHOLE_ROW else _WAITS
+    return _SENT
 
 
 @inline

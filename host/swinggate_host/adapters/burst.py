@@ -17,10 +17,9 @@ from swinggate_host.model.slots import in_slots, zeroed
 
 COUNTERS = {burst.TRIGGERS: "triggers", burst.SKIPPED: "triggers skipped", burst.CUT_SHORT: "bursts cut short"}
 POINTS_A_SECOND = 4000  # at which a burst leaves: about a fifth of the emulated Pico's time
-FASTEST_PACE = burst.WHOLE_ROW << 16
 CLOCK_MARGIN = Fraction(102, 100)  # a sensor can run a little faster than its `period`
 LARGEST_BLOCK = 512
-RESULT_ROWS = 16
+POINTS_A_BLOCK = 24  # of results, after which it looks at the outputs again
 LARGEST_RING = 1 << 24  # bytes; `check` holds it to the board's heap
 
 
@@ -75,7 +74,7 @@ class Burst(Selecting):
     ) -> None:
         source = signals[0].asset
         settings = self._settings(builder, signals, condition)
-        results = builder.add_asset(name, source.period * builder.tick, RESULT_ROWS)
+        results = builder.add_asset(name, source.period * builder.tick, ceil(POINTS_A_BLOCK / len(signals)))
         for signal in signals:
             builder.add_signal(results, signal.point, in_burst=True, **signal.facts())
         state = Words([*in_slots(zeroed(burst.SOURCES) | settings, burst.SOURCES), *(each.at for each in signals)])
@@ -111,7 +110,7 @@ class Burst(Selecting):
             for key, seconds in (("before", self.before), ("after", self.after))
         )
         period = source.period * builder.tick
-        pace = max(1, min(FASTEST_PACE, burst.WHOLE_ROW * POINTS_A_SECOND * period // len(signals)))
+        pace = max(1, min(burst.MOST_PACE // 2, burst.WHOLE_ROW * POINTS_A_SECOND * period // len(signals)))
         # A trigger can come a block after the readings of its time, or a whole window after if an action made it.
         is_prompt = condition.asset is source or condition.asset.is_input or condition.is_urgent
         lateness = 0 if is_prompt else 2 * condition.asset.period
