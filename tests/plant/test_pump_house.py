@@ -6,7 +6,7 @@ is, which takes some minutes.
 
 import re
 from datetime import datetime, timedelta
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -83,7 +83,8 @@ def live_the_week(toml, store, period):
             switch = station.switches[station.switchings(board.seconds) + 1] - board.seconds
             with patch.dict(board.machine.uarts, clear=True):  # the slave need not listen meanwhile
                 board.doze(min(reading, switch) + 0.001)
-            for _ in range(6):
+            passes = count()
+            while next(passes) < 6 or not board.gateway.in_lull():  # a stall can put off a poll
                 board.step(0.001)
                 board.stall(0.03)
         board.radio.is_in_range = True
