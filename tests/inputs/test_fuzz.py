@@ -37,7 +37,7 @@ floats = st.floats(-3e6, 3e6, width=32).map(lambda value: struct.pack(">f", valu
 # Each parser's input, and its sound records.
 PARSERS = {
     "fields": (MIXED, values.map(lambda each: b"%s,%s,%s,%s\r\n" % each)),
-    "spaced": (AFFIXED + 'separator = " "', values.map(lambda each: b"R%s*C +  %sm3\t%s  %s\n" % each)),
+    "spaced": (AFFIXED + 'separator = " "', values.map(lambda each: b"R%s*C %sm3\t%s  %s\n" % each)),
     "json": (
         MIXED.replace("40", "90").replace("a = {}", 'a.key = "x.1.a"') + 'format = "json"',
         values.map(lambda each: b'{"x":[0,{"a":%s}], "b":%s,"c":%s,"d":"%s"}\n' % each),
@@ -72,6 +72,7 @@ PARSERS = {
         | st.just(framed(b"\1\x83\2")),
     ),
 }
+SELDOM_DRAWN = b'\nR-1.5*C +  2m3 on x\n{"x":[0,{"a":1.5}],"d":"x"}\n'
 REQUEST = framed(bytes.fromhex("010300010009"))
 
 
@@ -98,6 +99,7 @@ def fuzzed(request):
     @settings(max_examples=60)
     @given(streams(records), st.lists(st.integers(1, 50), min_size=1, max_size=4))
     @example(b"noise\n" * 12, [7])  # which streams are drawn changes with the modules that are loaded
+    @example(SELDOM_DRAWN, [7])
     def fuzz(stream, sizes):
         if name == "modbus":
             rig = Rig(source, board_for(name, stream), strict=True).idle(900, 30)

@@ -120,7 +120,7 @@ class Modbus(Adapter):
         self.longest = longest
         self.heard = bytearray(room)
         self.fresh = bytearray(room)
-        self.note = self.note_buffer = bytearray(LONGEST_NOTE)
+        self.note: bytearray = bytearray(LONGEST_NOTE)
         self.note_length = 0
         self.slave: Slave | None = None  # the one being polled
         self.sent = b""
@@ -375,12 +375,12 @@ class Modbus(Adapter):
         self._add_to_note(slave.label)
         self._add_to_note(text)
         while at < stop and self.note_length < LONGEST_NOTE - 1:
-            self.note_buffer[self.note_length] = _DIGITS[self.heard[at] >> 4]
-            self.note_buffer[self.note_length + 1] = _DIGITS[self.heard[at] & 15]
+            self.note[self.note_length] = _DIGITS[self.heard[at] >> 4]
+            self.note[self.note_length + 1] = _DIGITS[self.heard[at] & 15]
             self.note_length += 2
             at += 1
 
     def _add_to_note(self, text: bytes) -> None:
         for byte in text:
-            self.note_buffer[self.note_length] = byte
+            self.note[self.note_length] = byte
             self.note_length += 1

@@ -141,7 +141,7 @@ class RecordInput(Adapter):
         self.hardware = hardware
         self.block = block
         self.counters = self.state = array("i", [0] * _TICK_TIME + [4 * hardware.clock.tick_us] + settings)
-        self.note = self.note_buffer = bytearray(LONGEST_NOTE)
+        self.note: bytearray = bytearray(LONGEST_NOTE)
         self.note_length = 0
 
     @start_up
@@ -234,7 +234,7 @@ class RecordInput(Adapter):
             state[SYNC] = IN_STEP
 
     def _note(self, begins: int, ends: int) -> None:
-        self.note_length = write_note(self.note_buffer, self.buffer, begins, ends, self.notes_in_hex)
+        self.note_length = write_note(self.note, self.buffer, begins, ends, self.notes_in_hex)
 
     def in_lull(self) -> bool:
         """The bytes outlast a stall, once the last are dealt with. Only a pause keeps their times true."""

@@ -138,7 +138,7 @@ class _AnalogPin:
         signal = point.add_to(builder, asset, self.name, resolution=resolution, unit=unit, rounded=rounded)
         ends = [each.offset + each.gain * total for each in segments for total in (each.first, each.last)]
         signal.low, signal.high = floor(min(ends)), ceil(max(ends))
-        if max(-signal.low, signal.high, *(abs(each.offset) for each in segments)) > SMALL // 2:
+        if max(abs(each) for each in [*ends, *(segment.offset for segment in segments)]) > SMALL // 2:
             problem = f"its range is too wide for steps of {format_number(resolution)}"
             raise builder.error(self.key, f"{problem}. Set a coarser `resolution`.")
         if len(segments) > 1:
