@@ -15,11 +15,12 @@ from rigs.wifi import LINK, WifiSite, key_of, radio_for
 from swinggate_host.serving import Antenna, simulated_board
 from swinggate_host.store import open_store
 from swinggate_sim.board.radio import Air
+from swinggate_sim.jit import accelerate
 
 GATEWAYS, RATE, SECONDS = 200, 16, 60
 ROUND_TRIP = 0.05
 SEALING, SEALING_A_BYTE = 320e-6, 4.8e-6  # seconds, on the emulated Pico
-GATEWAY = 'name = "{}"\nboard = "pico_w"\n[[input]]\ntype = "adc"\nperiod = "{}"\n{}\n' + LINK
+GATEWAY = 'name = "{}"\nboard = "{}"\n[[input]]\ntype = "adc"\nperiod = "{}"\n{}\n' + LINK
 
 
 def site(folder: Path) -> dict:
@@ -28,8 +29,14 @@ def site(folder: Path) -> dict:
     secrets, db = folder / "secrets.toml", folder / "site.sqlite"
     secrets.touch(0o600)
     secrets.write_text("[keys]\n" + "".join(f'{name} = "{key_of(name).hex()}"\n' for name in names))
-    plans = [plan_of(GATEWAY.format(name, f"{1000 / RATE}ms", "points.level = { pin = 26 }")) for name in names]
+    plans = [
+        plan_of(GATEWAY.format(name, "esp32", f"{1000 / RATE}ms", "points.level = { pin = 34 }")) for name in names
+    ]
     boards = [simulated_board(plan, radio=radio_for(plan.header.name)) for plan in plans]
+    accelerate()  # or the boards would need more than the other core
+    with WifiSite(folder / "warm.sqlite") as warm:
+        warm.add(plans[0])
+        warm.run(10)
     words = ["collect", "--listen", "127.0.0.1:0", "--secrets", secrets, "--db", db]
     with (
         subprocess.Popen(
@@ -82,7 +89,7 @@ def drain(folder: Path) -> dict:
         with WifiSite(folder / f"{loss}.sqlite") as site:
             radio = radio_for("pump", air=Air(ROUND_TRIP / 2, loss=loss))
             board = site.add(
-                plan_of(GATEWAY.format("pump", "20ms", points)), radio, adc=lambda *_: random.randrange(4096)
+                plan_of(GATEWAY.format("pump", "pico_w", "20ms", points)), radio, adc=lambda *_: random.randrange(4096)
             )
             site.stop_collector()
             link = board.gateway.router.outputs[0]
