@@ -14,14 +14,14 @@ from swinggate.core.block import ARRIVED_ERA, END, ERA, FILLED, HEADER, POINTS, 
 from swinggate.core.clock import TICK_BITS, TICK_MASK
 from swinggate.core.labels import LABEL_COUNT, LABEL_STARTS, LONGEST_LABEL, Labels
 from swinggate.maths.decades import DECADE, MOST_DECADES
-from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, Batch, Cells, SparseCells
+from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, SILENT, Batch, Cells, SparseCells
 
 Ticks = NDArray[np.int64]
 Unrounded = dict[int, tuple[NDArray[np.float64], Ticks | None]]  # by place: steps, and their rows unless all have one
 FEW_TAGS = 4
 _WORD = 2**31
-_FLAGS_OF_STATE = np.zeros(3, np.int32)
-_FLAGS_OF_STATE[[GOOD, ABSENT, BAD]] = 0, quality.ABSENT, quality.BAD
+_FLAGS_OF_STATE = np.zeros(4, np.int32)
+_FLAGS_OF_STATE[[GOOD, ABSENT, BAD, SILENT]] = 0, quality.ABSENT, quality.BAD, quality.BAD | quality.SILENT
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ def _auto_range(values: NDArray[np.float64], flags: NDArray[np.int32]) -> None:
 def _stamps(ticks: Ticks) -> Ticks:
     """An era and a tick, as one little-endian pair of words."""
     return (ticks & TICK_MASK) << 32 | (ticks >> TICK_BITS) & 0xFFFFFFFF
+
+
+def _spread_silence(rows: NDArray[np.int32]) -> None:
+    """A row that stands for a silence ends the runs of filters' own points too."""
+    rows[rows[:, POINTS + 1] & quality.SILENT != 0, POINTS + 1 : -2 : 2] = _FLAGS_OF_STATE[SILENT]
 
 
 class Feed:
@@ -123,6 +128,8 @@ class Feed:
             rows[:, at : at + 2] = 0, quality.ABSENT  # a filter's own point
         for point, cells in zip(self.points, batch.cells, strict=True):
             rows[:, point.at], rows[:, point.at + 1] = self._stored(point, cells, None)
+        if POINTS + 2 * len(self.points) < rows.shape[1] - 2:
+            _spread_silence(rows)
 
     def _list_entries(self, batch: Batch) -> NDArray[np.int64]:
         """The row, place, value and flags of each cell, by row. Whole rows would take gigabytes with many tags."""
@@ -142,6 +149,7 @@ class Feed:
         stop = np.searchsorted(self._entries[0], first + count)
         (rows, ats, values, flags), self._entries = self._entries[:, :stop], self._entries[:, stop:]
         view[rows - first, ats], view[rows - first, ats + 1] = values, flags
+        _spread_silence(view)
 
     def _stored(self, point: FedPoint, cells: Cells, rows: Ticks | None) -> tuple[NDArray[Any], NDArray[np.int32]]:
         """The values and flags that a block holds for these cells."""

@@ -11,8 +11,9 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         from swinggate_sim.recordings.lines import read_blocks  # slow to load
+        from swinggate_sim.recordings.source import Source
 
     try:
-        return b"".join(block.data for block in read_blocks(path, None)).decode()
+        return b"".join(block.data for block in read_blocks(Source(path, path))).decode()
     except (UserError, UnicodeDecodeError):
         raise UserError("it is not UTF-8, UTF-16 or Western Windows text. Save it as UTF-8.") from None

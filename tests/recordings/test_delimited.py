@@ -148,7 +148,7 @@ def test_refusals_name_the_cause(read, message, content):
 
 def test_line_numbers_hold_far_down(read, small_blocks):
     with pytest.raises(UserError, match="line 603: cannot read 'Total'"):
-        read("Title\nt,v\n" + "".join(f"{row},1\n\n" for row in range(300)) + "Total,300\n")
+        read("Title\nt,v\n" + "".join(f"{row},1\n\n" for row in range(300)) + "Total,300\n301,1\n")
 
 
 def test_a_missing_file_or_a_folder(read, tmp_path):

@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.simulation.from_flags import Flags, gateway_from_flags, in_flag_terms
     from swinggate_host.simulation.run import simulate
     from swinggate_sim.recordings import open_recording
-    from swinggate_sim.recordings.spool import SpooledRecording
+    from swinggate_sim.recordings.cached import CachedRecording
 
     flags = Flags(**{each.name: getattr(arguments, each.name) for each in fields(Flags)})
     paths = _paths(arguments.recordings, arguments.config)
@@ -90,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
         with progress("Replaying") as on_progress:
             simulation = simulate(gateway, recordings, on_progress=on_progress)
     else:
-        recordings[None] = SpooledRecording(recordings[None])
+        recordings[None] = CachedRecording(recordings[None])
         with progress("Reading") as on_progress:
             gateway, profile = gateway_from_flags(recordings[None], flags, on_progress)
         try:
@@ -100,6 +100,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise UserError(in_flag_terms(str(error))) from None
         warnings = simulation.plan.builder.warnings
         warnings[:] = [*profile.warnings, *map(in_flag_terms, warnings)]
+    simulation.plan.builder.warnings[:0] = [each for recording in recordings.values() for each in recording.warnings]
     zones = ", ".join(dict.fromkeys(recording.zone for recording in recordings.values()))
     deliver(simulation, arguments, zones, ", ".join(path.name for path in paths.values()))
 

@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.tuning.summary import print_findings
     from swinggate_host.tuning.tuner import Budget, Tuner
     from swinggate_sim.recordings import open_recording
-    from swinggate_sim.recordings.spool import SpooledRecording
+    from swinggate_sim.recordings.cached import CachedRecording
 
     output: Path | None = arguments.output
     refuse_overwrite([output], [arguments.recording])
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not columns:
         raise UserError(f"{recording.path} has no numeric column to tune. Name one with --value.")
     with progress("Reading") as on_progress:
-        recording = SpooledRecording(recording)
+        recording = CachedRecording(recording)
         for batch in recording.batches(columns):
             on_progress(batch.progress)
     budget = Budget(arguments.bytes_per_day, arguments.outage)

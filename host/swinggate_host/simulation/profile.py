@@ -16,6 +16,7 @@ STEPS_SAMPLED = 4096  # of each batch
 MOST_DECIMALS = 15
 LARGEST_VALUE = 1e30  # from here on, a value is an instrument's mark for an overload, such as 9.9e37
 SPIKE = 1000  # spans
+FAR = 3  # spans of the other values
 SAMPLED = 1 << 21  # values kept for percentiles, over all columns
 
 
@@ -26,6 +27,7 @@ class ColumnProfile:
     count: int = 0
     least: float = np.inf
     most: float = -np.inf
+    marks: list[float] = field(default_factory=list)  # values that seem to stand for a missing sample
     _decimals: int | None = 0
     _multiple: int = 0
     _stride: int = 1
@@ -43,12 +45,25 @@ class ColumnProfile:
     @property
     def bulk(self) -> tuple[float, float]:
         """The 0.5th and 99.5th percentiles. Among few values these lie partway to a spike, which is then left out."""
-        low, high = np.percentile(self._kept, [0.5, 99.5])
-        if len(self._kept) < 1000:
-            inner = np.percentile(self._kept, 0.5, method="higher"), np.percentile(self._kept, 99.5, method="lower")
+        kept = self._kept[~np.isin(self._kept, self.marks)] if self.marks else self._kept
+        low, high = np.percentile(kept, [0.5, 99.5])
+        if len(kept) < 1000:
+            inner = np.percentile(kept, 0.5, method="higher"), np.percentile(kept, 99.5, method="lower")
             if 0 < SPIKE * (inner[1] - inner[0]) < high - low:
                 low, high = inner
         return float(low), float(high)
+
+    def find_marks(self) -> None:
+        """An end of the range that repeats exactly, far from values that vary. Zero is what an idle machine reads."""
+        rest = self._kept
+        for end in (self.least, self.most, self.least):
+            others = rest[rest != end]
+            if end and len(rest) - len(others) > 1 and len(np.unique(others[:: len(others) // 1000 + 1])) >= 5:
+                low, high = others.min(), others.max()
+                is_odd_sign = end <= -99 and end % 1 == 0 and low >= 0
+                if is_odd_sign or max(low - end, end - high) > FAR * (high - low):
+                    self.marks.append(float(end))
+                    rest = others
 
     def share_within(self, low: float, high: float) -> float:
         return float(np.mean((self._kept >= low) & (self._kept <= high)))
@@ -143,4 +158,12 @@ def profile_recording(
     tick = tick or 1000
     period = sorted(periods)[len(periods) // 2] if periods else tick
     span, step, usual_step = (Fraction(us, 10**6) for us in (latest - earliest, tick, period))
-    return RecordingProfile(profiles, rows, first, span, step, usual_step, trend < -1)
+    warnings = []
+    for column, seen in profiles.items():
+        seen.find_marks()
+        warnings += [
+            f"{column.name!r} has {mark:.10g} again and again, far from its other values, so that is left out of its"
+            f" span. If it stands for a bad sample, give --missing={mark:.10g}."
+            for mark in seen.marks
+        ]
+    return RecordingProfile(profiles, rows, first, span, step, usual_step, trend < -1, warnings)

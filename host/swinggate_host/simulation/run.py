@@ -12,7 +12,7 @@ import polars as pl
 from swinggate.core.gateway import Gateway, Hardware
 from swinggate.maths.integers import SMALL
 from swinggate_common.errors import UserError, suggest
-from swinggate_common.units import format_duration
+from swinggate_common.units import describe_duration, format_duration
 from swinggate_host.gateway_file import GatewayFile
 from swinggate_host.model.builder import Target
 from swinggate_host.model.parts import Asset
@@ -29,6 +29,7 @@ from swinggate_sim.loading import load_plan
 from swinggate_sim.recordings import Batch, Column, Recording
 from swinggate_sim.recordings.cells import flag_stand_ins
 from swinggate_sim.replay import replay
+from swinggate_sim.silences import PERIODS, Silences
 
 DAY_NS = 86400 * 10**9
 BLOCK_CELLS = 1 << 15
@@ -84,7 +85,12 @@ def simulate(
     Tick 0 is at `origin_ns`, by default the midnight before the first row, so that windows line up with UTC.
     """
     draft = make_plan(gateway, Target(replay=True))
-    batches = {asset.name: _batches(asset, recording) for asset, recording in _assign(draft, recordings).items()}
+    batches, silences = {}, {}
+    for asset, recording in _assign(draft, recordings).items():
+        batches[asset.name] = _batches(asset, recording)
+        if recording.has_silences and not asset.timeout:
+            silences[asset.name] = Silences()
+            batches[asset.name] = silences[asset.name].marked(batches[asset.name])
     firsts = {name: next(each, None) for name, each in batches.items()}
     found = [batch for batch in firsts.values() if batch]
     if not found:
@@ -96,7 +102,20 @@ def simulate(
     widest = max(len(asset.signals) for asset in draft.builder.assets)
     plan = make_plan(gateway, Target(True, block_rows or max(64, BLOCK_CELLS // widest), origin_ns))
     streams = {name: chain([first], batches[name]) for name, first in firsts.items() if first}
-    return run_plan(plan, streams, compiled, on_progress)
+    simulation = run_plan(plan, streams, compiled, on_progress)
+    if found_silences := {span for each in silences.values() for span in each.found}:
+        plan.builder.warnings.append(_describe_silences(found_silences))
+    return simulation
+
+
+def _describe_silences(spans: set[tuple[int, int]]) -> str:
+    start, end = max(spans, key=lambda span: (span[1] - span[0], span))
+    longest = f"{describe_duration((end - start) / 1e9)} from {np.datetime64(start, 'ns')!s:.19}Z"
+    if len(spans) == 1:
+        return f"a silence of {longest} is a gap. --bridge-silences draws the line across it."
+    return (
+        f"silences of over {PERIODS} periods are gaps, the longest {longest}. --bridge-silences draws the line across."
+    )
 
 
 def _effort(plan: Plan, batch: Batch) -> float:

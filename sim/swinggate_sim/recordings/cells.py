@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,7 +18,11 @@ _NO_VALUE = re.compile(
     r"|comm fail|scan off|pt created|intf shut|calc failed|not connect(ed)?|(over|under) ?range"
 )
 _BOOLEANS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
-_WITH_UNIT = re.compile(rf"{NUMBER}(\s[^\d\s]\S{{0,6}}|[%°].?)")
+_PREFIXES = {"": 0, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "c": -2, "h": 2, "k": 3, "K": 3, "M": 6, "G": 9}
+_JOINED_UNIT = (
+    "[nuµμmchkKMG]?(?:W|Wh|VA|V|Hz|Pa|bar|g|m|s|l|L)|[uµμmk]A|(?<=[.,]\\d)A|(?<=[.,]\\d\\d)A|ppm|rpm|psi|dBm?"
+)
+_WITH_UNIT = re.compile(rf"{NUMBER}(\s[^\d\s]\S{{0,6}}|[%°].?|{_JOINED_UNIT})")
 _BOOKKEEPERS_MINUS = r"^\(([\d.,]+)\)$|^([\d.,]+)-$"
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a decimal mark, or one between thousands
 _SHOWS = {
@@ -32,7 +37,9 @@ class CellReader:
     """Learns about one column from `observe`, then reads it."""
 
     decimal: str | None = None
-    unit: str = ""  # written in every cell
+    missing: Sequence[str] = ()  # what the file writes for a bad sample
+    stated_unit: str = ""  # in the heading
+    unit: str = ""  # written in the cells, where it may have other prefixes
     _numbers: set[str] = field(default_factory=set)
     _labels: set[str] = field(default_factory=set)
     _lead: int = 0  # plain numbers over other filled cells
@@ -44,17 +51,26 @@ class CellReader:
         self._has_nan |= plain.is_nan().any()
         self._lead += int(plain.is_finite().sum()) - plain.null_count()
         for text in texts.unique(maintain_order=True).head(_DISTINCT_SEEN).to_list():
-            if re.fullmatch(NUMBER, unsigned := re.sub(_BOOKKEEPERS_MINUS, r"\1\2", text)):
+            if text in self.missing:
+                self._has_nan |= bool(re.fullmatch(NUMBER, text))
+            elif re.fullmatch(NUMBER, unsigned := re.sub(_BOOKKEEPERS_MINUS, r"\1\2", text)):
                 self._numbers.add(unsigned)
             elif not _NO_VALUE.fullmatch(text):
                 self._labels.add(text)
-        units = {match[1].strip() if (match := _WITH_UNIT.fullmatch(label)) else "" for label in self._labels}
-        self.unit = units.pop() if len(units) == 1 else ""
-        self.decimal = self.decimal or _decimal_shown([text.removesuffix(self.unit).strip() for text in self._seen])
+        if self.decimal is None and self._numbers and all(map(_is_list, self._numbers)):
+            self._labels, self._numbers = self._labels | self._numbers, set()
+        measures = {label: match[1] for label in self._labels if (match := _WITH_UNIT.fullmatch(label))}
+        mostly = len(measures) > 2 * (len(self._labels) - len(measures))
+        self.unit = self._common_unit({unit.strip() for unit in measures.values()}) if mostly else ""
+        bare = [label.removesuffix(unit) for label, unit in measures.items() if self.unit]
+        self.decimal = self.decimal or _decimal_shown([*self._numbers, *bare])
 
-    @property
-    def _seen(self) -> set[str]:
-        return self._numbers | self._labels if self.unit else self._numbers
+    def _common_unit(self, units: set[str]) -> str:
+        """The one that all can be given in. Among bare numbers, a lone `1.2 kW` says nothing of their unit."""
+        if self._lead > 0 and not self.stated_unit and any(len(unit) > 1 and unit[0] in "kKMGm" for unit in units):
+            return ""
+        choices = [self.stated_unit, *sorted(units, key=lambda unit: (len(unit), unit))]
+        return next((choice for choice in choices if choice and units <= _with_prefixes(choice).keys()), "")
 
     @property
     def settled(self) -> bool:
@@ -75,7 +91,7 @@ class CellReader:
 
     def read(self, cells: pl.Series, kind: Kind, likely_decimal: str | None) -> Cells:
         if kind == "text":
-            return _read_labels(cells)
+            return self._without_missing(_read_labels(cells), cells)
         if "boolean" in (kind, self.kind):
             cells = as_text(cells)
             words = {**_BOOLEANS, "1": 1.0, "0": 0.0}
@@ -88,7 +104,17 @@ class CellReader:
             values[missing] = 0
             state[missing] = BAD
             state[cells.is_null().to_numpy()] = ABSENT
-        return Cells(values, state)
+        return self._without_missing(Cells(values, state), cells)
+
+    def _without_missing(self, read: Cells, cells: pl.Series) -> Cells:
+        """`-200` also stands for `-200.0`."""
+        if self.missing:
+            marked = as_text(cells).is_in(self.missing).fill_null(False).to_numpy()
+            if read.values.dtype == np.float64:
+                numbers = pl.Series(self.missing).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
+                marked = marked | (np.isin(read.values, numbers.to_numpy()) & (read.state == GOOD))
+            read.values[marked], read.state[marked] = 0, BAD
+        return read
 
     def numbers(self, cells: pl.Series, dtype: pl.DataType, likely_decimal: str | None) -> tuple[pl.Series, pl.Series]:
         """The cells, null where blank, and their numbers, null where there is none."""
@@ -110,7 +136,12 @@ class CellReader:
 
     def _respell(self, texts: pl.Series, likely_decimal: str | None) -> pl.Series:
         """Numbers as people write them (`1.234,5`, `1 234.5`, `12 %`, a typographic minus), in the plain spelling."""
-        texts = texts.str.strip_suffix(self.unit).str.normalize("NFKC").str.strip_chars()
+        powers = None
+        if self.unit:
+            units = texts.str.extract(r"^.*?\d\.?(?:[eE][-+]?\d+)?\s*([^\d\s.,'’]\S*)$")
+            powers = units.replace_strict(_with_prefixes(self.unit), default=None, return_dtype=pl.Int8)
+            texts = texts.str.strip_suffix(units.set(powers.is_null(), None).fill_null(""))
+        texts = texts.str.normalize("NFKC").str.strip_chars()
         texts = texts.str.replace_many(["−", "’"], ["-", "'"]).str.replace(_BOOKKEEPERS_MINUS, "-$1$2")
         either = texts.str.contains(_EITHER)
         if self.decimal is None and either.any():
@@ -129,7 +160,10 @@ class CellReader:
             )
             plain = texts.str.replace_many([group, "'", " ", decimal], ["", "", "", "."])
             readings[mark] = plain.set(~fits.fill_null(False), None)
-        return readings.pop(self.decimal or "point").fill_null(readings.popitem()[1])
+        plain = readings.pop(self.decimal or "point").fill_null(readings.popitem()[1])
+        if powers is None or not powers.fill_null(0).abs().max():
+            return plain
+        return (plain + "e" + powers.replace(0, None).cast(pl.String)).fill_null(plain)  # exact, as a product is not
 
 
 def flag_stand_ins(cells: Cells) -> Cells:
@@ -137,6 +171,20 @@ def flag_stand_ins(cells: Cells) -> Cells:
     stands_in = pl.Series([*cells.texts, ""]).str.contains(f"^(?:{_NO_VALUE.pattern})$").to_numpy()
     state = np.where(stands_in[cells.values] & (cells.state == GOOD), BAD, cells.state).astype(np.uint8)
     return Cells(cells.values, state, cells.texts)
+
+
+def _with_prefixes(unit: str) -> dict[str, int]:
+    """The unit with each SI prefix, and the power of ten that gives this one. A squared unit has only itself."""
+    if re.search("[23²³]", unit.partition("/")[0]):
+        return {unit: 0}
+    own, base = (_PREFIXES[unit[0]], unit[1:]) if unit[0] in _PREFIXES and unit[1:2].isalpha() else (0, unit)
+    return {prefix + base: power - own for prefix, power in _PREFIXES.items()}
+
+
+def _is_list(text: str) -> bool:
+    """`101,102,101` has parts that are alike. A number's thousands seldom do, and never in every row."""
+    parts = [int(part) for part in text.split(",")] if re.fullmatch(r"\d{3}(,\d{3}){2,}", text) else []
+    return bool(parts) and max(parts) < 2 * min(parts)
 
 
 def _decimal_shown(texts: list[str]) -> str | None:

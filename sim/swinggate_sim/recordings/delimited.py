@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 import polars as pl
 
@@ -14,40 +13,64 @@ from swinggate_common.errors import UserError
 
 from .layout import find_layout
 from .lines import MAX_LINE_BYTES, LineBlock, read_blocks
-from .table import LINE, CellError, Chunk, Sheet, check_width, line_numbers, no_rows
+from .options import ReadOptions
+from .source import Source
+from .spelling import names_time
+from .table import COMMENT, LINE, CellError, Chunk, Sheet, check_width, line_numbers, no_rows
 
 _HEAD_ROWS = 1000
 _FEW_ROWS = 20
+_LONGEST_FOOTER = 50  # lines
 _SEPARATORS = "\t;|,"  # where several fit, the comma is the likeliest to be a decimal mark
 _END = "\x1e"
 
 
 class DelimitedTable(Sheet):
-    def __init__(self, path: Path, encoding: str | None) -> None:
-        super().__init__(path)
-        self._encoding = encoding
+    def __init__(self, source: Source, options: ReadOptions, separator: str | None = None) -> None:
+        super().__init__(source.path)
+        self._source = source
         blocks = self._blocks()
         head = next(blocks, None)
         if head is None:
-            raise no_rows(path)
+            raise no_rows(self.path)
         if head.line_count < _FEW_ROWS and (more := next(blocks, None)):
             head = _joined(head, more)
-        for self._separator in _separators(head.data.decode().replace("\r", "")):
+        for self._separator in separator or _separators(head.data.decode().replace("\r", "")):
             numbered = list(islice(self._split(head), _HEAD_ROWS))
             rows = [row for _, row in numbered]
-            check_width(path, max(map(len, rows), default=0))
-            if layout := find_layout(rows):
+            check_width(self.path, max(map(len, rows), default=0))
+            if layout := find_layout(rows, self._header(numbered, options.header_row)):
                 break
         else:
-            raise no_rows(path)
+            layout = find_layout(rows, self._header(numbered, options.header_row), narrowest=1)
+            if not layout:
+                raise no_rows(self.path)
+        self._layout = layout
         self._first_line = numbered[layout.start][0]
-        self._has_header = bool(layout.names)
-        self.names = layout.names or [""] * layout.width
-        if layout.names and len(rows[layout.start]) > len(self.names) and self._pads_header(head):
-            self.names += [""] * (layout.width - len(self.names))
+        self.names = list(layout.names) or [""] * layout.width
+        if layout.names and len(rows[layout.start]) > len(self.names):
+            if self._has_row_names(head):
+                self.names.insert(0, "#")
+            elif self._pads_header(head):
+                self.names += [""] * (layout.width - len(self.names))
         self.units = {index: unit.strip("[]()") for index, unit in enumerate(layout.units)}
         self.preamble = rows[: layout.start]
         self.likely_decimal = "comma" if self._separator == ";" else None
+
+    def _header(self, numbered: list[tuple[int, list[str]]], line: int | None) -> int | None:
+        """The index of the row that --header-row names, or -1 for none."""
+        if not line:
+            return None if line is None else -1
+        for index, (first_line, row) in enumerate(numbered[:-1]):
+            if first_line == line and row:
+                return index
+        raise UserError(f"--header-row {line}: {self.path} has no names there, with data below. Count lines from 1.")
+
+    def _has_row_names(self, head: LineBlock) -> bool:
+        """R starts each row with a name that has no heading. A decimal comma also makes one cell too many."""
+        layout, line = self._layout, head.data.split(b"\n", self._first_line)[self._first_line - 1]
+        is_numbered = re.match(rb'"[0-9]+"', line) or (layout.key == 1 and names_time(layout.names[0]))
+        return layout.width == len(layout.names) + 1 and bool(is_numbered)
 
     def _pads_header(self, head: LineBlock) -> bool:
         """Whether a row above the data ends in a separator, which makes room for columns without a name."""
@@ -64,10 +87,12 @@ class DelimitedTable(Sheet):
             if (skip := min(self._first_line - block.first_line, block.line_count)) > 0:
                 data = block.data.split(b"\n", skip)[skip]
                 block = LineBlock(data, block.first_line + skip, block.line_count - skip, block.progress)
+            if block.progress == 1:
+                block = self._without_footer(block)
             if (rows := self._parse_quickly(block, indexes, likely)) is None and likely:
                 rows = self._parse_quickly(block, indexes, likely := {})
             chunk = Chunk(self._parse_leniently(block, indexes) if rows is None else rows, block.progress)
-            if self._has_header and chunk[width].null_count() < chunk.rows.height:
+            if self._layout.names and chunk[width].null_count() < chunk.rows.height:
                 surplus = chunk.text(width).is_not_null() & ~chunk.text(0).str.starts_with("#").fill_null(False)
                 if surplus.any():
                     problem = (
@@ -77,10 +102,28 @@ class DelimitedTable(Sheet):
                     raise self.error(chunk, CellError(surplus.arg_true()[0], problem))
             yield chunk
 
+    def _without_footer(self, block: LineBlock) -> LineBlock:
+        """Totals, counts and notes below the last row that has a time."""
+        end, count, top = len(block.data), block.line_count, None
+        while count and block.line_count - count < _LONGEST_FOOTER:
+            start = block.data.rfind(b"\n", 0, end - 1) + 1
+            line = LineBlock(block.data[start:end], block.first_line + count - 1, 1, 1)
+            if line.data.count(b'"') % 2:
+                break
+            ((_, row),) = self._split(line)
+            if not self._layout.is_footer(row):
+                if top:
+                    self.warn(f"the footer from {self.row_word} {top[0]} ({top[1][:40]!r}) is left out.")
+                return LineBlock(block.data[:end], block.first_line, count, block.progress)
+            if row and not re.match(COMMENT, row[0]):
+                top = line.first_line, " ".join(filter(None, row))
+            end, count = start, count - 1
+        return block
+
     def _blocks(self) -> Iterator[LineBlock]:
         """Blocks that do not end inside a quoted cell."""
         held = None
-        for block in read_blocks(self.path, self._encoding):
+        for block in read_blocks(self._source):
             if held:
                 block, held = _joined(held, block), None
             data = block.data

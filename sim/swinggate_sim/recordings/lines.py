@@ -10,6 +10,8 @@ import numpy as np
 
 from swinggate_common.errors import UserError
 
+from .source import Source
+
 MAX_LINE_BYTES = 1 << 20
 FIRST_BLOCK_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 22
@@ -24,16 +26,16 @@ class LineBlock(NamedTuple):
     progress: float
 
 
-def read_blocks(path: Path, encoding: str | None) -> Iterator[LineBlock]:
+def read_blocks(source: Source) -> Iterator[LineBlock]:
     line, rest = 1, b""
-    for data, progress in _utf8_pieces(path, encoding):
+    for data, progress in utf8_pieces(source):
         if rest:
             data = rest + data
         if b"\r" in data:
             codes = np.frombuffer(data, np.uint8)
             if (codes[1:][codes[:-1] == _CR] != _LF).any():
                 data = re.sub(rb"\r(?=[^\n])", b"\n", data)
-        _check_line_lengths(path, data, line)
+        _check_line_lengths(source.path, data, line)
         end = data.rfind(b"\n") + 1
         data, rest = data[:end], data[end:]
         if data:
@@ -52,10 +54,10 @@ def _check_line_lengths(path: Path, data: bytes, first_line: int) -> None:
         start = end + 1
 
 
-def _utf8_pieces(path: Path, encoding: str | None) -> Iterator[tuple[bytes, float]]:
-    decoder = None
-    with path.open("rb") as file:
-        size = path.stat().st_size  # a logger may still be appending
+def utf8_pieces(source: Source) -> Iterator[tuple[bytes, float]]:
+    path, encoding, decoder = source.path, source.encoding, None
+    with source.file.open("rb") as file:
+        size = source.file.stat().st_size  # a logger may still be appending
         while file.tell() < size:
             start = file.tell()
             piece = file.read(min(BLOCK_BYTES if start else FIRST_BLOCK_BYTES, size - start))

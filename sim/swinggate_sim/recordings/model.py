@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 GOOD, ABSENT, BAD = 0, 1, 2
+SILENT = 3  # only in a replay, in every cell of a row that stands for a silence
 
 Kind = Literal["number", "text", "boolean"]
 
@@ -39,7 +40,7 @@ class SparseCells(Cells):
     """A tag's cells in a long-form batch, which are absent but for `rows`. They are spread out only on demand."""
 
     def __init__(self, filled: Cells, rows: NDArray[np.int64], length: int) -> None:
-        self._filled, self.rows, self.texts, self._length = filled, rows, filled.texts, length
+        self._filled, self.rows, self.texts, self.length = filled, rows, filled.texts, length
 
     @property
     def filled(self) -> Cells:
@@ -54,7 +55,7 @@ class SparseCells(Cells):
         return self._spread(self._filled.state, ABSENT)
 
     def _spread(self, own: NDArray[Any], elsewhere: int) -> NDArray[Any]:
-        spread = np.full(self._length, elsewhere, own.dtype)
+        spread = np.full(self.length, elsewhere, own.dtype)
         spread[self.rows] = own
         return spread
 
@@ -65,3 +66,9 @@ class Batch:
     arrivals: NDArray[np.int64] | None
     cells: list[Cells]  # in the order asked for
     progress: float  # 0 to 1 through the file
+
+
+def even_period(steps: NDArray[np.int64]) -> int:
+    """The usual step between samples if most steps are near it, else 0."""
+    usual = np.median(steps)
+    return int(usual) if np.mean(np.abs(steps - usual) <= usual / 2) >= 0.75 else 0

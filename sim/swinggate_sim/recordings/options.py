@@ -1,6 +1,8 @@
 """What a user can say about a recording. This module loads no heavy library."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
@@ -20,3 +22,9 @@ class ReadOptions:
     tag: str | int | None = None
     wide: bool | None = None
     encoding: str | None = None
+    header_row: int | None = None  # a line, or 0 for none
+    missing: Sequence[str] | None = None
+    records: str | None = None
+    sheet: str | None = None
+    period: Fraction | None = None  # seconds between rows that have no times
+    bridge_silences: bool | None = None

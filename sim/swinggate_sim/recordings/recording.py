@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,47 +13,42 @@ import polars as pl
 from swinggate_common.errors import UserError
 
 from . import roles
-from .delimited import DelimitedTable
-from .lines import read_blocks
+from .formats import open_table
 from .model import ABSENT, Batch, Cells, Column, Kind
 from .options import ReadOptions
-from .records import JsonTable, ParquetTable
+from .series import Doubts, first_rows
 from .signals import ValueColumn, survey_columns
 from .spelling import find_name
-from .table import CellError, Chunk, Sheet
+from .table import COMMENT, CellError, Chunk, Paced, Sheet
 from .tags import Tags
 from .times import TimeColumn, TimeReader
 from .zones import Times
-
-_NOT_TEXT = {
-    (b"PK\3\4", b"\xd0\xcf\x11\xe0"): "a workbook or a zip archive. Save the sheet as CSV, or unpack it",
-    (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "compressed. Unpack it first",
-    (b"SQLite format",): "a database. Write it out with `swinggate export` first",
-}
-_COMMENT = r"^(```|#($|[^#NVR]|N[^/U]|V[^A]|R[^E]))"  # but not a spreadsheet's ####, #N/A, #VALUE! or #REF!
 
 
 class Recording:
     def __init__(self, table: Sheet, options: ReadOptions) -> None:
         self.path = table.path
+        self.warnings = table.warnings  # whole once it has been read through
         self._table = table
         arrival = [] if options.arrival is None else roles.named_columns(table, options.arrival)
         time = roles.time_columns(table, options.time, arrival)
         self._time = TimeColumn(table, time, options)
         self._arrival = TimeColumn(table, arrival, options) if arrival else None
-        taken = self._time.indexes + arrival
-        self._form = form = roles.long_form(table, taken, options)
-        self._tags = Tags(table, form) if form else None
         self.zone = self._time.zone
+        taken = self._time.indexes + arrival
+        others = [index for index in range(len(table.names)) if index not in taken]
+        self._take_form(roles.long_form(table, taken, options), options)
+        self._doubt(taken, others, options)
+        form = self._form
         self.long_form = bool(form) or table.by_asset
 
-        # Reading the first times now also refuses a file whose times are unreadable or ambiguous.
-        first, times = self._timed(table.sample, self._time.reader())
         if self._tags:
-            signals, on_change = self._tags.survey(options.decimal), self._tags.logged_on_change(first, times)
+            first, times = self._timed(table.sample, self._time.reader())
+            signals, on_change = self._tags.survey(), self._tags.logged_on_change(first, times)
         else:
-            others = [index for index in range(len(table.names)) if index not in taken]
-            signals, on_change = survey_columns(table, others, options.decimal), False
+            signals, on_change = survey_columns(table, others, options), False
+        # Kept points are as far apart as the signal allows.
+        self.has_silences = not (options.bridge_silences or on_change or (self._tags and self._tags.own_output))
         if not signals:
             raise UserError(f"{self.path} has times but no values. Check the export, and --time.")
         marks = {signal.reader.decimal for signal in signals} - {None}
@@ -71,6 +67,37 @@ class Recording:
             reader = signal.reader
             self.columns.append(Column(name, position, reader.kind, unit, counts_rows, on_change, reader.has_words))
 
+    def _take_form(self, form: roles.LongForm | None, options: ReadOptions) -> None:
+        self._form = form
+        self._tags = Tags(self._table, form, options) if form else None
+
+    def _doubt(self, taken: list[int], others: list[int], options: ReadOptions) -> None:
+        """Takes any further tags that the rows call for, and stops if they still make no sense.
+
+        Reading the first times now also refuses a file whose times are unreadable or ambiguous.
+        """
+        table, form = self._table, self._form
+        tags = form.tags if form else []
+        if form:
+            lone_value = form.values if len(form.values) == 1 else []
+            others = [index for index in others if index not in (*tags, *lone_value, form.quality, form.unit)]
+        is_settled = options.wide or table.by_asset
+        rows = table.sample if is_settled or len(others) + len(tags) < 2 else first_rows(table, others)
+        doubts = Doubts(table, *self._timed(rows, self._time.reader()), tags, others)
+        if not is_settled and (further := doubts.further_tags()) and (form or len(further) < len(others)):
+            self._take_form(roles.long_form(table, taken, options, [*tags, *further]), options)
+            return
+        if options.time is None:
+            doubts.check_time(self._time.indexes, self._time.is_count)
+        if is_settled:
+            return
+        if problem := doubts.mixed_series():
+            if options.tag is None:
+                raise UserError(f"{self.path}: {problem}. To replay the rows as they are, give --wide-form.")
+            table.warn(f"{problem}.")
+        elif label := doubts.suspect_label():
+            table.warn(f"values jump as {label!r} takes turns. If it names series, part them with --tag {label!r}.")
+
     def find(self, name: str | int) -> Column:
         names = [column.name for column in self.columns]
         hint = " It is read in long form, with a column for each tag; --wide-form turns that off." if self._form else ""
@@ -87,7 +114,7 @@ class Recording:
         wanted = {*self._time.indexes, *(signal.index for signal, _ in asked)}
         wanted.update(self._arrival.indexes if self._arrival else ())
         if self._form:
-            wanted.update(index for index in (self._form.tag, self._form.quality) if index is not None)
+            wanted.update(index for index in (*self._form.tags, self._form.quality) if index is not None)
         read_time = self._time.reader()
         read_arrival = self._arrival.reader() if self._arrival else None
         with _reading(self.path), ThreadPoolExecutor(1) as pool:
@@ -124,7 +151,7 @@ class Recording:
             if not chunk.rows.height:
                 break
             try:
-                return chunk, read(chunk, chunk[self._form.tag] if self._form else None)
+                return chunk, read(chunk, self._tags.of(chunk) if self._tags else None)
             except CellError as problem:
                 data = ~self._is_filler(chunk)
                 if last_try or data.all():
@@ -141,7 +168,7 @@ class Recording:
             for name in filter(str.isdecimal, chunk.rows.columns):
                 filler &= chunk.text(int(name)).is_null()
         if "0" in chunk.rows.columns:
-            filler |= chunk.text(0).str.contains(_COMMENT) & (time == 0 or stamps.is_null())
+            filler |= chunk.text(0).str.contains(COMMENT) & (time == 0 or stamps.is_null())
         for row in self._table.preamble:
             again = stamps.fill_null("").str.strip_chars('"') == "".join(row[time : time + 1])
             if again.any():
@@ -168,24 +195,10 @@ class Recording:
 
 def open_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:  # noqa: B008
     with _reading(path):
-        return Recording(_open_table(path, options.encoding), options)
-
-
-def _open_table(path: Path, encoding: str | None) -> Sheet:
-    """By content, since loggers name their files `.txt`, `.dat` or `.log` whatever is in them."""
-    if path.exists() and not path.is_file():
-        raise UserError(f"{path} is a folder or a pipe. Name a file: a recording is read more than once.")
-    with path.open("rb") as file:
-        magic = file.read(16)
-    if magic.startswith(b"PAR1"):
-        return ParquetTable(path)
-    for signatures, problem in _NOT_TEXT.items():
-        if magic.startswith(signatures):
-            raise UserError(f"{path} is {problem}.")
-    head = next((block.data for block in read_blocks(path, encoding)), b"")
-    opening = next((line for line in head[:4096].split(b"\n") if not line.startswith((b"```", b"#", b"//"))), b"")
-    is_json = (opening.strip(b"[ \t\r") or head.partition(opening + b"\n")[2].lstrip(b"[ \t\r\n")).startswith(b"{")
-    return JsonTable(path, encoding) if is_json else DelimitedTable(path, encoding)
+        table = open_table(path, options)
+        if options.time is None and (period := options.period or roles.stated_period(table)):
+            table, options = Paced(table, period), replace(options, time=len(table.names) + 1, time_unit="ns")
+        return Recording(table, options)
 
 
 @contextmanager

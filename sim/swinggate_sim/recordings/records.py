@@ -12,30 +12,33 @@ import polars as pl
 from swinggate_common.errors import UserError
 
 from .lines import MAX_LINE_BYTES, LineBlock, read_blocks
+from .source import Source
 from .spelling import fold
 from .table import LINE, MAX_NESTING, Chunk, Sheet, check_depth, check_width, line_numbers, no_rows
 
 # Between records: so an array of them, or indented ones, read like JSON Lines.
-_BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?:```|#|//).*)*")
+BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?:```|#|//).*)*")
 # Numbers stay as written, so that times are exact.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _FLEDGE_KEYS = (("asset", "readings"), ("asset_code", "reading"))
 _PARQUET_CELLS = 1 << 20  # in a chunk
 
+Record = dict[str, Any]
+
 
 class JsonTable(Sheet):
-    def __init__(self, path: Path, encoding: str | None) -> None:
-        super().__init__(path)
-        self._encoding = encoding
+    def __init__(self, source: Source) -> None:
+        super().__init__(source.path)
+        self._source = source
         self._index_of: dict[str, int] = {}
         for records, _, _ in self._blocks():  # any record may bring a new field
             for record in records:
                 if not record.keys() <= self._index_of.keys():
                     self._add_fields(record)
         if not self.names:
-            raise no_rows(path)
+            raise no_rows(self.path)
 
-    def _add_fields(self, record: dict[str, Any]) -> None:
+    def _add_fields(self, record: Record) -> None:
         """A key in another letter case is the same field, unless one record has both, like `t` and `T`."""
         alike = {fold(key): index for key, index in self._index_of.items() if key not in record}
         for key in record:
@@ -54,9 +57,9 @@ class JsonTable(Sheet):
                     columns[str(index)] = cells.fill_null(columns[str(index)]) if str(index) in columns else cells
             yield Chunk(pl.DataFrame({**columns, LINE: pl.Series(lines, dtype=pl.Int64)}), progress)
 
-    def _blocks(self) -> Iterator[tuple[list[dict[str, Any]], Sequence[int], float]]:
+    def _blocks(self) -> Iterator[tuple[list[Record], Sequence[int], float]]:
         text, line = "", 1
-        for block in read_blocks(self.path, self._encoding):
+        for block in read_blocks(self._source):
             if not text and (flat := _flat_lines(block)):
                 yield flat, range(line, line + len(flat)), block.progress
                 line += block.line_count
@@ -65,14 +68,14 @@ class JsonTable(Sheet):
             escaped = "\\u" in text
             records, lines, start, end = [], [], 0, 0
             while True:
-                between = _BETWEEN.match(text, end)
+                between = BETWEEN.match(text, end)
                 assert between
                 line += text.count("\n", start, between.end())
                 start = between.end()
                 if start == len(text):
                     break
                 try:
-                    record, end = _DECODER.raw_decode(text, start)
+                    record, end = DECODER.raw_decode(text, start)
                     if not isinstance(record, dict):
                         raise json.JSONDecodeError("Expecting an object", text, start)
                 except RecursionError:
@@ -85,38 +88,40 @@ class JsonTable(Sheet):
                     ) from None
                 if escaped:  # half a surrogate pair is valid JSON, but no text
                     record = json.loads(json.dumps(record, ensure_ascii=False).encode(errors="replace"))
-                records.append(self._flatten(self._by_asset(record), "", 1, {}))
+                records.append(self._flat(record))
                 lines.append(line)
             text = text[start:]
             yield records, lines, block.progress
 
-    def _by_asset(self, record: dict[str, Any]) -> dict[str, Any]:
-        """A Fledge reading, as its time and its points under the asset's name."""
+    def _flat(self, record: Record) -> Record:
+        """A Fledge reading becomes its time, and its points under the asset's name."""
         for asset, points in _FLEDGE_KEYS:
             if asset in record and isinstance(record.get(points), dict):
                 self.by_asset = True
                 time = record.get("user_ts") or record.get("timestamp") or record.get("ts")
-                return {"timestamp": time, f"{record[asset]}.": record[points]}
-        return record
-
-    def _flatten(self, record: dict[str, Any], prefix: str, depth: int, flat: dict[str, Any]) -> dict[str, Any]:
-        check_depth(self.path, depth)
-        for key, value in record.items():
-            if not isinstance(value, dict | list):
-                flat[prefix + key] = value
-            else:
-                inner = value if type(value) is dict else {str(index): item for index, item in enumerate(value)}
-                self._flatten(inner, f"{prefix}{key.removesuffix('.')}.", depth + 1, flat)
-        return flat
+                return flatten(self.path, {"timestamp": time, f"{record[asset]}.": record[points]})
+        return flatten(self.path, record)
 
 
-def _flat_lines(block: LineBlock) -> list[dict[str, Any]] | None:
+def flatten(path: Path, record: Record, prefix: str = "", depth: int = 1) -> Record:
+    check_depth(path, depth)
+    flat = {}
+    for key, value in record.items():
+        if not isinstance(value, dict | list):
+            flat[prefix + key] = value
+        else:
+            inner = value if type(value) is dict else {str(index): item for index, item in enumerate(value)}
+            flat |= flatten(path, inner, f"{prefix}{key.removesuffix('.')}.", depth + 1)
+    return flat
+
+
+def _flat_lines(block: LineBlock) -> list[Record] | None:
     """The usual block, with one flat record a line, is decoded in one call."""
     text = block.data.decode().rstrip()
     count = text.count("\n") + 1
     if text.count("{") == count == text.count("\n{") + 1 and "[" not in text and "\\ud" not in text.lower():
         with suppress(json.JSONDecodeError):
-            records: list[dict[str, Any]] = _DECODER.decode("[" + text.replace("\n", ",") + "]")
+            records: list[Record] = DECODER.decode("[" + text.replace("\n", ",") + "]")
             if len(records) == count and set(map(type, records)) == {dict}:
                 return records
     return None
@@ -125,17 +130,18 @@ def _flat_lines(block: LineBlock) -> list[dict[str, Any]] | None:
 class ParquetTable(Sheet):
     row_word = "row"
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, source: Source) -> None:
+        super().__init__(source.path)
+        self._source = source
         self._fields: list[pl.Expr] = []
         for index, (name, dtype) in enumerate(self._scan().collect_schema().items()):
             self._add(name, pl.nth(index), dtype, 1)
-        check_width(path, len(self.names))
+        check_width(self.path, len(self.names))
         self._height: int = self._scan().select(pl.len()).collect().item()
 
     def _scan(self) -> pl.LazyFrame:
         # An absolute path cannot be taken for a URL or a home folder.
-        return pl.scan_parquet(self.path.absolute(), glob=False, hive_partitioning=False)
+        return pl.scan_parquet(self._source.file.absolute(), glob=False, hive_partitioning=False)
 
     def _add(self, name: str, field: pl.Expr, dtype: Any, depth: int) -> None:
         check_depth(self.path, depth)

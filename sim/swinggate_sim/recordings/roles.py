@@ -4,29 +4,36 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import polars as pl
 
 from swinggate_common.errors import UserError, suggest
 
-from .options import ReadOptions
-from .spelling import Shape, find_name, fold, names_time, shape, split_unit, words
+from .options import NANOSECONDS_IN, ReadOptions
+from .spelling import ANY_HALF_OF_DAY, Shape, find_name, fold, names_time, shape, split_unit, words
 from .table import Sheet
 
 _TAG = (
-    r"(tag|signal|sensor|point|datapoint|variable|metric|channel|item|dataitem|parameter|entity|series)(name|id|path)?"
+    r"(tag|signal|sensor|point|datapoint|var|variable|metric|channel|item|dataitem|parameter|entity|series)(name|id|path)?"
     r"|name|topic|key|field|measurement"
 )
-_VALUE = r"(tag|sensor|numeric)?(value|val)|v|reading|wert|messwert|valeur|valor"
+_SOURCE = r"(asset|machine|device|dev|node|probe|station|site|location|host|meter|turbine|inverter)(name|id|no)?|id|mac"
+_VALUE = r"(tag|sensor|var|numeric)?(value|val)|v|reading|wert|messwert|valeur|valor"
 _ROW_NUMBER = r"|index|idx|row|rownumber|no|nr|n|i|id|line|sample|scan|seq|sequence|unnamed0|indexlevel0"
 _PARTS_OF_A_DAY = {"time", "hour", "seconds", "zeit", "uhrzeit"}
+_FRACTIONS = {
+    "ms": "millitm|ms|msecs?|millis|milliseconds?",
+    "us": "us|usecs?|micros|microseconds?",
+    "ns": "ns|nsecs?|nanos|nanosec|nanoseconds?",
+}
 _DATE_PARTS = {"year", "month", "day", "hour", "minute", "second"}
 
 
 @dataclass
 class LongForm:
-    tag: int
+    tags: list[int]
     values: list[int]
     quality: int | None
     unit: int | None
@@ -73,9 +80,25 @@ def time_columns(table: Sheet, wanted: str | int | None, taken: Sequence[int]) -
     for candidates in (sorted({*free[:3], *named, *chosen}), free):
         shapes = {index: column_shape(table, index) for index in candidates}
         if found := _pick_time(table, shapes, named, chosen):
-            return found
+            return found + _half_of_day(table, found[-1] + 1)
     choices = suggest("", [name or str(position) for position, name in enumerate(table.names, 1)])
-    raise UserError(f"{table.path} has no obvious time column. Name it with --time. {choices}")
+    raise UserError(
+        f"{table.path} has no obvious time column. Name it with --time, or give the --period between rows. {choices}"
+    )
+
+
+def stated_period(table: Sheet) -> Fraction | None:
+    """The seconds between rows, where a title gives them and the first column is left blank, as by LabVIEW."""
+    for row in table.preamble:
+        if len(row) > 1 and fold(row[0]) == "delta_x" and shape(row[1]) == "number" and not first_texts(table, 0):
+            return Fraction(row[1].replace(",", "."))
+    return None
+
+
+def _half_of_day(table: Sheet, index: int) -> list[int]:
+    """This column, if it is the AM or PM of the one before."""
+    texts = first_texts(table, index) if index < len(table.names) else []
+    return [index] if texts and all(re.fullmatch(f"{ANY_HALF_OF_DAY}|am|pm", text) for text in texts) else []
 
 
 def _pick_time(table: Sheet, shapes: dict[int, Shape], named: list[int], chosen: list[int]) -> list[int] | None:
@@ -107,20 +130,24 @@ def _pick_time(table: Sheet, shapes: dict[int, Shape], named: list[int], chosen:
     # `time_ms` is a better bet than `cycle_time`.
     counts = sorted(set(rising) & set(named), key=lambda index: (not names_time(words(table.names[index])[0]), index))
     unnamed = 0 in rising and not table.names[0] and not (any(table.names) and is_row_number(table, 0))
+    unnamed = (unnamed and len(table.names) > 1) or (0 in rising and fold(table.names[0]) == "x_value")
     first = [0] if 0 in shapes and (unnamed or 0 in named) else []
     spelled = [index for index in having("text") if index in named and re.search(r"\d", first_texts(table, index)[0])]
     leading_epoch = [0] if 0 in epochs and first else []
     return (leading_epoch + counts + stamps + dates + clocks + first + epochs + spelled)[:1] or None
 
 
-def millisecond_column(table: Sheet, times: list[int]) -> int | None:
-    """The column that some SCADA packages write beside times in whole seconds."""
+def fraction_column(table: Sheet, times: list[int]) -> tuple[int, int] | None:
+    """The column that some packages write beside times in whole seconds, and the nanoseconds in its unit."""
     for index, name in enumerate(table.names):
-        if index not in times and re.fullmatch("millitm|ms|msecs?|millis|milliseconds?", fold(name)):
-            seconds = table.sample.rows.select(map(str, times)).drop_nulls()
+        for unit in (
+            unit for unit, pattern in _FRACTIONS.items() if re.fullmatch(rf"(.*\.|tv_)?({pattern})", fold(name))
+        ):
+            seconds, size = table.sample.rows.select(map(str, times)).drop_nulls(), NANOSECONDS_IN[unit]
             needed = fold(name) == "millitm" or seconds.n_unique() < seconds.height
-            if needed and all(re.fullmatch(r"\d{1,3}", text) for text in first_texts(table, index)):
-                return index
+            fits = all(text.isdecimal() and int(text) * size < 10**9 for text in first_texts(table, index))
+            if index not in times and needed and fits:
+                return index, size
     return None
 
 
@@ -128,6 +155,10 @@ def _rises(table: Sheet, index: int) -> bool:
     numbers = table.sample.text(index).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
     steps = numbers.diff().drop_nulls()
     return steps.is_empty() or (steps > 0).sum() > 2 * (steps < 0).sum()
+
+
+def names_series(name: str) -> bool:
+    return bool(re.fullmatch(f"{_TAG}|{_SOURCE}", "".join(words(name.rpartition(".")[2]))))
 
 
 def is_row_number(table: Sheet, index: int) -> bool:
@@ -139,7 +170,8 @@ def is_row_number(table: Sheet, index: int) -> bool:
     return len(numbers) > 1 and not numbers.null_count() and (numbers.diff() == 1).sum() >= 0.9 * (len(numbers) - 1)
 
 
-def long_form(table: Sheet, times: Sequence[int], options: ReadOptions) -> LongForm | None:
+def long_form(table: Sheet, times: Sequence[int], options: ReadOptions, given: Sequence[int] = ()) -> LongForm | None:
+    """`given` are columns that are known to hold tags."""
     if options.wide or table.by_asset:
         return None
     others = [index for index in range(len(table.names)) if index not in times]
@@ -151,7 +183,9 @@ def long_form(table: Sheet, times: Sequence[int], options: ReadOptions) -> LongF
     quality = quality or (called("status")[:1] if value else [])
     rest = [index for index in others if index not in quality + unit and not is_row_number(table, index)]
     if options.tag is not None:
-        tag = named_columns(table, options.tag)[0]
+        given = given or named_columns(table, options.tag)
+    if given:
+        tag = given[0]
     elif value and (
         tags := [i for i in called(_TAG) if column_shape(table, i) == "text" or _shares_times(table, times, i)]
     ):
@@ -166,10 +200,11 @@ def long_form(table: Sheet, times: Sequence[int], options: ReadOptions) -> LongF
         tag = rest[0]
     else:
         return None
-    values = value or [index for index in rest if index != tag]
+    tags = list(given or [tag])
+    values = [index for index in value or rest if index not in tags]
     if not values:
         raise UserError(f"{table.path} has no column of values beside its tags. Check --tag.")
-    return LongForm(tag, values, next(iter(quality), None), next(iter(unit), None))
+    return LongForm(tags, values, next(iter(quality), None), next(iter(unit), None))
 
 
 def _shares_times(table: Sheet, times: Sequence[int], index: int) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from .cells import CellReader
+from .options import ReadOptions
 from .spelling import split_unit
 from .table import Sheet
 
@@ -18,11 +19,12 @@ class ValueColumn:
     tag: str | None = None
 
 
-def survey_columns(table: Sheet, indexes: list[int], decimal: str | None) -> list[ValueColumn]:
+def survey_columns(table: Sheet, indexes: list[int], options: ReadOptions) -> list[ValueColumn]:
     signals = []
     for index in indexes:
         name = unicodedata.normalize("NFC", " ".join(table.names[index].split())) or f"column{index + 1}"
-        signals.append(ValueColumn(name, index, table.units.get(index) or split_unit(name)[1], CellReader(decimal)))
+        unit = table.units.get(index) or split_unit(name)[1]
+        signals.append(ValueColumn(name, index, unit, CellReader(options.decimal, options.missing or (), unit)))
         signals[-1].reader.observe(table.sample[index])
     unsettled = [signal for signal in signals if not signal.reader.settled]
     if unsettled and table.sample.progress < 1:

@@ -26,6 +26,13 @@ _STAMPS = [
 TIME_OF_DAY = r"(?i)^([0-9]{1,6}):([0-5][0-9])(?::([0-5]?[0-9](?:[.,][0-9]+)?))?\s*([ap]m)?$"
 NUMBER = r"[-+−]?(?:(?:\d+|\d{1,3}(?:[.,'’ \xa0\u202f]\d{3})+)(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 
+# AM and PM, as computers set to other languages write them. East Asian ones stand before the time of day.
+HALVES_OF_DAY = {
+    "AM": r"a\. ?m\.?|dop\.|vorm\.|de\.|π\.?μ\.?|上午|午前|오전",
+    "PM": r"p\. ?m\.?|odp\.|nachm\.|du\.|μ\.?μ\.?|下午|午後|오후",
+}
+ANY_HALF_OF_DAY = "(?i)" + "|".join(HALVES_OF_DAY.values())
+
 _TIME_WORDS = (
     "t|ts|time|times|timestamp|stamp|date|datetime|epoch|unix|unixtime|utc|elapsed|uptime|millis|micros|seconds|secs?|ms"
     "|zeit|uhrzeit|zeitstempel|datum|fecha|hora|heure|temps|tiempo|tijd|horodatage"
@@ -46,6 +53,7 @@ def shape(text: str) -> Shape:
         return "text"
     if re.fullmatch(NUMBER, text):
         return "number"
+    text = " ".join(re.sub(ANY_HALF_OF_DAY, "", text).split())
     if re.match(TIME_OF_DAY, text):
         return "clock"
     if stamp := match_stamp(text):

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from .spelling import TIME_OF_DAY, match_stamp
+from .spelling import HALVES_OF_DAY, TIME_OF_DAY, match_stamp
 from .table import CellError, as_text
 from .zones import HOUR, MINUTE, Times, fixed_offset
 
@@ -27,6 +27,13 @@ class Stamps(NamedTuple):
 def unreadable(row: int, text: object, remedy: str = "Mend the row, or give --time-format or --time.") -> CellError:
     problem = "the time is missing" if text is None else f"cannot read {str(text)[:80]!r} as a time"
     return CellError(row, f"{problem}. {remedy}")
+
+
+def with_am_and_pm(texts: pl.Series) -> pl.Series:
+    for plain, spellings in HALVES_OF_DAY.items():
+        pattern = rf"(?i)(?:{spellings})\s*(\d\d?:[\d:.]+)|(\d)\s*(?:{spellings})"
+        texts = texts.str.replace(pattern, f"${{1}}${{2}} {plain}")
+    return texts
 
 
 def read_stamps(texts: pl.Series, day_first: Callable[[], bool], zone_given: bool) -> Stamps:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from swinggate_common.errors import UserError
 MAX_COLUMNS = 4096
 MAX_NESTING = 8
 LINE = "line"
+COMMENT = r"^(```|#($|[^#NVR]|N[^/U]|V[^A]|R[^E]))"  # but not a spreadsheet's ####, #N/A, #VALUE! or #REF!
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Sheet:
         self.preamble: list[list[str]] = []  # the rows above the data
         self.likely_decimal: str | None = None
         self.by_asset = False  # each row holds the points of one asset only
+        self.warnings: list[str] = []
 
     def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
         """All rows in file order, with at least the wanted columns. The first chunk is small."""
@@ -65,8 +68,34 @@ class Sheet:
         """The same, but columns may come in their likely types, which is quicker than by way of text."""
         return self.chunks(wanted)
 
+    def warn(self, problem: str) -> None:
+        """Once, however often the file is read."""
+        if (warning := f"{self.path}: {problem}") not in self.warnings:
+            self.warnings.append(warning)
+
     def error(self, chunk: Chunk, problem: CellError) -> UserError:
         return UserError(f"{self.path}, {self.row_word} {chunk.rows[LINE][problem.row]}: {problem}")
+
+
+class Paced(Sheet):
+    """A table without times, given a last column of them: its filled rows are one period apart."""
+
+    def __init__(self, table: Sheet, period: Fraction) -> None:
+        super().__init__(table.path)
+        self.names, self.units, self.warnings = [*table.names, "time (ns)"], table.units, table.warnings
+        self.likely_decimal, self.row_word = table.likely_decimal, table.row_word
+        self._table, self._period_ns = table, float(period * 10**9)
+
+    def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
+        count, width = 0, len(self._table.names)
+        for chunk in self._table.chunks(set(range(width))):
+            chunk = chunk.where(
+                pl.DataFrame([chunk.text(index).is_not_null() for index in range(width)]).max_horizontal()
+            )
+            chunk = chunk.where(~chunk.text(0).str.contains(COMMENT).fill_null(False))
+            times = (line_numbers(count, chunk.rows.height) * self._period_ns).round().cast(pl.Int64)
+            count += chunk.rows.height
+            yield Chunk(chunk.rows.with_columns(times.alias(str(width))), chunk.progress)
 
 
 def as_text(cells: pl.Series) -> pl.Series:

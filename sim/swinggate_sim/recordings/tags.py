@@ -1,5 +1,6 @@
 """Long form: each row names its signal with a tag."""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -7,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from .cells import CellReader
-from .model import ABSENT, BAD, Cells, Kind, SparseCells
+from .model import ABSENT, BAD, Cells, Kind, SparseCells, even_period
+from .options import ReadOptions
 from .roles import LongForm
 from .signals import ValueColumn
 from .spelling import fold, split_unit
@@ -15,22 +17,23 @@ from .table import CellError, Chunk, Sheet, as_text, check_width
 from .zones import Times
 
 _OWN_HEADER = ["time", "signal", "value", "quality"]
+_EVENT = re.compile(r"\$\w+\$")  # the logger's own note, such as that it stopped
 _LONGEST_SYMBOL = 3  # letter case tells `P` from `p`, but not `Temp` from `temp`
 
 
 class Tags:
-    def __init__(self, table: Sheet, form: LongForm) -> None:
-        self._table, self._form = table, form
-        self._own_output = table.names == _OWN_HEADER
+    def __init__(self, table: Sheet, form: LongForm, options: ReadOptions) -> None:
+        self._table, self._form, self._options = table, form, options
+        self.own_output = table.names == _OWN_HEADER
         self._first_spelling: dict[str, str] = {}
 
-    def survey(self, decimal: str | None) -> list[ValueColumn]:
+    def survey(self) -> list[ValueColumn]:
         """Reads the whole file, since any row may bring a new tag."""
         table, form = self._table, self._form
         found: dict[str, list[ValueColumn]] = {}
-        headings = {row[form.tag] for row in table.preamble if len(row) > form.tag}
-        for chunk in table.chunks({form.tag, *form.values, *([] if form.unit is None else [form.unit])}):
-            tags = self._of(chunk)
+        headings = {".".join(row[index] for index in form.tags) for row in table.preamble if len(row) > max(form.tags)}
+        for chunk in table.chunks({*form.tags, *form.values, *([] if form.unit is None else [form.unit])}):
+            tags = self.of(chunk)
             present = tags.drop_nulls().unique().to_list()
             unsettled = [tag for tag in present if tag not in found or not all(s.reader.settled for s in found[tag])]
             for rows in chunk.rows.with_columns(tag=tags).filter(pl.col("tag").is_in(unsettled)).partition_by("tag"):
@@ -39,40 +42,43 @@ class Tags:
                     if tag in headings and (own.text(form.values[0]) == table.names[form.values[0]]).all():
                         continue  # the header again, where two files were joined
                     unit = None if form.unit is None else own.text(form.unit)[0]
-                    found[tag] = [self._signal(tag, index, unit, decimal) for index in form.values]
+                    found[tag] = [self._signal(tag, index, unit) for index in form.values]
                 for signal in found[tag]:
                     signal.reader.observe(own[signal.index])
         return [signal for signals in found.values() for signal in signals]
 
-    def _signal(self, tag: str, index: int, unit: str | None, decimal: str | None) -> ValueColumn:
+    def _signal(self, tag: str, index: int, unit: str | None) -> ValueColumn:
         column = self._table.names[index] or f"column{index + 1}"
         name = tag if len(self._form.values) == 1 else f"{tag}.{column}"
         unit = unit or self._table.units.get(index) or split_unit(column)[1]
-        return ValueColumn(name, index, unit, CellReader(decimal), tag)
+        return ValueColumn(name, index, unit, CellReader(self._options.decimal, self._options.missing or (), unit), tag)
 
-    def _of(self, chunk: Chunk) -> pl.Series:
-        """Each row's tag, as the file first spelled it."""
-        tags = chunk[self._form.tag].cast(pl.String)
+    def of(self, chunk: Chunk) -> pl.Series:
+        """Each row's tag, as the file first spelled it. Those of several columns are joined with dots."""
+        tags = chunk[self._form.tags[0]].cast(pl.String)
+        if len(self._form.tags) > 1:
+            parts = [chunk.text(index) for index in self._form.tags]
+            tags = pl.select(pl.concat_str(parts, separator=".", ignore_nulls=True)).to_series()
         spellings = tags.drop_nulls().unique(maintain_order=True)
         check_width(self._table.path, len(spellings), "tags")
         names = []
-        for text in as_text(_unguarded(spellings) if self._own_output else spellings):
-            name = text and unicodedata.normalize("NFC", text)
-            key = name if not name or self._own_output or len(name) <= _LONGEST_SYMBOL else fold(name)
+        for text in as_text(_unguarded(spellings) if self.own_output else spellings):
+            name = None if not text or _EVENT.fullmatch(text) else unicodedata.normalize("NFC", text)
+            key = name if not name or self.own_output or len(name) <= _LONGEST_SYMBOL else fold(name)
             names.append(name and self._first_spelling.setdefault(key, name))
         check_width(self._table.path, len(self._first_spelling) * len(self._form.values), "tags")
         return tags if names == spellings.to_list() else tags.replace(spellings, pl.Series(names, dtype=pl.String))
 
     def logged_on_change(self, chunk: Chunk, times: Times) -> bool:
         """Whether most tags come at uneven times and seldom repeat a value, as a polled one would."""
-        if self._own_output:
+        if self.own_output:
             return False  # kept points are uneven too, but lines join them
         votes = []
-        all_rows = pl.DataFrame({"time": times, "tag": self._of(chunk), "value": chunk[self._form.values[0]]})
+        all_rows = pl.DataFrame({"time": times, "tag": self.of(chunk), "value": chunk[self._form.values[0]]})
         for rows in all_rows.partition_by("tag"):
             steps = np.abs(np.diff(rows["time"].to_numpy()))
             if len(steps) >= 2:
-                even = np.mean(np.abs(steps - np.median(steps)) <= np.median(steps) / 2) >= 0.75
+                even = even_period(steps) or np.mean(steps == 0) >= 0.75
                 repeats = (rows["value"] == rows["value"].shift()).sum() > len(steps) / 2
                 votes.append(not even and not repeats)
         return 2 * sum(votes) >= len(votes) > 0
@@ -80,7 +86,7 @@ class Tags:
     def read(self, chunk: Chunk, asked: list[tuple[ValueColumn, Kind]]) -> tuple[NDArray[np.int64], list[Cells]]:
         """The indexes of the rows whose tag was asked for, and each signal's cells in those rows."""
         names = list(dict.fromkeys(signal.tag or "" for signal, _ in asked))
-        codes = self._of(chunk).cast(pl.Enum(names), strict=False).to_physical()
+        codes = self.of(chunk).cast(pl.Enum(names), strict=False).to_physical()
         keep = codes.is_not_null().arg_true().to_numpy().astype(np.int64)
         kept_codes = codes.drop_nulls().to_numpy()
         cells: list[Cells] = []
@@ -91,7 +97,7 @@ class Tags:
 
     def _read_signal(self, chunk: Chunk, rows: NDArray[np.int64], signal: ValueColumn, kind: Kind) -> Cells:
         texts = chunk[signal.index].gather(rows)
-        if kind == "text" and self._own_output:
+        if kind == "text" and self.own_output:
             texts = _unguarded(texts)
         try:
             cells = signal.reader.read(texts, kind, self._table.likely_decimal)

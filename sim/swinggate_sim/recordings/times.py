@@ -13,8 +13,8 @@ from swinggate_common.errors import UserError
 
 from .cells import CellReader
 from .options import NANOSECONDS_IN, ReadOptions
-from .roles import column_shape, first_texts, millisecond_column
-from .spelling import match_stamp, split_unit, words
+from .roles import column_shape, first_texts, fraction_column
+from .spelling import ANY_HALF_OF_DAY, match_stamp, split_unit, words
 from .stamps import (
     DAY,
     DAY_AND_MONTH,
@@ -24,6 +24,7 @@ from .stamps import (
     read_stamps,
     read_times_of_day,
     unreadable,
+    with_am_and_pm,
 )
 from .table import CellError, Chunk, Sheet, as_text
 from .zones import HOUR, MINUTE, LocalClock, Times, Zone, fixed_offset, zone_in_header
@@ -53,19 +54,24 @@ class TimeColumn:
         self._table, self._options = table, options
         self._heading = " ".join(f"{table.names[index]} {table.units.get(index, '')}" for index in indexes).strip()
         self._zone = self._choose_zone()
-        self._shape = column_shape(table, indexes[0]) if len(indexes) == 1 else "stamp"
+        self._shape = column_shape(table, indexes[0])
+        if len(indexes) > 1 and self._shape != "clock":
+            self._shape = "stamp"
+        spellings = " ".join(text for index in indexes for text in first_texts(table, index))
+        self._has_local_halves = bool(re.search(ANY_HALF_OF_DAY, spellings))
         self._reader = CellReader(options.decimal)
         if self._shape in ("number", "text"):
             self._reader.observe(table.sample[indexes[0]].head(1000))
             self._shape = "number" if self._reader.unit else self._shape
         self._unit = self._choose_unit() if self._shape == "number" and not options.time_format else None
-        self._millis = None if self._unit else millisecond_column(table, indexes)
-        self.indexes = indexes if self._millis is None else [*indexes, self._millis]
+        self._fraction = fraction_column(table, indexes) if self._unit in (None, NANOSECONDS_IN["s"]) else None
+        self.indexes = [*indexes, self._fraction[0]] if self._fraction else indexes
+        self.is_count = bool(self._unit)
         self._spreadsheet = self._unit == 0
         first = match_stamp(next(iter(first_texts(table, indexes[-1])), ""))
         own_zone = first and not self._unit and first.groupdict().get("zone")
         in_utc = (self._unit and not options.start) or (own_zone and fixed_offset(own_zone) == 0)
-        self.zone = "UTC" if in_utc else "as written in each time" if own_zone else self._zone.name
+        self.zone = "UTC" if in_utc else "written" if own_zone else self._zone.name
 
     def reader(self) -> TimeReader:
         """A function for one pass over the chunks. It takes each row's tag, where rows have them."""
@@ -83,10 +89,12 @@ class TimeColumn:
         def read(chunk: Chunk, tags: pl.Series | None) -> Times:
             cells = self._cells(chunk)
             if self._unit:
-                return self._count(cells, self._unit, self._origin)
-            times, local = self._read_stamps(cells, count_days)
-            if self._millis is not None:
-                times = times + self._count(chunk.text(self._millis).fill_null("0"), NANOSECONDS_IN["ms"], 0)
+                times, local = self._count(cells, self._unit, self._origin), None
+            else:
+                times, local = self._read_stamps(cells, count_days)
+            if self._fraction:
+                index, unit = self._fraction
+                times = times + self._count(chunk.text(index).fill_null("0"), unit, 0)
             if local is None:
                 return times
             if local.all():
@@ -116,6 +124,8 @@ class TimeColumn:
             return Stamps(times, None if cells.dtype.time_zone else everywhere)
         if self._spreadsheet:
             return Stamps(self._count(cells, DAY, -_SPREADSHEET_1970 * DAY), everywhere)
+        if self._has_local_halves and "%H" not in (self._options.time_format or ""):
+            cells = with_am_and_pm(as_text(cells))
         if pattern := self._options.time_format:
             if re.search("%[YyGFDcxs]", pattern):
                 return read_formatted(as_text(cells), pattern)

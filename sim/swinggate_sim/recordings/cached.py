@@ -15,7 +15,7 @@ Place = tuple[int, int, np.dtype[Any]]  # an array's offset, size and type
 KeptCells = tuple[Place, Place, list[str], Place | None]  # values, state, texts, and the rows of sparse ones
 
 
-class SpooledRecording(Recording):
+class CachedRecording(Recording):
     """Keeps the columns of its first whole pass as arrays in a temporary file, and serves later passes from there.
 
     Those passes also see the same rows if a logger is still adding to the file.
