@@ -33,8 +33,8 @@ def evenly_spaced(recordings: Path, name: str, folder: Path) -> Path:
 
 
 def replay_signal(path: Path, deviation: str | Fraction, door: str, **options):
-    """As `simulate` would replay it from flags."""
-    recording = open_recording(path, ReadOptions(time="t_ms", time_unit="ms"))
+    """As `simulate` would replay it from flags. The peers know no gaps."""
+    recording = open_recording(path, ReadOptions(time="t_ms", time_unit="ms", bridge_silences=True))
     gateway, profile = gateway_from_flags(recording, Flags(value=["value"], deviation=[str(deviation)], door=door))
     return simulate(gateway, {None: recording}, origin_ns=1000 * profile.first_us, **options)
 

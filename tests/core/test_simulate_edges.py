@@ -62,7 +62,7 @@ def test_a_minus_after_the_number_or_brackets(cli, column, tmp_path):
 def test_long_intervals_on_jittered_microseconds(cli, column):
     path = column([0, 5, 0, 5, 0], [1, 60_000_007, 120_000_002, 9_000_000_003, 9_060_000_005])
     assert summary_of(cli, path, "--timeout", "1h")["signals"]["v"]["gaps"] == 1
-    assert summary_of(cli, path, "--min-interval", "1h")["signals"]["v"]["inside_min_interval"] == 2
+    assert summary_of(cli, path, "--min-interval", "1h")["signals"]["v"]["inside_min_interval"] == 1
 
 
 @pytest.mark.parametrize(

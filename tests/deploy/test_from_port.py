@@ -9,11 +9,11 @@ import pytest
 from rigs.hosts import SimulatedHost
 from swinggate_common.errors import UserError
 from swinggate_host.collector.client import wait_for_hello
-from swinggate_host.deploy.recognising import recognise
 from swinggate_host.deploy.repl import visiting
 from swinggate_host.deploy.sniffing import Sniffed
 from swinggate_host.deploy.surveying import gateway_file_for, wiring_for
 from swinggate_host.model.boards import board_names, load_board
+from swinggate_sim.recognising import recognise
 from tests.deploy.boards import run_for
 
 GGA = "$GPGGA,123519,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,*47\r\n"

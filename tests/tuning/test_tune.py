@@ -104,7 +104,7 @@ def test_a_byte_budget_is_met_and_used(write, tune_and_replay):
 
 def test_an_outage_is_covered_in_the_busiest_stretch(write, tune_and_replay, tmp_path):
     burst = np.where((SECONDS > 1000) & (SECONDS < 2000), 5 * NOISE, 0).round(2)
-    tuned, _ = tune_and_replay(write({"a": burst}), "--outage", "10m", "--queue", "1KB")
+    tuned, _ = tune_and_replay(write({"a": burst}), "--outage", "10m", "--queue", "1KB", "--spool", "off")
     assert 600 <= 3600 * tuned["outage_hours"] < 800
     frames = Capture((tmp_path / "capture").read_bytes()).boots[0].frames.values()
     # All the bytes come in the 1000 s burst, so its rate, and not the file's average, is what must fit.

@@ -2,8 +2,10 @@
 
 import argparse
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from swinggate_common.errors import UserError
 from swinggate_host.commands import flag_types
 
 if TYPE_CHECKING:
@@ -43,3 +45,16 @@ def read_options(arguments: argparse.Namespace) -> "ReadOptions":
     from swinggate_sim.recordings import ReadOptions  # here, so that --help loads no heavy library
 
     return ReadOptions(**{field.name: getattr(arguments, field.name) for field in fields(ReadOptions)})
+
+
+def recording_paths(words: list[str], config: Path | None) -> dict[str | None, Path]:
+    """By the input that each stands in for, or under None."""
+    paths: dict[str | None, Path] = {}
+    for word in words:
+        name, equals, path = word.partition("=")
+        key, file = (name, path) if equals and config and not Path(word).exists() else (None, word)
+        if key in paths:
+            remedy = "Give each as INPUT=FILE." if config else "Give one, or use --config and INPUT=FILE."
+            raise UserError(f"{word}: {f'input {key!r} has' if key else 'there is'} already a recording. {remedy}")
+        paths[key] = Path(file)
+    return paths

@@ -9,7 +9,7 @@ from swinggate_common.errors import UserError
 from swinggate_common.files import refuse_database, refuse_overwrite, replacing
 from swinggate_common.terminal import printable, progress, warn
 from swinggate_host.commands import flag_types
-from swinggate_host.commands.recording_flags import add_recording_flags, read_options
+from swinggate_host.commands.recording_flags import add_recording_flags, read_options, recording_paths
 from swinggate_sim.jit import warm_up
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_sim.recordings.cached import CachedRecording
 
     flags = Flags(**{each.name: getattr(arguments, each.name) for each in fields(Flags)})
-    paths = _paths(arguments.recordings, arguments.config)
+    paths = recording_paths(arguments.recordings, arguments.config)
     check_result_flags(arguments, [*paths.values(), arguments.config])
     if arguments.config:
         for name in (name for name, value in vars(flags).items() if value != getattr(Flags(), name)):
@@ -139,15 +139,3 @@ def deliver(simulation: "Simulation", arguments: argparse.Namespace, zone: str, 
         print_summary(summary)
         if arguments.report:
             print(printable(f"Report: {arguments.report.resolve()}"))
-
-
-def _paths(words: list[str], config: Path | None) -> dict[str | None, Path]:
-    paths: dict[str | None, Path] = {}
-    for word in words:
-        name, equals, path = word.partition("=")
-        key, file = (name, path) if equals and config and not Path(word).exists() else (None, word)
-        if key in paths:
-            remedy = "Give each as INPUT=FILE." if config else "Give one, or use --config and INPUT=FILE."
-            raise UserError(f"{word}: {f'input {key!r} has' if key else 'there is'} already a recording. {remedy}")
-        paths[key] = Path(file)
-    return paths

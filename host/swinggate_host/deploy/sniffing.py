@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from swinggate_common.errors import UserError
 from swinggate_host.deploy.repl import Repl
+from swinggate_sim.recognising import TextLine
 
 # The first is fast, so that a sensor at any slower speed gives some bytes.
 BAUD_RATES = (115200, 9600, 19200, 38400, 57600, 4800, 2400, 1200, 230400, 460800, 921600)
@@ -26,12 +27,6 @@ class Wiring(NamedTuple):
     uart: int
     tx: int
     rx: int
-
-
-class TextLine(NamedTuple):
-    at_ms: int
-    text: str
-    is_first: bool  # of its recording, so its start may be missing
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from decimal import Decimal
 
 from swinggate_common.errors import UserError
 from swinggate_common.terminal import printable, warn
-from swinggate_host.deploy.recognising import Format, Keys, recognise
 from swinggate_host.deploy.sniffing import Sniffed, Wiring
 from swinggate_host.deploy.starter import StarterInput, starter_file, toml_key, toml_value, usual_uart_pins
 from swinggate_host.gateway_file import parse_gateway
 from swinggate_host.model.boards import Board, Pins
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.release.budget import refuse_too_large
+from swinggate_sim.recognising import Format, Keys, recognise
 
 SHOWN_LINES = 8
 

@@ -1,16 +1,18 @@
 """One pass over a recording, to learn what a gateway file would otherwise say: tick, period, steps and ranges."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import gcd
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swinggate_common.errors import UserError
 from swinggate_common.units import power_of_ten_within
-from swinggate_sim.recordings import GOOD, Column, Recording
+from swinggate_sim.recordings import GOOD, Batch, Column
 
 STEPS_SAMPLED = 4096  # of each batch
 MOST_DECIMALS = 15
@@ -18,6 +20,14 @@ LARGEST_VALUE = 1e30  # from here on, a value is an instrument's mark for an ove
 SPIKE = 1000  # spans
 FAR = 3  # spans of the other values
 SAMPLED = 1 << 21  # values kept for percentiles, over all columns
+
+
+class Readable(Protocol):
+    """A recording, or what reads like one."""
+
+    path: Path
+
+    def batches(self, columns: Sequence[Column]) -> Iterator[Batch]: ...
 
 
 @dataclass
@@ -125,7 +135,7 @@ class RecordingProfile:
 
 
 def profile_recording(
-    recording: Recording, columns: Sequence[Column], on_progress: Callable[[float], None] = lambda _: None
+    recording: Readable, columns: Sequence[Column], on_progress: Callable[[float], None] = lambda _: None
 ) -> RecordingProfile:
     profiles = {column: ColumnProfile(column, max(1 << 15, SAMPLED // 8 // len(columns))) for column in columns}
     rows = tick = first = 0

@@ -3,7 +3,6 @@
 import json
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from math import gcd
@@ -12,20 +11,35 @@ from swinggate_common.units import format_duration, format_number, power_of_ten_
 from swinggate_host.adapters.door import suitable_resolution
 from swinggate_host.gateway_file import GatewayFile, parse_gateway
 from swinggate_host.model.parts import HIGHEST
-from swinggate_host.simulation.profile import ColumnProfile, RecordingProfile
-from swinggate_sim.recordings import Column
+from swinggate_host.simulation.profile import ColumnProfile, Readable, RecordingProfile, profile_recording
+from swinggate_sim.recordings import Column, Recording
 
 Deviations = Mapping[Column, Fraction]
+USUAL_TICK = Fraction(1, 1000)
 FEWEST_STEPS = 5  # in a deviation; the door gives up half of one for rounding
 
 
-@dataclass
 class Template:
-    profile: RecordingProfile
-    door: str
-    step: bool
-    queue: int | None
-    spool: int | None  # 0 for none
+    """For a recording that has no gateway file yet."""
+
+    board = "pico"
+
+    def __init__(
+        self, recording: Recording, columns: list[Column], door: str, step: bool, queue: int | None, spool: int | None
+    ) -> None:
+        self.recordings: dict[str | None, Recording] = {None: recording}
+        self.profile = profile_recording(recording, columns)
+        self.door, self.step, self.queue = door, step, queue
+        self.spool = spool  # 0 for none
+        self.present: dict[str, Fraction] = {}
+        self.finest: dict[Column, Fraction] = {}
+
+    def surveys(self) -> list[tuple[Readable, RecordingProfile]]:
+        return [(self.recordings[None], self.profile)]
+
+    def varied(self, chosen: Deviations, column: Column, deviation: Fraction) -> Deviations:
+        """For a signal's own table: it alone."""
+        return {column: deviation}
 
     def gateway(self, deviations: Deviations) -> GatewayFile:
         return parse_gateway(tomllib.loads(self.text(deviations), parse_float=Decimal))
@@ -33,12 +47,14 @@ class Template:
     def text(self, deviations: Deviations) -> str:
         profile = self.profile
         tick = Fraction(gcd(int(profile.tick * 10**6), profile.first_us, 10**6), 10**6)
+        # A recording's own tick would outlive it in the file, and be too coarse for a faster sensor.
+        is_fine = tick < USUAL_TICK and profile.period < 10 * USUAL_TICK
         points = (f"{_quoted(column.name)} = {self._point(column, each)}" for column, each in deviations.items())
         limits = (f"{_quoted(column.name)} = {format_number(each)}" for column, each in deviations.items())
         lines = [
             "# From `swinggate tune`. To deploy it, give it a name, and put your sensor's input in place of this one.",
             'name = "tuned"',
-            f'tick = "{format_duration(tick)}"',
+            *([f'tick = "{format_duration(tick)}"'] if is_fine else []),
             "\n[[input]]",
             'type = "external"',
             'name = "recording"',

@@ -22,7 +22,7 @@ def print_findings(findings: dict[str, Any]) -> None:
                 f"{option['bytes_per_day']:,}",
                 f"{option['max_error']:.4g}",
                 _outage(option),
-                "<- recommended" if option["deviation"] == signal["deviation"] else "",
+                _remark(signal, option["deviation"]),
             ]
             for option in signal["options"]
         ]
@@ -30,11 +30,13 @@ def print_findings(findings: dict[str, Any]) -> None:
         print()
     print(f"Rule: {findings['rule']}.")
     several = len(findings["signals"]) > 1
-    if several:
+    if several and any("present_deviation" in signal for signal in findings["signals"].values()):
+        print("Each table's bytes and outage are for the whole gateway, with the other deviations as recommended.")
+    elif several:
         print("Each table is for its signal alone.")
     cover = f"A queue of {findings['queue']:,} bytes covers an outage of {_outage(findings)}."
     if "spool_bytes" in findings:
-        cover = f"A Pico's {describe_cover(findings)}"
+        cover = f"On {findings['board']}, a {describe_cover(findings)}"
     print(
         f"{'Together' if several else 'As recommended'}, with the {findings['door']} door:"
         f" {findings['bytes_per_day']:,} bytes a day. {cover}"
@@ -42,6 +44,12 @@ def print_findings(findings: dict[str, Any]) -> None:
     silence = findings["seconds_silent"]
     left_out = f", leaving out {describe_duration(silence)} of silence" if silence else ""
     print(f"Seen: {describe_duration(findings['seconds_seen'])}{left_out}. A busier stretch would cost more.")
+
+
+def _remark(signal: dict[str, Any], deviation: float) -> str:
+    marks = {"recommended": signal["deviation"], "in the file": signal.get("present_deviation")}
+    found = [mark for mark, marked in marks.items() if marked == deviation]
+    return f"<- {', and '.join(found)}" if found else ""
 
 
 def _outage(cost: dict[str, Any]) -> str:

@@ -5,15 +5,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from swinggate_host.simulation.profile import ColumnProfile
-from swinggate_sim.recordings import GOOD, Column, Recording
+from swinggate_host.simulation.profile import ColumnProfile, Readable
+from swinggate_sim.recordings import GOOD, Column
 
 QUANTILE, SIGMAS = 0.75, 1.1503  # this share of normal noise lies within so many standard deviations
 MOST_RESIDUALS = 1 << 16
 LONG_SILENCE = 100  # periods
 
 
-def noise_of(recording: Recording, seen: ColumnProfile) -> float:
+def noise_of(recording: Readable, seen: ColumnProfile) -> float:
     """A standard deviation, from how far each sample lies from the line through its two neighbours.
 
     A quantile ignores steps and spikes. The result is never less than the noise of rounding to the sensor's step.
@@ -41,7 +41,7 @@ def noise_of(recording: Recording, seen: ColumnProfile) -> float:
     return float(f"{max(measured, rounding):.3g}")
 
 
-def seconds_covered(recording: Recording, columns: Sequence[Column], period: Fraction) -> tuple[float, float]:
+def seconds_covered(recording: Readable, columns: Sequence[Column], period: Fraction) -> tuple[float, float]:
     """The time that rates are taken over, and the silence left out of it.
 
     A logger that was off for much of the file would make every rate look low. A tag logged on change is just quiet.

@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swinggate.outputs.queue import PREFIX
+from swinggate_common.errors import UserError
 from swinggate_host.gateway_file import GatewayFile
+from swinggate_host.model.builder import Builder
+from swinggate_host.model.parts import PlannedOutput
 from swinggate_host.plan.outage import cover, live_bytes
 from swinggate_host.simulation.measure import Meter
 from swinggate_host.simulation.run import simulate
@@ -35,10 +38,20 @@ class TuningRun:
         return {"data_bytes": self.data_bytes, "bytes_per_day": self.bytes_per_day, "outage_hours": self.outage_hours}
 
 
-def run_trial(gateway: GatewayFile, recording: Recording, seconds: float, compiled: bool) -> TuningRun:
-    simulation = simulate(gateway, {None: recording}, compiled=compiled)
+def tuned_link(builder: Builder) -> PlannedOutput:
+    """The first link, if a gateway has several."""
+    for stream in (stream for stream in builder.streams if stream.frame_size):
+        return stream
+    raise UserError("this gateway has no `link` output, and `tune` counts a link's bytes. Add one.")
+
+
+def run_trial(
+    gateway: GatewayFile, recordings: dict[str | None, Recording], seconds: float, compiled: bool
+) -> TuningRun:
+    simulation = simulate(gateway, recordings, compiled=compiled)
     builder, samples = simulation.plan.builder, simulation.samples
-    capture = Capture(simulation.contents[0])
+    stream = tuned_link(builder)
+    capture = Capture(simulation.contents[builder.streams.index(stream)])
     (boot,) = capture.boots
     meters = [Meter(channel, samples.chunks(channel.name)) for channel in boot.hello.description.channels]
     frames = [frame for _, frame in sorted(boot.frames.items())]
@@ -52,7 +65,6 @@ def run_trial(gateway: GatewayFile, recording: Recording, seconds: float, compil
         sealed.append(clock.read(rows)[own])
         done += len(rows)
     sizes = np.array([len(frame.payload) + PREFIX for frame in frames], np.int64)
-    (stream,) = builder.streams
     live = live_bytes(capture.data_bytes, [meter.kept for meter in meters], stream.frame_size)
     spool = cover(builder, stream, live / seconds)
     room = int(spool.held_bytes * sizes.sum() / live) if spool else stream.queue

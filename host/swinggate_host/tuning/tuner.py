@@ -4,16 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from swinggate_common.errors import UserError
 from swinggate_common.units import describe_duration, power_of_ten_within
-from swinggate_host.simulation.profile import ColumnProfile, profile_recording
+from swinggate_host.simulation.profile import ColumnProfile
 from swinggate_host.tuning.gateway import Deviations, Template
 from swinggate_host.tuning.survey import noise_of, seconds_covered
 from swinggate_host.tuning.trial import TuningRun, run_trial
 from swinggate_sim.jit import WORTH_COMPILING
-from swinggate_sim.recordings import Column, Recording
+from swinggate_sim.recordings import Column
+
+if TYPE_CHECKING:
+    from swinggate_host.tuning.deployed import DeployedFile
 
 NOISE_FACTOR = 3
 LEAST_SHARE, MOST_SHARE = Fraction(1, 5), Fraction(10)  # percent of the span
@@ -40,42 +43,52 @@ class Budget:
 
 
 class Tuner:
-    def __init__(
-        self, recording: Recording, columns: list[Column], door: str, step: bool, queue: int | None, spool: int | None
-    ) -> None:
-        self.recording = recording
-        profile = profile_recording(recording, columns)
-        self.template = Template(profile, door, step, queue, spool)
-        self.seen = {column: seen for column, seen in profile.columns.items() if seen.count}
-        self.warnings = [
-            f"{each.name!r} has no good value, and is left out." for each in columns if each not in self.seen
-        ]
+    def __init__(self, file: "Template | DeployedFile") -> None:
+        self.file = file
+        self.seen: dict[Column, ColumnProfile] = {}
+        self.noise: dict[Column, float] = {}
+        self.warnings: list[str] = []
+        covered = []
+        path = next(iter(file.recordings.values())).path
+        for source, profile in file.surveys():
+            if profile.newest_first:
+                raise UserError(f"{path} has its newest rows first, so it has no rates. Sort it by time.")
+            self.warnings += profile.warnings
+            covered.append(seconds_covered(source, list(profile.columns), profile.period))
+            for column, seen in profile.columns.items():
+                if seen.count:
+                    self.seen[column], self.noise[column] = seen, noise_of(source, seen)
+                else:
+                    self.warnings.append(f"{column.name!r} has no good value, and is left out.")
         if not self.seen:
-            raise UserError(f"{recording.path} has no good value in the columns to tune. Name another with --value.")
-        if profile.newest_first:
-            raise UserError(f"{recording.path} has its newest rows first, so it has no rates. Sort it by time.")
-        self.seconds, self.silence = seconds_covered(recording, columns, profile.period)
+            raise UserError(f"{path} has no good value in the columns to tune. Name another with --value.")
+        self.seconds, self.silence = max(covered)
         if not self.seconds:
-            raise UserError(f"{recording.path} covers no time, so it has no rates. Give a longer one, or check --time.")
-        self.noise = {column: noise_of(recording, seen) for column, seen in self.seen.items()}
+            raise UserError(f"{path} covers no time, so it has no rates. Give a longer one, or check --time.")
         self._compile = sum(seen.count for seen in self.seen.values()) * (RUNGS + 2) > 2 * WORTH_COMPILING
         self._trials: dict[tuple[tuple[Column, Fraction], ...], TuningRun] = {}
 
     def trial(self, deviations: Deviations) -> TuningRun:
         key = tuple(deviations.items())
         if key not in self._trials:
-            gateway = self.template.gateway(deviations)
-            self._trials[key] = run_trial(gateway, self.recording, self.seconds, self._compile)
+            gateway = self.file.gateway(deviations)
+            self._trials[key] = run_trial(gateway, self.file.recordings, self.seconds, self._compile)
             self._compile = False  # the kernels stay compiled, and looking for more costs as much as a short trial
         return self._trials[key]
 
     def choose(self, budget: Budget) -> Deviations:
         usual = {column: _by_noise(seen, self.noise[column]) for column, seen in self.seen.items()}
+        usual = {column: max(deviation, self._finest(column)) for column, deviation in usual.items()}
         return self._solve(usual, budget) if budget else usual
+
+    def _finest(self, column: Column) -> Fraction:
+        return self.file.finest.get(column, Fraction(0))
 
     def _solve(self, usual: Deviations, budget: Budget) -> Deviations:
         """Scales all the deviations together, and halves the range of scales until it is narrow."""
-        limits = {column: _limits(seen) for column, seen in self.seen.items()}
+        limits = {
+            column: [max(end, self._finest(column)) for end in _limits(seen)] for column, seen in self.seen.items()
+        }
 
         @cache
         def scaled(scale: float) -> Deviations:
@@ -88,7 +101,7 @@ class Tuner:
             raise UserError(
                 f"no deviation meets this budget: the widest still sends {cheapest.bytes_per_day:,} bytes a day, and"
                 f" covers an outage of {describe_duration(3600 * cheapest.outage_hours)}. Ease the budget, enlarge"
-                " --spool, tune fewer signals with --value, or give a longer recording."
+                " the spool, tune fewer signals with --value, or give a longer recording."
             )
         finest = fine
         while coarse / fine > BUDGET_PRECISION:
@@ -100,10 +113,12 @@ class Tuner:
         together = self.trial(chosen)
         signals = {}
         for done, (column, seen) in enumerate(self.seen.items()):
-            rungs = sorted({*_ladder(seen), chosen[column]})
+            present = self.file.present.get(column.name)
+            ladder = (rung for rung in _ladder(seen) if rung >= self._finest(column))
+            rungs = sorted({*ladder, chosen[column], present or chosen[column]})
             options = []
             for deviation in rungs:
-                alone = self.trial({column: deviation})
+                alone = self.trial(self.file.varied(chosen, column, deviation))
                 measured = {key: alone.signals[column.name][key] for key in ("kept", "max_error")}
                 options.append({"deviation": float(deviation), **measured, **alone.cost()})
                 on_progress((done + len(options) / len(rungs)) / len(self.seen))
@@ -112,6 +127,7 @@ class Tuner:
                 "noise": self.noise[column],
                 "span": float(f"{seen.span:.6g}"),
                 "deviation": float(chosen[column]),
+                **({"present_deviation": float(present)} if present else {}),
                 **together.signals[column.name],
                 "options": options,
             }
@@ -119,7 +135,8 @@ class Tuner:
             "signals": signals,
             **together.cost(),
             "rule": BUDGET_RULE if budget else RULE,
-            "door": self.template.door,
+            "door": self.file.door,
+            "board": self.file.board,
             "queue": together.queue,
             **together.spool,
             "seconds_seen": self.seconds,

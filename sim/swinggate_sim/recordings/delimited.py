@@ -13,7 +13,6 @@ from swinggate_common.errors import UserError
 
 from .layout import find_layout
 from .lines import MAX_LINE_BYTES, LineBlock, read_blocks
-from .options import ReadOptions
 from .source import Source
 from .spelling import names_time
 from .table import COMMENT, LINE, CellError, Chunk, Sheet, check_width, line_numbers, no_rows
@@ -26,7 +25,7 @@ _END = "\x1e"
 
 
 class DelimitedTable(Sheet):
-    def __init__(self, source: Source, options: ReadOptions, separator: str | None = None) -> None:
+    def __init__(self, source: Source, header_row: int | None, separator: str | None = None) -> None:
         super().__init__(source.path)
         self._source = source
         blocks = self._blocks()
@@ -39,10 +38,10 @@ class DelimitedTable(Sheet):
             numbered = list(islice(self._split(head), _HEAD_ROWS))
             rows = [row for _, row in numbered]
             check_width(self.path, max(map(len, rows), default=0))
-            if layout := find_layout(rows, self._header(numbered, options.header_row)):
+            if layout := find_layout(rows, self._header(numbered, header_row)):
                 break
         else:
-            layout = find_layout(rows, self._header(numbered, options.header_row), narrowest=1)
+            layout = find_layout(rows, self._header(numbered, header_row), narrowest=1)
             if not layout:
                 raise no_rows(self.path)
         self._layout = layout
@@ -199,7 +198,10 @@ def _separators(head: str) -> list[str]:
     # It is shown data rows only, with no quoted text: titles and apostrophes mislead it.
     unquoted = re.sub(r""""[^"\n]*"|["']""", "0", "\n".join(head.split("\n", _HEAD_ROWS)[:_HEAD_ROWS]))
     lines = [line for line in unquoted.split("\n") if re.search("[0-9]", line) and not line.startswith("#")]
-    for count in (10, 2, 1):
+    last = lines[-10:]
+    counts = [tuple(map(line.count, _SEPARATORS[:-1])) for line in last]
+    alike = [line for line, own in zip(last, counts, strict=True) if any(own) and 2 * counts.count(own) > len(last)]
+    for shown in (last, alike, last[-2:], last[-1:]):  # titles or a footer may be among the last
         with suppress(csv.Error):
-            return [sniffer.sniff("\n".join(lines[-count:]), _SEPARATORS).delimiter, ",", " "]
+            return [sniffer.sniff("\n".join(shown), _SEPARATORS).delimiter, ",", " "]
     return [",", " "]

@@ -30,8 +30,10 @@ def is_document(source: Source, head: str, is_whole: bool) -> bool:
         first, end = DECODER.raw_decode(head, start)
     except json.JSONDecodeError:
         return not is_whole
-    is_alone = is_whole and _skip(head, end) == len(head)
-    return (is_alone and "[" in head[start:end]) or any(_has_times(rows) for _, rows in _tables(source, first))
+    inner = [rows[0] for _, rows in _tables(source, first) if _has_times(rows)]
+    if is_whole and _skip(head, end) == len(head):
+        return bool(inner) or "[" in head[start:end]
+    return any(not _is_timed(first, 0) or any(map(_is_time, row.values())) for row in inner)
 
 
 class DocumentTable(JsonTable):
@@ -165,7 +167,7 @@ def _rows_of_lists(lists: list[list[Any]], owner: Record) -> list[Record]:
 
 
 def _has_times(rows: list[Record]) -> bool:
-    return len(rows) > 1 and _is_timed(rows[0], MAX_NESTING)
+    return len(rows) > 1 and rows[0].keys() != {"value"} and _is_timed(rows[0], MAX_NESTING)
 
 
 def _is_timed(record: Record, depth: int) -> bool:

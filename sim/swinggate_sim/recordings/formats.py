@@ -10,6 +10,7 @@ from .documents import DocumentTable, is_document
 from .lines import utf8_pieces
 from .options import ReadOptions
 from .records import JsonTable, ParquetTable
+from .serial_logs import is_serial_log, serial_table
 from .source import Source
 from .table import MAX_NESTING, Sheet, check_depth
 
@@ -36,7 +37,7 @@ def open_table(path: Path, options: ReadOptions) -> Sheet:
     if magic.startswith(_WORKBOOKS):
         from .workbooks import sheet_rows  # slow to load
 
-        table: Sheet = DelimitedTable(source.rewritten(sheet_rows(source, options.sheet)), options, "\t")
+        table: Sheet = DelimitedTable(source.rewritten(sheet_rows(source, options.sheet)), options.header_row, "\t")
         table.row_word = "row"
         return table
     _refuse(path, "--sheet", options.sheet, "a workbook")
@@ -53,7 +54,9 @@ def open_table(path: Path, options: ReadOptions) -> Sheet:
             check_depth(path, MAX_NESTING + 1)
         return JsonTable(source)
     _refuse(path, "--records", options.records, "JSON")
-    return DelimitedTable(source, options)
+    if options.header_row is None and is_serial_log(head):
+        return serial_table(source)
+    return DelimitedTable(source, options.header_row)
 
 
 def _refuse(path: Path, flag: str, given: object, form: str) -> None:

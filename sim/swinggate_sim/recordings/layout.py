@@ -47,7 +47,7 @@ def find_layout(rows: list[list[str]], header: int | None = None, narrowest: int
     if header < 0:
         return Layout(start, [], [], width, *key) if width >= narrowest else None
     names = [re.sub(r"^#\s+", "", name) for name in rows[header]]
-    below = rows[header + 1 : start]
+    below = [row for row in rows[header + 1 : start] if not _holds_value(row, rows[start])]
     units = next((row for row in below if _UNIT_OF_TIME.fullmatch(_cell(row, key[0]))), below[0] if below else [])
     return Layout(start, names, units, width, *key) if len(names) >= narrowest else None
 

@@ -99,4 +99,7 @@ def _encoding_of(path: Path, opening: bytes, data: bytes) -> str:
 
 
 def _unknown_encoding(path: Path, problem: str) -> UserError:
-    return UserError(f"{path} {problem}. Name its encoding, as in --encoding cp1251, or save it as UTF-8.")
+    return UserError(
+        f"{path} {problem}. Name its encoding, as in --encoding cp1251, or save it as UTF-8."
+        " For a log with line noise, give --encoding latin-1."
+    )

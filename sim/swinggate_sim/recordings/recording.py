@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +30,7 @@ class Recording:
         self.warnings = table.warnings  # whole once it has been read through
         self._table = table
         arrival = [] if options.arrival is None else roles.named_columns(table, options.arrival)
-        time = roles.time_columns(table, options.time, arrival)
+        time = roles.time_columns(table, options.time or table.time_column, arrival)
         self._time = TimeColumn(table, time, options)
         self._arrival = TimeColumn(table, arrival, options) if arrival else None
         self.zone = self._time.zone
@@ -87,8 +86,8 @@ class Recording:
         if not is_settled and (further := doubts.further_tags()) and (form or len(further) < len(others)):
             self._take_form(roles.long_form(table, taken, options, [*tags, *further]), options)
             return
-        if options.time is None:
-            doubts.check_time(self._time.indexes, self._time.is_count)
+        if not (options.time or table.time_column):
+            doubts.check_time(self._time.indexes, self._time.is_count, bool(options.timezone))
         if is_settled:
             return
         if problem := doubts.mixed_series():
@@ -196,8 +195,8 @@ class Recording:
 def open_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:  # noqa: B008
     with _reading(path):
         table = open_table(path, options)
-        if options.time is None and (period := options.period or roles.stated_period(table)):
-            table, options = Paced(table, period), replace(options, time=len(table.names) + 1, time_unit="ns")
+        if period := options.period or roles.stated_period(table):
+            table = Paced(table, period)
         return Recording(table, options)
 
 

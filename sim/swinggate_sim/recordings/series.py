@@ -10,7 +10,7 @@ import polars as pl
 from swinggate_common.errors import UserError
 
 from .roles import column_shape, first_texts, names_series
-from .spelling import names_time, words
+from .spelling import match_stamp, names_time, words
 from .stamps import DAY
 from .table import Chunk, Sheet
 from .zones import Times
@@ -20,7 +20,10 @@ _FAR = 5  # times as far as neighbours in one series lie apart
 _ROWS_OF_A_SERIES = 300
 _MOST_ROWS = 50_000
 _MOST_LABELS = 32  # columns
-_PART_OF_TIME = re.compile(r"h|hh|hr|hours?|min|minutes?|s|second|[mun]s(ecs?)?|day|doy|month|year|stunde|tag")
+_PART_OF_TIME = re.compile(
+    r"h|hh|hr|hours?|min|minutes?|s|second|[mun]s(ecs?)?|day|doy|month|year|stunde|hrmn|hhmm(ss)?"
+)
+_ZONE = re.compile(r"(UTC|GMT)?[-+](?!00:?00)\d\d:?\d\d|(?!GMT)[A-Z]{2,3}T|[A-Z][a-z]+/[A-Z]\w+")
 _TIME, _SERIES = "time", "series"
 
 
@@ -66,10 +69,13 @@ class Doubts:
         labels = [index for index in self._recurring() if _is_label(self._table, index)]
         return self._parting([index for index in labels if not _may_be_time(self._table, index)])
 
-    def check_time(self, time: list[int], is_count: bool) -> None:
+    def check_time(self, time: list[int], is_count: bool, zone_given: bool) -> None:
         """Stops if a column that was left out looks like part of the time."""
         table = self._table
         shapes = {column_shape(table, index) for index in time}
+        stamp = match_stamp(first_texts(table, time[0])[0])
+        if not (is_count or zone_given or (stamp and stamp.groupdict().get("zone"))):
+            self._check_zone()
         lacks_clock = not is_count and "clock" not in shapes and not (np.diff(self._times) % DAY).any()
         lacks_date = "clock" in shapes and shapes.isdisjoint({"date", "stamp", "number"})
         if not (lacks_clock or lacks_date or self._disorder > _SOME):
@@ -85,6 +91,15 @@ class Doubts:
                     f"{table.path}: the column {left!r} ({text[:40]!r}) looks like part of the time, but cannot be read"
                     f" with {taken!r}. Give --time {joined!r} with a --time-format, or name one column with --time."
                 )
+
+    def _check_zone(self) -> None:
+        for index in self._others:
+            if {"tz", "timezone", "zone", "utc", "gmt"} & set(words(self._table.names[index])):
+                for text in filter(_ZONE.fullmatch, first_texts(self._table, index)):
+                    raise UserError(
+                        f"{self._table.path}: the column {self._name(index)!r} ({text!r}) looks like the zone of the"
+                        " times. Name that with --timezone, or join the column to theirs, as in --time A+B."
+                    )
 
     def mixed_series(self) -> str | None:
         """Why the rows seem to be of several series, and which flag would part them."""

@@ -18,7 +18,7 @@ _DATES = (
 )
 # A group is named after its strptime code.
 _STAMPS = [
-    *(rf"{_WEEKDAY}{date}(?:(?:[T_:-]|,?\s+){_CLOCK}{_ZONE})?" for date in _DATES),
+    *(rf"{_WEEKDAY}{date}(?:(?:[T_-]|(?<! \d\d):|,?\s+){_CLOCK}{_ZONE})?" for date in _DATES),
     rf"{_WEEKDAY}(?P<B>{_MONTH})\s+(?P<d>\d\d?)\s+{_CLOCK}{_ZONE}\s+(?P<Y>\d{{4}})",
     rf"(?P<Y>(?:19|20)\d\d)(?P<m>[01]\d)(?P<d>[0-3]\d)[T_ ]?(?P<H>\d\d):?(?P<M>\d\d):?(?P<S>\d\d)?(?P<f>\.\d+)?{_ZONE}",
     r"(?P<Y>(?:19|20)\d\d)(?P<m>[01]\d)(?P<d>[0-3]\d)",

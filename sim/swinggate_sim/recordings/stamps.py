@@ -31,8 +31,8 @@ def unreadable(row: int, text: object, remedy: str = "Mend the row, or give --ti
 
 def with_am_and_pm(texts: pl.Series) -> pl.Series:
     for plain, spellings in HALVES_OF_DAY.items():
-        pattern = rf"(?i)(?:{spellings})\s*(\d\d?:[\d:.]+)|(\d)\s*(?:{spellings})"
-        texts = texts.str.replace(pattern, f"${{1}}${{2}} {plain}")
+        texts = texts.str.replace(rf"(?i)(?:{spellings})\s*(\d\d?:[\d:.]+)", f"$1 {plain}")
+        texts = texts.str.replace(rf"(?i)(\d)\s*(?:{spellings})", f"$1 {plain}")
     return texts
 
 

@@ -51,6 +51,7 @@ class Sheet:
         self.preamble: list[list[str]] = []  # the rows above the data
         self.likely_decimal: str | None = None
         self.by_asset = False  # each row holds the points of one asset only
+        self.time_column: int | None = None  # its position, where the format leaves no doubt
         self.warnings: list[str] = []
 
     def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
@@ -84,6 +85,7 @@ class Paced(Sheet):
         super().__init__(table.path)
         self.names, self.units, self.warnings = [*table.names, "time (ns)"], table.units, table.warnings
         self.likely_decimal, self.row_word = table.likely_decimal, table.row_word
+        self.time_column = len(self.names)
         self._table, self._period_ns = table, float(period * 10**9)
 
     def chunks(self, wanted: set[int]) -> Iterator[Chunk]:

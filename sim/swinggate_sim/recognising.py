@@ -11,10 +11,10 @@ from functools import reduce
 from itertools import pairwise
 from operator import xor
 from statistics import median
+from typing import NamedTuple
 
 from swinggate.inputs.json_lines import DEEPEST
 from swinggate_common.errors import UserError
-from swinggate_host.deploy.sniffing import TextLine
 
 Keys = dict[str, str | int | Decimal]
 
@@ -49,6 +49,12 @@ NMEA_POINTS: dict[str, dict[str, tuple[int, str, str]]] = {
     "VHW": {"water_speed": (5, "kn", "0.1")},
 }
 NMEA_HOUSEKEEPING = ("GSV", "GSA", "TXT", "ZDA")
+
+
+class TextLine(NamedTuple):
+    at_ms: int
+    text: str
+    is_first: bool  # of its recording, so its start may be missing
 
 
 @dataclass
@@ -101,6 +107,33 @@ class Format:
             self.points[name], self.deviations[name] = affixes | keys, digit / 2
         else:
             self.points[name] = keys | {"kind": "boolean" if set(values) <= {"true", "false"} else "text"}
+
+    def values(self, text: str) -> dict[str, str]:
+        """One line of fields, pairs or JSON, by point. Numbers are plain. A line that is no reading has none."""
+        separator = str(self.keys.get("separator"))
+        cells: dict[str, str] = {}
+        if self.keys["format"] == "json":
+            cells = dict(_json_members(text) or ())
+        elif self.keys["format"] == "pairs":
+            cells = dict(_pairs_in(text, separator, str(self.keys["assign"])))
+        elif len(fields := _split(text, separator)) == self.keys["field_count"]:
+            if not _has_no_number(fields, any("prefix" in keys for keys in self.points.values())):
+                cells = {str(place): cell for place, cell in enumerate(fields, 1)}
+        found = {name: cells.get(str(keys.get("field") or keys.get("key", name))) for name, keys in self.points.items()}
+        return {name: self._plain(name, cell) for name, cell in found.items() if cell}
+
+    def _plain(self, name: str, cell: str) -> str:
+        """A unit stays only if it is not the point's own."""
+        keys = self.points[name]
+        match = WRITTEN.fullmatch(cell.replace(str(self.keys.get("decimal_mark", ".")), "."))
+        if "kind" in keys or not match or match["prefix"] != keys.get("prefix"):
+            return cell
+        sign = "-" if "-" in match[0][: match.start("number")] else ""
+        return (
+            sign
+            + match["number"]
+            + (f" {match['suffix']}" if match["suffix"] not in (None, keys.get("suffix")) else "")
+        )
 
     def rate(self, rows: int, lines: int) -> None:
         share = len(self.deviations) / max(1, len(self.points) + len(self.left_out))
@@ -188,11 +221,7 @@ def _pairs(whole: Sequence[TextLine], separator: str, assign: str, keys: Keys) -
     times: dict[str, list[int]] = defaultdict(list)
     rows = 0
     for line in whole:
-        text = re.sub(rf"\s*{assign}\s*", assign, line.text) if separator == " " else line.text
-        items = [item.partition(assign) for item in _split(text, separator)]
-        pairs = [(key.strip(), value.strip()) for key, mark, value in items if mark and 0 < len(key.strip()) <= 60]
-        # The board rejects a line with a stray number, or with a key twice.
-        if pairs and len(dict(pairs)) == len(pairs) and not any(key[:1].isdigit() for key, _, _ in items):
+        if pairs := _pairs_in(line.text, separator, assign):
             rows += 1
             for key, value in pairs:
                 values[key].append(value)
@@ -206,19 +235,24 @@ def _pairs(whole: Sequence[TextLine], separator: str, assign: str, keys: Keys) -
     return found
 
 
+def _pairs_in(text: str, separator: str, assign: str) -> list[tuple[str, str]]:
+    text = re.sub(rf"\s*{assign}\s*", assign, text) if separator == " " else text
+    items = [item.partition(assign) for item in _split(text, separator)]
+    pairs = [(key.strip(), value.strip()) for key, mark, value in items if mark and 0 < len(key.strip()) <= 60]
+    # The board rejects a line with a stray number, or with a key twice.
+    return pairs if len(dict(pairs)) == len(pairs) and not any(key[:1].isdigit() for key, _, _ in items) else []
+
+
 def _json(whole: Sequence[TextLine]) -> Format | None:
     values: dict[str, list[str]] = defaultdict(list)
     times: dict[str, list[int]] = defaultdict(list)
     rows = 0
     for line in whole:
-        text = re.sub(r"(?<=[:,\[])\s*-?(nan|inf|ovf)\b", "null", line.text)  # as an Arduino prints them
-        with suppress(ValueError, RecursionError):
-            content = json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
-            if isinstance(content, dict | list):
-                rows += 1
-                for key, value in _members(content):
-                    values[key].append(value)
-                    times[key].append(line.at_ms)
+        if (members := _json_members(line.text)) is not None:
+            rows += 1
+            for key, value in members:
+                values[key].append(value)
+                times[key].append(line.at_ms)
     if rows < len(whole) / 2:
         return None
     found = Format("text", "JSON, a record a line", {"format": "json"}, max(times.values(), key=len, default=[]))
@@ -227,6 +261,15 @@ def _json(whole: Sequence[TextLine]) -> Format | None:
             found.add(key, {"key": key}, each)
     found.fit = bool(found.deviations), len(found.deviations)
     return found
+
+
+def _json_members(text: str) -> list[tuple[str, str]] | None:
+    text = re.sub(r"(?<=[:,\[])\s*-?(nan|inf|ovf)\b", "null", text)  # as an Arduino prints them
+    with suppress(ValueError, RecursionError):
+        content = json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
+        if isinstance(content, dict | list):
+            return list(_members(content))
+    return None
 
 
 def _members(content: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
