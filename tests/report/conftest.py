@@ -1,11 +1,12 @@
 import json
 import re
-import shutil
 import zlib
 from base64 import b64decode
 
 import numpy as np
 import pytest
+
+from rigs.pages import DRAWN, browser_program, launched, wait_for
 
 
 @pytest.fixture
@@ -26,34 +27,34 @@ def read_report():
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
+    if not browser_program():
         pytest.skip("no chromium on PATH")
-    playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+    with launched() as browser:
         yield browser
-        browser.close()
 
 
 @pytest.fixture
 def open_page(browser):
-    """Waits for every plot. The test fails on any console message, dialog or request beyond the file itself."""
+    """Waits for the plots on the screen. The test fails on any console message, dialog or request to another place."""
     troubles = []
     # A zone far from UTC, in which a time read as local would show.
-    context = browser.new_context(viewport={"width": 1200, "height": 2400}, timezone_id="Asia/Kolkata")
+    context = browser.new_context(timezone_id="Asia/Kolkata")
+    context.set_default_timeout(120_000)
 
-    def open_page(path):
+    def open_page(place, width=1200, height=2400, until=DRAWN):
+        url = place if isinstance(place, str) else place.as_uri()
+        own = (url.partition("#")[0], "blob:", "data:")
         page = context.new_page()
+        page.set_viewport_size({"width": width, "height": height})
         page.on("console", lambda message: troubles.append(message.text))
-        page.on("pageerror", troubles.append)
+        page.on("pageerror", lambda error: troubles.append(error))
         page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: request.url == path.as_uri() or troubles.append(request.url))
-        page.goto(path.as_uri())
-        for plot in page.locator(".plot").all():
-            plot.locator(".xtick").first.wait_for(state="attached")
+        page.on("request", lambda request: request.url.startswith(own) or troubles.append(request.url))
+        page.goto(url)
+        wait_for(page, until)
         return page
 
+    open_page.troubles = troubles
     yield open_page
     context.close()
     assert not troubles

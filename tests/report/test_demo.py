@@ -25,7 +25,7 @@ def test_the_demo_writes_a_report_whose_plots_a_browser_draws(tmp_path, monkeypa
     label, level, inventory = page.locator(".plot").all()
     assert sorted(label.locator(".ytick").all_text_contents()) == sorted(STATES)
     assert level.locator(".point").count() > 20
-    assert level.locator(".js-fill").count() >= 2
+    assert level.locator(".js-fill").count() >= 3
     assert inventory.locator(".bars").count() == len(STATES)
     assert page.locator("tr:has(.badge) td:first-child").all_inner_texts() == ["idle", "spinning down"]
 

@@ -5,6 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from rigs.pages import drag, traces
 from swinggate.core.points import LEVEL_SHIFT
 from swinggate_host.cli import main
 from swinggate_host.report import signals
@@ -106,10 +107,6 @@ def test_mistakes_are_named_and_destroy_nothing(walk, store, tmp_path, capsys):
     assert store.read_bytes() == before
 
 
-def traces(page, name):
-    return page.evaluate("name => document.querySelector('.plot').data.find(trace => trace.name === name)", name)
-
-
 def test_a_widened_band_and_health_are_drawn(store, tmp_path, read_report, open_page):
     with closing(sqlite3.connect(store)) as database, database:
         database.execute("UPDATE kept SET flags = flags | ? WHERE ticks BETWEEN 500 AND 900", [2 << LEVEL_SHIFT])
@@ -135,19 +132,16 @@ def test_gaps_and_steps_are_drawn_as_such_and_zoom_is_shared(walk, tmp_path, ope
     page = open_page(tmp_path / "r.html")
     kept = traces(page, "kept")
     gap = kept["x"].index(None)
-    assert [kept["x"][gap - 1], kept["x"][gap + 1]] == ["1970-01-01 00:33:20.000000", "1970-01-01 00:34:10.000000"]
+    assert [kept["x"][gap - 1], kept["x"][gap + 1]] == [2000e6, 2050e6]
     assert kept["line"]["shape"] == "hv"
     assert kept["y"][gap - 1] == kept["y"][gap - 2]  # held until the first bad sample
-    box = page.locator(".plot").first.bounding_box()
-    page.mouse.move(box["x"] + 200, box["y"] + 50)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 260, box["y"] + 50, steps=3)
-    page.mouse.up()
-    page.locator(".inventory .xtick", has_text="00:10").wait_for()
+    drag(page, 500e6, 850e6)
+    page.locator(".inventory .xtick", has_text="00:10:30").wait_for()
     page.locator(".inventory .xtick", has_text="01:00").wait_for(state="detached")
-    assert 250 < len(traces(page, "sample")["x"]) < 400
-    page.click("#reset")
+    assert 340 < len(traces(page, "sample")["x"]) < 365
+    page.locator(".plot").first.dblclick()
     page.locator(".inventory .xtick", has_text="01:00").wait_for()
+    assert page.is_disabled("#reset")
 
 
 def test_names_and_labels_stay_text(tmp_path, open_page):
@@ -157,8 +151,10 @@ def test_names_and_labels_stay_text(tmp_path, open_page):
     assert swinggate("simulate", path, *values, "--report", tmp_path / "r.html") == 0
     page = open_page(tmp_path / "r.html")
     assert page.inner_text("h1") == path.name
-    assert page.locator("h3").all_inner_texts()[:2] == NASTY[:2]
+    assert page.locator("h3:visible").all_inner_texts()[:2] == NASTY[:2]
     assert page.locator(".inventory td:first-child").all_inner_texts() == NASTY
-    assert "<b>%{y}&amp;$d…" in page.locator(".ytick").all_text_contents()
+    assert page.locator(".annotation-text").all_text_contents() == NASTY
+    page.locator(".plot").nth(1).press("ArrowRight")
+    assert NASTY[0] in page.locator(".tip").nth(1).inner_text()
     assert page.locator("img, b").count() == 0
     assert page.locator("script").count() == 3

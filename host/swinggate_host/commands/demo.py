@@ -1,8 +1,13 @@
 import argparse
+import signal
+from contextlib import closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from swinggate_common.errors import UserError
 from swinggate_host.commands.simulate import add_result_flags, check_result_flags, deliver
+from swinggate_host.commands.view_flags import add_view_flag
 
 if TYPE_CHECKING:
     from swinggate_host.simulation.run import Simulation
@@ -13,6 +18,7 @@ BLOCK_ROWS = 4096
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_view_flag(parser, "run a simulated pump house until Ctrl-C, and serve its live page")
     add_result_flags(
         parser.add_argument_group("results", f"The report is {USUAL_REPORT} unless --report names another.")
     )
@@ -22,8 +28,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_sim.pump import Pump
 
-    check_result_flags(arguments, [])
-    deliver(replay_pump(Pump()), arguments, "UTC", "Demo: a simulated pump")
+    if not arguments.view:
+        check_result_flags(arguments, [])
+        deliver(replay_pump(Pump()), arguments, "UTC", "Demo: a simulated pump")
+    elif arguments.output or arguments.capture or arguments.json or arguments.report != USUAL_REPORT:
+        raise UserError("--view keeps no results. Leave out the other flags, and use the page's download.")
+    else:
+        _show_live(arguments.view)
+
+
+def _show_live(address: tuple[str, int]) -> None:
+    from swinggate_host.view.beside import viewing
+    from swinggate_host.view.demo import PumpHouse
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
+        store = Path(folder, "demo.sqlite")
+        with closing(PumpHouse(store)) as site, viewing(store, address):
+            while True:
+                site.step()
 
 
 def replay_pump(pump: "Pump", block_rows: int = BLOCK_ROWS) -> "Simulation":

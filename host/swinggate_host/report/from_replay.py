@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from swinggate_host.report.gaps import add_gap_tables
 from swinggate_host.report.inventories import InventoryView
-from swinggate_host.report.page import Section, Table, write_page
+from swinggate_host.report.page import Cell, Section, Table, write_page
 from swinggate_host.report.series import Floats, Times
 from swinggate_host.report.signals import ComparedView, SignalView, rows_for_each
 from swinggate_host.report.views import Views
@@ -67,14 +68,15 @@ class ReplayReport:
             signal |= {key: measured.get(key) for key in ("samples", "max_error", "bad", "inside_min_interval")}
         section.warnings = warnings
         _add_totals(section, summary)
-        counters: list[list[str | float | None]] = [
+        add_gap_tables(section)
+        counters: list[list[Cell]] = [
             [adapter, counter, count]
             for adapter, counts in summary["adapters"].items()
             for counter, count in counts.items()
             if count
         ]
         remark = "" if counters else "No adapter counted an error, or a skipped, late or discarded reading."
-        section.tables = [Table("Adapters", ["Adapter", "Counter", "Count"], counters, remark)]
+        section.tables.append(Table("Adapters", ["Adapter", "Counter", "Count"], counters, [remark]))
         write_page(path, title, [section])
 
 
@@ -87,5 +89,7 @@ def _add_totals(section: Section, summary: dict[str, Any]) -> None:
     if samples:
         section.facts["Bits a sample"] = f"{8 * summary['data_bytes'] / samples:.3g}"
     if shares := [signal["max_error"] / signal["deviation"] for signal in signals if signal["deviation"]]:
-        section.facts["Worst error, of deviation"] = f"{max(shares):.1%}"
-    section.facts["Gaps"] = f"{sum(signal['gaps'] for signal in signals):,}"
+        is_over = any(signal["deviation"] and signal["max_error"] > signal["deviation"] for signal in signals)
+        name = "Worst error, OVER the deviation" if is_over else "Worst error, of deviation"
+        section.facts[name] = f"{max(shares):.1%}"
+        section.alerts += [name] * is_over

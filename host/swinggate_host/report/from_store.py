@@ -1,8 +1,7 @@
-"""The report of a store."""
+"""A store's sections: for its report, and for the live page."""
 
-import json
 from collections import defaultdict
-from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,114 +9,114 @@ import numpy as np
 import polars as pl
 
 from swinggate_common.units import describe_duration
+from swinggate_host.collector.wifi_states import radio_of, signal_of
+from swinggate_host.report.gaps import LATEST, Gaps, add_gap_tables
 from swinggate_host.report.inventories import InventoryView
-from swinggate_host.report.page import Section, Table, write_page
+from swinggate_host.report.page import Cell, Section, Table, write_page
 from swinggate_host.report.signals import SignalView, rows_for_each
 from swinggate_host.store import Gateway, Store, StoredSignal
+from swinggate_host.store.clock import FOREVER
 from swinggate_host.store.extract import Extract
 from swinggate_host.store.notes import Status
-from swinggate_host.store.reader import as_range, as_time
+from swinggate_host.store.reader import as_range
 from swinggate_host.store.signals import titles
 from swinggate_host.wire.description import Channel
-
-LATEST = 200  # losses and log lines that are listed
-Span = tuple[datetime | None, datetime | None]
+from swinggate_host.wire.table import FLAG_NAMES
 
 
-def write_store_report(path: Path, store: Store, signals: list[StoredSignal], span: Span) -> None:
-    most_rows = rows_for_each(len(signals))
-    sections = [
-        _section(store, gateway, own, span, most_rows)
-        for gateway in store.gateways()
-        if (own := [signal for signal in signals if signal.gateway == gateway.name])
-    ]
+def write_store_report(path: Path, store: Store, signals: list[StoredSignal], start: int, end: int) -> None:
+    most_rows, sections = rows_for_each(len(signals)), []
+    for gateway in store.gateways():
+        if own := [signal.name for signal in signals if signal.gateway == gateway.name]:
+            section = Section(gateway.name, (start if start > -FOREVER else None, end if end < FOREVER else None))
+            add_plots(section, store, store.extract([gateway.name], own), most_rows)
+            add_details(section, store, gateway)
+            sections.append(section)
     write_page(path, f"{sections[0].name} in {store.path.name}" if len(sections) == 1 else store.path.name, sections)
 
 
-def _section(store: Store, gateway: Gateway, signals: list[StoredSignal], span: Span, most_rows: int) -> Section:
-    low, high = as_range(*span)
-    section = Section(gateway.name, (low if span[0] else None, high if span[1] else None))
-    others, reports = ([each.name for each in signals if (each.kind == "report") == wanted] for wanted in (False, True))
-    # A line that crosses an end of the span needs the point beyond it. An inventory must not count that one.
-    section.signals = _plots(store.extract([gateway.name], others), low, high, most_rows, neighbours=True)
-    section.inventories = _plots(store.extract([gateway.name], reports), low, high, most_rows, neighbours=False)
-    statuses = [status for status in store.health(gateway.name) if low <= status.time_us < high]
-    lost, section.tables = _losses(store, gateway.name, {signal.name for signal in signals}, low, high)
-    section.facts = {
-        "Points stored": f"{sum(signal['kept'] for signal in section.signals):,}",
-        "Points lost": f"{lost:,}",
-        "Gaps": f"{sum(signal['gaps'] for signal in section.signals):,}",
-        "Boots": f"{gateway.boots:,}",
-        "Board": gateway.board,
-    }
-    if gateway.accuracy:
-        section.facts["Latest times good to"] = describe_duration(gateway.accuracy)
-    if statuses:
-        _add_health(section, statuses)
-    else:
-        section.tables.append(
-            Table("Adapters", [], [], "No health report is stored for this time. Only `collect` stores them.")
-        )
-    lines = [line for line in store.log(gateway.name) if low <= line.time.timestamp() * 1e6 < high]
-    if lines:
-        section.tables.append(
-            Table("Board log", ["Time", "Text"], [[_clock(each.time), each.text] for each in lines[-LATEST:]])
-        )
-    return section
-
-
-def _plots(extract: Extract, start: int, end: int, most_rows: int, neighbours: bool) -> list[dict[str, Any]]:
+def add_plots(section: Section, store: Store, extract: Extract, most_rows: int) -> None:
     """One for each quantity that each signal was."""
+    start, end = _range_of(section)
     channels = defaultdict(list)
     for form in extract.forms(start, end):
         channels[form.name, form.quantity].append(form.channel)
-    views = {
-        key: InventoryView(title, channels[key][-1])
-        if key[1].kind == "report"
-        else SignalView(title, channels[key], most_rows)
-        for key, title in titles(channels).items()
-    }
-    for form, points in extract.stretches(start, end, neighbours):
+    views: dict[Any, InventoryView | SignalView] = {}
+    for key, title in titles(channels).items():
+        gaps = Gaps(start, end, _Losses(store, section.name, key[0]).explain)
+        if key[1].kind == "report":
+            views[key] = InventoryView(title, channels[key][-1], gaps)
+        else:
+            views[key] = SignalView(title, channels[key], most_rows, gaps)
+    last = {key[0]: view for key, view in views.items()}
+    for form, points in extract.stretches(start, end):
         if view := views.get((form.name, form.quantity)):
             view.add(points, form.channel)
-    return [view.content() for view in views.values()]
+        elif points["value"].is_null().all() and points["text"].is_null().all():  # a gap from before a change of unit
+            last[form.name].add(points, last[form.name].channel)
+    for view in views.values():
+        (section.signals if isinstance(view, SignalView) else section.inventories).append(view.content())
 
 
-def _losses(store: Store, gateway: str, signals: set[str], low: int, high: int) -> tuple[int, list[Table]]:
-    """The points lost, and the tables. SQLite adds them up, since a failing sensor can leave millions of gaps."""
-    own = """
-        FROM losses WHERE gateway = ?1 AND signal IN (SELECT value FROM json_each(?2))
-        AND start_us < ?4 AND (start_us >= ?3 OR coalesce(end_us, ?4) > ?3)
-    """
-    parameters = gateway, json.dumps(list(signals)), low, high
-    totals = store.query(f"SELECT signal, reason, count(*), sum(points) {own} GROUP BY 1, 2", *parameters)
-    if not totals:
-        return 0, [Table("Losses", [], [], "Nothing was lost, and no signal has a gap.")]
-    latest = store.query(
-        f"SELECT signal, reason, points, start_us, end_us {own} ORDER BY id DESC LIMIT {LATEST}", *parameters
-    )
-    rows = [
-        [
-            signal,
-            reason,
-            points,
-            _clock(as_time(start)),
-            "not ended" if end is None else describe_duration(max(0, end - start) / 1e6),
-        ]
-        for signal, reason, points, start, end in latest
-    ]
-    return sum(points or 0 for *_, points in totals), [
-        Table("Losses", ["StoredSignal", "Reason", "Gaps", "Points lost"], totals),
-        Table("Latest gaps", ["StoredSignal", "Reason", "Points lost", "From", "Length"], rows),
-    ]
+def add_details(section: Section, store: Store, gateway: Gateway) -> None:
+    """Its totals, its gaps and its health. Add its plots first."""
+    start, end = _range_of(section)
+    if not any(plot.get("summarised") for plot in section.signals):
+        section.facts["Points stored"] = f"{sum(plot['kept'] for plot in section.signals):,}"
+    lost = (points for plot in section.signals + section.inventories for *_, points in plot["gaps"]["totals"])
+    section.facts["Points lost"] = f"{sum(filter(None, lost)):,}"
+    add_gap_tables(section)
+    section.facts |= {"Boots": f"{gateway.boots:,}", "Board": gateway.board}
+    if gateway.accuracy:
+        section.facts["Latest times good to"] = describe_duration(gateway.accuracy)
+    if statuses := [status for status in store.health(gateway.name) if start <= status.time_us < end]:
+        _add_gauges(section, statuses)
+        _add_adapters(section, statuses[-1])
+    else:
+        remark = "No health report is stored for this time. Only `collect` stores them."
+        section.tables.append(Table("Adapters", [], [], [remark]))
+    lines = [(as_range(line.time, None)[0], line.text) for line in store.log(gateway.name)]
+    rows: list[list[Cell]] = [[{"time": time}, text] for time, text in lines if start <= time < end]
+    if rows:
+        section.tables.append(Table("Board log", ["Time", "Text"], rows[-LATEST:]))
 
 
-def _add_health(section: Section, statuses: list[Status]) -> None:
+def _range_of(section: Section) -> tuple[int, int]:
+    start, end = section.span
+    return -FOREVER if start is None else start, FOREVER if end is None else end
+
+
+class _Losses:
+    """What the `losses` view says of a signal's lost points. It is read only if some were."""
+
+    def __init__(self, store: Store, gateway: str, signal: str) -> None:
+        self._store, self._names = store, (gateway, signal)
+
+    @cached_property
+    def _by_time(self) -> dict[int, list[tuple[str, int | None]]]:
+        found = defaultdict(list)
+        sql = "SELECT start_us, reason, points FROM losses WHERE gateway = ? AND signal = ? ORDER BY id DESC"
+        for time, reason, points in self._store.query(sql, *self._names):
+            if reason.partition("|")[0] not in FLAG_NAMES.values():
+                found[time].append((reason, points))
+        return found
+
+    def explain(self, time: int) -> tuple[str, int | None]:
+        """The view has only what is final, and not the gap before a snapshot that a backlog may yet fill."""
+        losses = self._by_time.get(time)
+        return losses.pop() if losses else ("not yet received", None)
+
+
+def _add_gauges(section: Section, statuses: list[Status]) -> None:
     gauges = {
         ("Queue in use", "%"): [100 * each.queue_used / max(1, each.queue_size) for each in statuses],
         ("Free heap", "KB"): [each.free_heap / 1024 for each in statuses],
         ("Longest loop pass", "ms"): [each.longest_pass_us / 1000 for each in statuses],
     }
+    if any(each.spool_used for each in statuses):
+        gauges["Spool in use", "KB"] = [each.spool_used / 1024 for each in statuses]
+    if any(links := [radio_of(each) for each in statuses]):
+        gauges["Wi-Fi signal", "dBm"] = [float(signal_of(link).split()[0]) if link else np.nan for link in links]
     times = np.array([each.time_us for each in statuses])
     restarts = np.flatnonzero(np.diff([each.uptime for each in statuses]) < 0) + 1
     for (name, unit), values in gauges.items():
@@ -126,13 +125,17 @@ def _add_health(section: Section, statuses: list[Status]) -> None:
         with_gaps = np.insert(np.round(values, 3), restarts, np.nan)
         points = pl.DataFrame({"time": np.insert(times, restarts, times[restarts]), "value": with_gaps})
         view.add(points.with_columns(quality=pl.lit("good")), channel)
-        section.gauges.append(view.content())
-    last = statuses[-1]
-    remark = (
-        f"As of {_clock(as_time(last.time_us))}, {describe_duration(last.uptime)} after a boot."
-        f" Frames dropped from the queue: {last.dropped_frames:,}; damaged on the line: {last.rejected_frames:,}."
-    )
-    rows: list[list[str | float | None]] = [
+        section.gauges.append(view.content() | {"gaps": Gaps().content(), "is_gauge": True})
+
+
+def _add_adapters(section: Section, last: Status) -> None:
+    remark: list[Cell] = [
+        "As of ",
+        {"time": last.time_us},
+        f", {describe_duration(last.uptime)} after a boot."
+        f" Frames dropped from the queue: {last.dropped_frames:,}; damaged on the line: {last.rejected_frames:,}.",
+    ]
+    rows: list[list[Cell]] = [
         [
             each.name,
             f"{each.role} {each.type}",
@@ -147,7 +150,3 @@ def _add_health(section: Section, statuses: list[Status]) -> None:
     ]
     headings = ["Adapter", "Type", "State", "Processed", "Skipped", "Errors", "Counters", "Last error or note"]
     section.tables.append(Table("Adapters", headings, rows, remark))
-
-
-def _clock(time: datetime) -> str:
-    return time.replace(tzinfo=None).isoformat(" ", "seconds")

@@ -4,17 +4,22 @@ from typing import Any
 
 import polars as pl
 
+from swinggate_host.report.gaps import Gaps
+from swinggate_host.store.line import Line, Shape
+from swinggate_host.store.signals import Quantity
 from swinggate_host.wire.description import Channel
 from swinggate_host.wire.shares import TOTAL, as_amounts, under_represented
 
 MOST_BARS = 240
+TOTALS = Shape(Quantity("number"))  # as a line, whose gaps are the inventory's
 
 
 class InventoryView:
     """Give it an inventory's decoded entries in order. Reports merge into bars once there are too many to draw."""
 
-    def __init__(self, title: str, channel: Channel) -> None:
-        self.title, self.channel = title, channel
+    def __init__(self, title: str, channel: Channel, gaps: Gaps | None = None) -> None:
+        self.title, self.channel, self.gaps = title, channel, gaps or Gaps()
+        self._line = Line()
         self.reports = 0
         self._slice_us = 1
         self._previous: int | None = None  # the last report's time, unless a gap came after it
@@ -27,11 +32,14 @@ class InventoryView:
         mark = pl.when(pl.col("value").is_not_null()).then(end)
         heads = table.filter((pl.col("point") == TOTAL) | pl.col("value").is_null())
         if heads.height:
+            for segments in self._line.add(heads, TOTALS):
+                self.gaps.add(segments)
             starts = heads.select("reading", "value", start=mark.shift(1, fill_value=self._previous))
             self._previous = heads.select(mark.last()).item()
             starts = starts.drop_nulls("value").drop("value")
-            self.reports += starts.height
-            entries = as_amounts(table, channel).join(starts, on="reading", how="left", maintain_order="left")
+            entries = as_amounts(table.filter(end.is_between(self.gaps.start, self.gaps.end, "left")), channel)
+            self.reports += entries["reading"].n_unique()
+            entries = entries.join(starts, on="reading", how="left", maintain_order="left")
             self._merge(entries.select(end.alias("slice"), "point", "start", end.alias("end"), "value"))
 
     def _merge(self, entries: pl.DataFrame) -> None:
@@ -46,6 +54,8 @@ class InventoryView:
         )
 
     def content(self) -> dict[str, Any]:
+        for segments in self._line.finish():
+            self.gaps.add(segments)
         spans = self._bars.filter(pl.col("point") == TOTAL).sort("slice")
         places = {number: place for place, number in enumerate(spans["slice"])}
         amounts: dict[str, list[float]] = {}
@@ -55,6 +65,8 @@ class InventoryView:
         scarce = under_represented({name: sum(bars) for name, bars in amounts.items()})
         return {
             "name": self.title,
+            "signal": self.channel.name,
+            "gaps": self.gaps.content(),
             "unit": "seconds" if self.channel.by_time else "readings",
             "reports": self.reports,
             "starts": spans["start"].to_list(),

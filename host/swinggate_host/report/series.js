@@ -1,4 +1,4 @@
-// Series: unpacking them, and choosing the rows to draw. Times are microseconds since 1970.
+// Series: unpacking them, and choosing the rows to draw.
 
 async function unpack({ length, content }) {
   const text = atob(content);
@@ -11,17 +11,29 @@ async function unpack({ length, content }) {
   return { times, values, runs, deviations, held };
 }
 
-// Plotly reads a number as local time, and text as it stands.
-function stamp(time) {
-  const rest = ((Math.round(time) % 1000) + 1000) % 1000;
-  const text = new Date((Math.round(time) - rest) / 1000).toISOString();
-  return text.slice(0, -1).replace("T", " ") + String(rest).padStart(3, "0");
+// Gives each plot of a section its `rows`: its series, unpacked.
+async function unpackSection(section) {
+  const plots = [...section.signals, ...section.gauges];
+  for (const plot of plots) plot.rows = {};
+  await Promise.all(plots.flatMap((plot) => Object.entries(plot.series).map(async ([name, each]) => (plot.rows[name] = await unpack(each)))));
+  return section;
 }
 
-function timeOf(text) {
-  const [, whole, fraction] = /^([^.]*)(\.\d+)?$/.exec(text);
-  const full = whole + "0000-01-01 00:00:00".slice(whole.length);
-  return Date.parse(full.replace(" ", "T") + "Z") * 1000 + Number(fraction ?? 0) * 1e6;
+// The line's value at a time, or undefined where there is no line.
+function lineAt({ times, values, runs }, time, steps) {
+  const row = times.findLastIndex((each, at) => each === time || (each < time && times[at + 1] > time && runs[at + 1] === runs[at]));
+  if (row < 0 || steps || times[row] === time) return values[row];
+  return values[row] + ((values[row + 1] - values[row]) * (time - times[row])) / (times[row + 1] - times[row]);
+}
+
+// The row with the least `distance`, or -1 if each is Infinity. The corner that ends a step is no point.
+function nearestRow({ times, held }, distance) {
+  let best = -1, least = Infinity;
+  for (let row = 0; row < times.length; row++) {
+    const far = held[row] ? Infinity : distance(row);
+    if (far < least) [best, least] = [row, far];
+  }
+  return best;
 }
 
 // The rows whose lines reach into the view: for each column of pixels, the first, last, lowest and highest.
@@ -55,17 +67,16 @@ function visibleRows({ times, values, runs, deviations }, [from, to], columns) {
   return { rows: chosen, count };
 }
 
-// Each gap in the view, as [from, to]. Those that would touch on the screen are joined.
-function visibleGaps({ times, runs }, [from, to], columns) {
-  const gaps = [];
-  for (let row = 1; row < times.length; row++) {
-    const [start, end] = [times[row - 1], times[row]];
-    if (runs[row] === runs[row - 1] || end <= start || end < from || start > to) continue;
-    const last = gaps.at(-1);
-    if (last && start >= last[1] && start - last[1] < (to - from) / columns) last[1] = end;
-    else gaps.push([start, end]);
+// The stretches in the view, cut to it. Those that would touch on the screen are joined.
+function visibleStretches(stretches, [from, to], columns) {
+  const found = [];
+  for (const [first, last] of stretches) {
+    const [start, end] = [Math.max(first, from), Math.min(last ?? to, to)], previous = found.at(-1);
+    if (end < start) continue;
+    if (previous && start >= previous[1] && start - previous[1] < (to - from) / columns) previous[1] = end;
+    else found.push([start, end]);
   }
-  return gaps;
+  return found;
 }
 
 // One closed outline for each run, a deviation above and below `middle(row)`.
@@ -80,8 +91,8 @@ function bandOutline({ times, deviations }, rows, middle, steps) {
       x.push(null), y.push(null);
       corners = [];
     } else if (previous !== null) {
-      const [time, half] = [stamp(times[row]), deviations[row]];
-      if (steps || corners.at(-1)?.[2] !== half) corners.push([stamp(times[previous]), middle(previous), half]);
+      const [time, half] = [times[row], deviations[row]];
+      if (steps || corners.at(-1)?.[2] !== half) corners.push([times[previous], middle(previous), half]);
       corners.push([time, middle(steps ? previous : row), half]);
     }
     previous = row;

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from swinggate_host.report.gaps import Gaps
 from swinggate_host.report.series import Floats, Series, Times
 from swinggate_host.store.line import Line, Segments, Shape
 from swinggate_host.wire.description import Channel
@@ -22,17 +23,15 @@ def rows_for_each(signals: int) -> int:
 class SignalView:
     """Give it a signal's decoded points in order. `channels` are the ways in which they are described."""
 
-    def __init__(self, title: str, channels: Sequence[Channel], most_rows: int) -> None:
-        self.title, self.channel = title, channels[-1]
+    def __init__(self, title: str, channels: Sequence[Channel], most_rows: int, gaps: Gaps | None = None) -> None:
+        self.title, self.channel, self.gaps = title, channels[-1], gaps or Gaps()
         self.step = all(Shape.of(each).step for each in channels)
         self.has_steps = any(Shape.of(each).step for each in channels)
         self.deviation = max(float(each.deviation or 0) for each in channels)
         self.points = Series(most_rows)
         self.line = Line()
         self.kept = 0
-        self.gaps = 0
         self.widest = 0.0
-        self.ends_in_gap = False
 
     def add(self, table: pl.DataFrame, channel: Channel) -> None:
         if "deviation" not in table.columns:
@@ -42,10 +41,9 @@ class SignalView:
 
     def _draw(self, segments: Segments) -> None:
         is_gap = np.isnan(segments.value)
-        self.gaps += int(is_gap.sum())
-        self.kept += int((~is_gap).sum())
+        self.gaps.add(segments)
+        self.kept += int((~is_gap & (segments.start >= self.gaps.start) & (segments.start < self.gaps.end)).sum())
         self.widest = max(self.widest, segments.deviation.max(initial=0))
-        self.ends_in_gap = bool(is_gap[-1]) if len(is_gap) else self.ends_in_gap
         # A second row follows a point where the page would draw its line wrongly. One with no value breaks the line.
         # One marked as HELD ends a step: at a gap, or in a plot that also has slopes.
         ends = segments.end - ~segments.ends_run
@@ -64,17 +62,18 @@ class SignalView:
         for segments in self.line.finish():
             self._draw(segments)
         channel = self.channel
+        states = ["clear", "raised"] if channel.alarm else ["false", "true"]
         return {
             "name": self.title,
+            "signal": channel.name,
             "unit": channel.unit,
             "step": self.step,
             "door": channel.door,
             "deviation": self.deviation,
             "widest": self.widest,
-            "labels": {"text": list(self.line.labels), "boolean": ["false", "true"]}.get(channel.kind),
+            "labels": {"text": list(self.line.labels), "boolean": states}.get(channel.kind),
             "kept": self.kept,
-            "ends_in_gap": self.ends_in_gap,
-            "gaps": self.gaps,
+            "gaps": self.gaps.content(),
             "series": {"points": self.points.packed()},
         }
 

@@ -1,0 +1,158 @@
+"""Serves the live page. Each request reads the store afresh, at one moment, and none can change it."""
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import waitress
+from flask import Flask, Response, request, send_file
+
+from swinggate_common.errors import Failure, UserError
+from swinggate_common.terminal import warn
+from swinggate_host.report.page import as_json, page_of, plotting_library
+from swinggate_host.store import Store, open_store
+from swinggate_host.store.database import beside
+from swinggate_host.store.summary import Summary
+from swinggate_host.view import answers
+from swinggate_host.view.access import Access
+
+PAUSE = 1.0  # seconds between looks at a summary that is up to date
+LAST_TIME = 250_000_000_000 * 10**6  # before the year 9999
+FIRST_TIME = -60_000_000_000 * 10**6
+HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "no-referrer"}
+
+
+def serve(path: Path, listener: socket.socket, access: Access) -> None:
+    """Until it is interrupted."""
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a request that waits its turn is no news
+    with TemporaryDirectory() as folder:
+        is_ours = os.access(path.resolve().parent, os.W_OK)
+        summary = Summary(beside(path, "summary") if is_ours else Path(folder, "summary"))
+        with summarising(path, summary):
+            make_server(make_app(path, summary, access), listener).run()
+
+
+def make_server(app: Flask, listener: socket.socket) -> Any:
+    return waitress.create_server(app, sockets=[listener], max_request_body_size=1024, ident="")
+
+
+@contextmanager
+def summarising(path: Path, summary: Summary) -> Iterator[None]:
+    """Keeps the summary up with the store. Deletions come in runs, so one mended block leads straight to the next."""
+    stop, turns = threading.Event(), count()
+
+    def work() -> None:
+        is_busy, told = True, ""
+        while not stop.wait(0 if is_busy else PAUSE):
+            try:
+                with open_store(path) as store:
+                    is_busy = summary.extend(store) or summary.mend(store, next(turns))
+            except (UserError, Failure, OSError) as error:
+                is_busy = False
+                if told != (told := str(error)):
+                    warn(f"long ranges cannot be summarised just now: {error}")
+
+    thread = threading.Thread(target=work, daemon=True)
+    with summary.opened():  # a fault in its file is then told at the start
+        pass
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def make_app(path: Path, summary: Summary, access: Access) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    _guard(app, access)
+
+    @contextmanager
+    def reading() -> Iterator[Store]:
+        with open_store(path) as store, store.at_one_moment():
+            yield store
+
+    @app.get("/")
+    def page() -> bytes:
+        source = files(__package__).joinpath("live.js").read_text("utf-8")
+        policy = "script-src 'self' 'unsafe-inline'; connect-src 'self'"
+        return page_of(path.name, '<script src="plotly.js"></script>', source, policy).encode(errors="replace")
+
+    @app.get("/plotly.js")
+    def library() -> Response:
+        return send_file(plotting_library())
+
+    @app.get("/state")
+    def state() -> Response:
+        with reading() as store:
+            return _json(answers.state(store, summary))
+
+    @app.get("/section")
+    def section() -> Response:
+        with reading() as store:
+            return _json(answers.section(store, summary, request.args["gateway"], _signals(), *_range()))
+
+    @app.get("/totals")
+    def totals() -> Response:
+        gateway, signal, method, zone = (request.args[name] for name in ("gateway", "signal", "method", "zone"))
+        with reading() as store:
+            return _json(answers.daily_totals(store, gateway, signal, method, zone, *_range()))
+
+    @app.get("/download")
+    def download() -> Response:
+        with reading() as store, TemporaryDirectory() as folder:
+            file = Path(folder, "in-view.csv")
+            answers.write_download(file, store, request.args["gateway"], _signals(), *_range())
+            return Response(file.read_bytes(), mimetype="text/csv")
+
+    return app
+
+
+def _guard(app: Flask, access: Access) -> None:
+    @app.before_request
+    def check() -> Response | None:
+        if not access.knows(request.headers.get("Host", "")):
+            return _refusal("The page is not served under this name. Use its address, or `view --host-name`.", 421)
+        if request.path != "/" and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
+            return _refusal("Only the page itself may ask for this.", 403)
+        if not access.admits((request.authorization and request.authorization.password) or ""):
+            refusal = _refusal("Give any user name, and the page's password.", 401)
+            refusal.headers["WWW-Authenticate"] = 'Basic realm="Swinggate", charset="UTF-8"'
+            return refusal
+        return None
+
+    @app.after_request
+    def harden(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    app.register_error_handler(UserError, lambda error: _refusal(str(error), 400))
+    app.register_error_handler(Failure, lambda error: _refusal(str(error), 503))
+
+
+def _refusal(message: str, status: int) -> Response:
+    return Response(message.encode(errors="replace"), status, mimetype="text/plain")
+
+
+def _json(content: object) -> Response:
+    return Response(as_json(content), mimetype="application/json")
+
+
+def _signals() -> list[str]:
+    return request.args.getlist("signal")
+
+
+def _range() -> tuple[int, int]:
+    start, end = (request.args.get(name, type=int) for name in ("start", "end"))
+    if start is None or end is None or not FIRST_TIME <= start < end <= LAST_TIME:
+        raise UserError("give `start` and then `end`, in microseconds since 1970.")
+    return start, end

@@ -1,0 +1,89 @@
+"""A real browser, and the live page served from this process. SWINGGATE_BROWSER=firefox takes the place of Chromium."""
+
+import os
+import shutil
+import threading
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from rigs.collecting import wait_until
+from swinggate_host.store.database import beside
+from swinggate_host.store.summary import Summary
+from swinggate_host.view.access import Access, listen
+from swinggate_host.view.server import make_app, make_server
+
+IS_FIREFOX = os.environ.get("SWINGGATE_BROWSER") == "firefox"
+DRAWN = """(() => {
+  const isSeen = (node) => node.offsetHeight && node.getBoundingClientRect().top < innerHeight
+    && node.getBoundingClientRect().bottom > 0;
+  const plots = allPlots().filter((plot) => isSeen(plot.node));
+  return plots.length && !plots.some((plot) => plot.isStale)
+    && ![...document.querySelectorAll(".waiting, .card.behind")].some(isSeen);
+})()"""
+
+
+def browser_program():
+    names = ("firefox", "firefox-esr") if IS_FIREFOX else ("chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@contextmanager
+def launched():
+    with sync_playwright() as driver:
+        if IS_FIREFOX:  # by WebDriver BiDi, which a stock build speaks
+            options = {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}}
+            browser = driver.firefox.launch(executable_path=browser_program(), **options)
+        else:
+            browser = driver.chromium.launch(
+                executable_path=browser_program(), args=["--disable-gpu", "--disable-quic"]
+            )
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def served(store):
+    """Yields the page's address."""
+    listener, url = listen("127.0.0.1", 0)
+    server = make_server(make_app(store, Summary(beside(store, "summary")), Access()), listener)
+    threading.Thread(target=server.run, daemon=True).start()
+    try:
+        yield url
+    finally:
+        server.task_dispatcher.shutdown()
+        server.trigger.pull_trigger(lambda: server.asyncore.close_all(server._map))
+
+
+def wait_for(page, expression):
+    """Playwright's own wait needs `eval`, which the page forbids."""
+    wait_until(lambda: page.evaluate(expression))
+
+
+def traces(page, name, plot=0):
+    """As a plot drew it, with its times since 1970; or None."""
+    trace, start = page.evaluate(
+        "([name, at]) => [allPlots()[at].canvas.data.find((t) => t.name === name), allPlots()[at].frame.span[0]]",
+        [name, plot],
+    )
+    return trace and trace | {"x": [None if each is None else each + start for each in trace["x"]]}
+
+
+def shaded(page, name="gap", plot=0):
+    """Each stretch's start and end."""
+    times = (traces(page, name, plot) or {"x": []})["x"]
+    return list(zip(times[0::5], times[2::5], strict=True))
+
+
+def point_at(page, time, plot=0):
+    """Moves the mouse there, and gives the tooltip's lines."""
+    box = page.locator(".plot").nth(plot).bounding_box()
+    page.mouse.move(box["x"] + page.evaluate(f"allPlots()[{plot}].xOf({time})"), box["y"] + 30)
+    return page.locator(".plot").nth(plot).locator(".tip > *").all_inner_texts()
+
+
+def drag(page, start, end):
+    point_at(page, start)
+    page.mouse.down()
+    point_at(page, end)
+    page.mouse.up()

@@ -1,0 +1,1 @@
+from tests.report.conftest import browser, open_page  # noqa: F401
