@@ -25,6 +25,7 @@ COMMANDS = {
     "control": "list, start, stop or flush the adapters of a running gateway",
     "decode": "decode a file of raw serial bytes",
     "export": "write a store's data as CSV, JSON Lines or Parquet",
+    "view": "serve a page that follows a store as it fills",
     "report": "write a store's data as one HTML page",
     "forward": "send a store's data on to MQTT, InfluxDB or Fledge",
     "prune": "remove a store's old points, and give the space back",

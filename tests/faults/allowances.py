@@ -88,7 +88,7 @@ class Allowances:
         return drop.spare < FRAME_PREFIX and (is_blocked or drop.sealed == drop.seconds)
 
     def may_widen(self, seconds):
-        return self.link.is_widened_by_another or any(start <= seconds <= end + NARROWING for start, end in self.spells)
+        return self.link.widens_unfaulted or any(start <= seconds <= end + NARROWING for start, end in self.spells)
 
     def may_be_unheard(self):
         is_empty = not any(track.samples for track in self.boot.tracks.values())

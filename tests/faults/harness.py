@@ -81,7 +81,10 @@ def _link_of(gateway):
     link, *others = [entry.settings for entry in gateway.entries if entry.settings.type == "link"]
     widener = next((each for each in (link, *others) if each.overflow == "widen"), None)
     widening = widener.max_widen if widener else 1
-    return Link(link.acks, float(link.latency), float(link.snapshot_interval), widening, widener in others)
+    has_bursts = any(entry.settings.type == "capture" for entry in gateway.entries)
+    return Link(
+        link.acks, float(link.latency), float(link.snapshot_interval), widening, widener in others or has_bursts
+    )
 
 
 class Run:

@@ -100,7 +100,7 @@ class Link(NamedTuple):
     latency: float
     snapshot_interval: float
     most_widening: int
-    is_widened_by_another: bool  # output, which no host hears
+    widens_unfaulted: bool  # by another output, which no host hears, or by a burst that fills the queue
 
 
 class Said(NamedTuple):

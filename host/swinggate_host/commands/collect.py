@@ -13,6 +13,7 @@ from weakref import WeakSet
 from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import printable, warn
 from swinggate_host.commands.flag_types import LAST_PORT, count, period
+from swinggate_host.commands.view_flags import add_view_flag
 
 if TYPE_CHECKING:
     from swinggate_host.collector.loop import Loop
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--db", type=Path, required=True, metavar="FILE", help="the store, which is made if it is not there")
     add("--duration", type=period, metavar="D", help="stop after this long, such as 20s or 8h")
     add("--keep", type=period, metavar="D", help="remove points older than this, such as 400d (default: keep all)")
+    add_view_flag(parser, "serve the live page too")
     add("--baud", type=count, default=115200, help="for a UART link (default 115200); PORT@BAUD sets one port's")
     add("--print-unit", action=_PrintUnit, nargs=0, help="print a systemd unit to adapt, and exit")
 
@@ -54,6 +56,7 @@ class _PrintUnit(argparse.Action):
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.collector.loop import Loop
     from swinggate_host.collector.retention import keeping
+    from swinggate_host.view.beside import viewing
 
     if not arguments.port and not arguments.listen:
         raise UserError("say where the gateways are, with `--port PORT`, or `--listen PORT` for Wi-Fi.")
@@ -64,6 +67,7 @@ def run(arguments: argparse.Namespace) -> None:
         _listening(arguments) as radio,
         Loop(arguments.db, arguments.port, arguments.baud, warn, radio) as loop,
         keeping(arguments.db, arguments.keep, warn),
+        viewing(arguments.db, arguments.view),
     ):
         deadline = time.monotonic() + float(arguments.duration or "inf")
         with _display(loop) as show:
