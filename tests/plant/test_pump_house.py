@@ -19,6 +19,7 @@ import pytest
 from rigs import wifi
 from rigs.hosts import EXAMPLES, plan_of
 from rigs.replays import gateway_of
+from swinggate.core.deadline import DUE_TICK
 from swinggate_host.data import read
 from swinggate_host.release.budget import refuse_too_large
 from swinggate_host.simulation.generated_sensors import generated_sensors
@@ -79,12 +80,13 @@ def live_the_week(toml, store, period):
             if board.seconds > CUT and board.boots == 1:
                 board.cut_power(CUT_FOR)
             board.gateway.clock.read()
-            reading = period - board.gateway.clock.ms / 1000 % period
+            bus = board.gateway.router.adapters[1]
+            reading = (bus.slaves[0].due[DUE_TICK] - board.gateway.clock.ms) / 1000 % period
             switch = station.switches[station.switchings(board.seconds) + 1] - board.seconds
             with patch.dict(board.machine.uarts, clear=True):  # the slave need not listen meanwhile
                 board.doze(min(reading, switch) + 0.001)
             passes = count()
-            while next(passes) < 6 or not board.gateway.in_lull():  # a stall can put off a poll
+            while next(passes) < 6 or not bus.in_lull():  # a stall can put off a poll
                 board.step(0.001)
                 board.stall(0.03)
         board.radio.is_in_range = True
