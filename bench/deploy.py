@@ -25,26 +25,18 @@ def deploy(path: Path, text: str, *flags: str) -> float:
     return time.monotonic() - began
 
 
-def measure_at(period: str, folder: Path) -> dict:
-    path, store, first = folder / "gateway.toml", folder / "site.sqlite", EXAMPLE.replace('"10ms"', f'"{period}"')
-    changed = first.replace("deviation = 8", "deviation = 9")
+def measure() -> dict:
+    changed = EXAMPLE.replace("deviation = 8", "deviation = 9")
     result = {}
-    with Pico().serve(folder / "pico") as board:
-        deploy(path, first, "--port", board.port)
+    with TemporaryDirectory() as folder, Pico().serve(Path(folder, "pico")) as board:
+        path, store = Path(folder, "gateway.toml"), Path(folder, "site.sqlite")
+        deploy(path, EXAMPLE, "--port", board.port)
         with collecting(store, board.port):
             for name, text in (("deviation", changed), ("firmware", changed + RANGE)):
                 began_us = time.time_ns() // 1000
-                result[f"{name}_at_{period}_s"] = deploy(path, text, "--db", str(store))
+                result[f"{name}_s"] = deploy(path, text, "--db", str(store))
                 with open_store(store) as opened:
                     *_, (_, stopped), (started, _) = opened.query(SPANS)
-                    result[f"{name}_at_{period}_gap_s"] = (started - stopped) / 1e6
-                    result[f"{name}_at_{period}_missed_s"] = opened.query(MISSED, began_us)[0][0] / 1e6
-    return result
-
-
-def measure() -> dict:
-    result = {}
-    for period in ("10ms", "100ms"):
-        with TemporaryDirectory() as folder:
-            result |= measure_at(period, Path(folder))
+                    result[f"{name}_gap_s"] = (started - stopped) / 1e6
+                    result[f"{name}_missed_s"] = opened.query(MISSED, began_us)[0][0] / 1e6
     return result
