@@ -17,7 +17,11 @@ SHORTEST_TRIAL, LONGEST_TRIAL = 5, 3600  # seconds
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("gateways", type=Path, nargs="+", metavar="GATEWAY.toml", help="one for each board, or one for all")
-    add("--port", action="append", help="the board's USB port; repeats (default: the only board attached)")
+    add(
+        "--port",
+        action="append",
+        help="the board's USB port; repeats (default: --db's running collector, or the only board)",
+    )
     add("--name", action="append", help="the gateway's name, in place of the file's; one for each board")
     add("--link-port", action="append", metavar="PORT", help="where a link on a UART is heard; one for each board")
     add_queue_flags(parser)
