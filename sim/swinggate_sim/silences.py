@@ -85,7 +85,7 @@ def _rows_of(cells: Cells) -> Times | None:
     """The rows that have a sample, or None if all do."""
     state = cells.filled.state
     if isinstance(cells, SparseCells):
-        return cells.rows[state != ABSENT]
+        return np.compress(state != ABSENT, cells.rows)
     return np.flatnonzero(state != ABSENT) if state.any() else None
 
 

@@ -151,3 +151,79 @@ def test_a_total_may_grow_far_past_the_recording_that_was_tuned(write, ask, tmp_
     ask("tune", write({"kwh": (SECONDS * 0.001 + NOISE * 1e-4).round(6)}), "-o", tmp_path / "g.toml")
     later = ask("simulate", write({"kwh": 50_000 + SECONDS * 0.001}), "--config", tmp_path / "g.toml")
     assert later["signals"]["kwh"]["bad"] == 0
+
+
+def test_its_file_leaves_the_tick_to_the_sensor(write, ask, tmp_path):
+    ask("tune", write({"a": WAVE[:100]}, 60 * SECONDS[:100]), "-o", tmp_path / "g.toml")
+    assert "tick" not in tomllib.loads((tmp_path / "g.toml").read_text())
+
+
+DEPLOYED = """\ufeff# The north tank
+name = "tank"
+board = "esp32"
+
+[[input]]
+type = "text"
+name = "tank"
+rx = 16
+points.level = {}   # metres
+points.count = { resolution = 1 }
+
+[[action]]
+type = "statistics"
+name = "mean"
+signals = "tank.level"
+statistics = ["mean"]
+window = "5s"
+
+[[action]]
+type = "door"
+signals = ["tank.level", "tank.count"]
+%s
+
+[[action]]
+type = "door"
+signals = "mean"
+deviation   = %s  # a guess
+
+[[output]]
+type = "link"
+queue = "4KB"
+spool = "64KB"
+""".replace("\n", "\r\n")
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        ("deviation = 5 # both", "deviation = { level = %s, count = %s } # both"),
+        ('deviation.level = 5\r\ndeviation."tank.count" = 5', 'deviation.level = %s\r\ndeviation."tank.count" = %s'),
+        ("[action.deviation]\r\nlevel = 5 # m\r\ncount = 5", "[action.deviation]\r\nlevel = %s # m\r\ncount = %s"),
+    ],
+)
+def test_a_deployed_file_changes_only_in_its_deviations(write, ask, tmp_path, before, after):
+    path = write({"level": WAVE[:200], "count": SECONDS[:200] // 50}, SECONDS[:200])
+    (config := tmp_path / "tank.toml").write_bytes(original := (DEPLOYED % (before, 9)).encode())
+    config.chmod(0o600)
+    tuned = ask("tune", path, "--config", config, "--write")
+    level, count, mean = (
+        f"{tuned['signals'][name]['deviation']:g}" for name in ("tank.level", "tank.count", "mean.level_mean")
+    )
+    assert config.read_bytes() == (DEPLOYED % (after % (level, count), mean)).encode() != original
+    assert config.stat().st_mode & 0o777 == 0o600
+    assert float(level) == pytest.approx(0.6, rel=0.2) and count == "1"
+    assert (tuned["board"], tuned["queue"], tuned["spool_bytes"]) == ("esp32", 4096, 65536)
+    replayed = ask("simulate", path, "--config", config)
+    assert replayed["data_bytes"] == tuned["data_bytes"]
+    assert all(replayed["signals"][name]["kept"] == signal["kept"] for name, signal in tuned["signals"].items())
+
+
+def test_a_deployed_file_is_written_only_when_asked(write, ask, tmp_path, capsys):
+    path = write({"level": WAVE[:50], "count": SECONDS[:50]}, SECONDS[:50])
+    (config := tmp_path / "tank.toml").write_bytes(original := (DEPLOYED % ("deviation = 5", 9)).encode())
+    tuned = ask("tune", path, "--config", config, "--value", "level", "-o", tmp_path / "copy.toml")
+    assert list(tuned["signals"]) == ["tank.level"] and tuned["signals"]["tank.level"]["present_deviation"] == 5
+    assert "count = 5 }" in (tmp_path / "copy.toml").read_text("utf-8")
+    for flags in (["--config", config, "--write", "--spool", "off"], ["--write"], ["--config", config, "-o", config]):
+        assert main(["tune", str(path), *map(str, flags)]) == 2
+    assert config.read_bytes() == original

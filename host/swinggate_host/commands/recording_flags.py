@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 def add_recording_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the recording", "Most files need none of these.")
     add = group.add_argument
-    add("--time", metavar="COL", help="the time column, by name or position; join several as Date+Time")
+    timing = group.add_mutually_exclusive_group().add_argument
+    timing("--time", metavar="COL", help="the time column, by name or position; join several as Date+Time")
+    timing("--period", type=flag_types.period, metavar="T", help="the time between rows, in a file without times")
     add("--time-unit", choices=["s", "ms", "us", "ns", "excel"], help="what a numeric time counts (excel: days)")
     add("--time-format", metavar="FMT", help="strptime codes, such as '%%d.%%m.%%Y %%H:%%M'")
     add("--timezone", metavar="ZONE", help="zone of times that name none: Europe/Berlin, +05:30 (default: UTC)")
     add("--start", metavar="TIME", help="when a numeric time is 0, or the date of bare times of day (default: 1970)")
-    add("--period", type=flag_types.period, metavar="T", help="the time between rows, in a file without times")
     add("--arrival", metavar="COL", help="a column of arrival times, which sets the order of delivery")
     order = group.add_mutually_exclusive_group().add_argument
     order("--day-first", action="store_const", const=True, help="01/02/2024 is 1 February")

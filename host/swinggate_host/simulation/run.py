@@ -100,7 +100,10 @@ def simulate(
     if compiled is None:
         compiled = sum(_effort(draft, each) / max(each.progress, 1e-3) for each in found) > WORTH_COMPILING
     widest = max(len(asset.signals) for asset in draft.builder.assets)
-    plan = make_plan(gateway, Target(True, block_rows or max(64, BLOCK_CELLS // widest), origin_ns))
+    most_rows = BLOCK_CELLS // widest
+    if all(batch.progress == 1 for batch in found):  # filling a large block with zeros would cost more than the replay
+        most_rows = min(most_rows, max(len(batch.times) for batch in found) + 1)
+    plan = make_plan(gateway, Target(True, block_rows or max(64, most_rows), origin_ns))
     streams = {name: chain([first], batches[name]) for name, first in firsts.items() if first}
     simulation = run_plan(plan, streams, compiled, on_progress)
     if found_silences := {span for each in silences.values() for span in each.found}:

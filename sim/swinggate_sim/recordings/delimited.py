@@ -52,7 +52,7 @@ class DelimitedTable(Sheet):
                 self.names.insert(0, "#")
             elif self._pads_header(head):
                 self.names += [""] * (layout.width - len(self.names))
-        self.units = {index: unit.strip("[]()") for index, unit in enumerate(layout.units)}
+        self.units = {index: unit.strip("[]()") for index, unit in enumerate(layout.units) if unit.strip("[]()-")}
         self.preamble = rows[: layout.start]
         self.likely_decimal = "comma" if self._separator == ";" else None
 

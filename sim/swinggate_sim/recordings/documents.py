@@ -91,7 +91,7 @@ def _tables(source: Source, value: Any, keys: tuple[str, ...] = (), owner: Any =
         for key, item in inner:
             yield from _tables(source, item, (*keys, key), value)
     elif isinstance(value, list) and value and isinstance(value[0], dict | list):
-        if any(_has_times(rows) for _, rows in _tables(source, value[0], keys)) or not rows:
+        if not rows or any(_has_times(inner) for _, inner in _tables(source, value[0], keys)):
             for item in value:
                 # Where a list holds several series, what stands beside each one's rows tells them apart.
                 labels = _labels(source, item) if len(value) > 1 and isinstance(item, dict) else {}

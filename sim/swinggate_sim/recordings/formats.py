@@ -6,7 +6,6 @@ from pathlib import Path
 from swinggate_common.errors import UserError
 
 from .delimited import DelimitedTable
-from .documents import DocumentTable, is_document
 from .lines import utf8_pieces
 from .options import ReadOptions
 from .records import JsonTable, ParquetTable
@@ -46,6 +45,8 @@ def open_table(path: Path, options: ReadOptions) -> Sheet:
     piece, progress = next(utf8_pieces(source), (b"", 1))
     head = piece.decode()
     if _JSON.match(head):
+        from .documents import DocumentTable, is_document
+
         _refuse(path, "--header-row", options.header_row, "a table")
         try:
             if options.records is not None or is_document(source, head, progress == 1):

@@ -28,7 +28,9 @@ class Layout:
         cell = row[self.key] if self.key < len(row) else ""
         if shape(cell) in self.key_shapes or (self.key and self.key_shapes != _TIMES):
             return not row
-        return not cell[:1].isdigit() or not row[0][:1].isdigit() or bool(re.fullmatch(r"\d+ [^\W\d]{3}\D*", cell))
+        if not cell:  # the row may have its time in another column
+            return shape(row[0] if row else "") != "number" and not any(shape(each) in _TIMES for each in row)
+        return not (cell[0].isdigit() and row[0][:1].isdigit()) or bool(re.fullmatch(r"\d+ [^\W\d]{3}\D*", cell))
 
 
 def find_layout(rows: list[list[str]], header: int | None = None, narrowest: int = 2) -> Layout | None:
@@ -82,7 +84,8 @@ def _likeliest_header(rows: list[list[str]], top: int, start: int, column: int, 
     def merit(index: int) -> tuple[bool, int, bool, int]:
         row = rows[index]
         is_units = _UNIT_OF_TIME.fullmatch(_cell(row, column))
-        return _names_key(row, column), len({*row[:width]} - {""}), not is_units, index
+        names = {cell for cell in row[:width] if cell and not cell.startswith(("[", "("))}
+        return _names_key(row, column), len(names), not is_units, index
 
     headers = [
         index

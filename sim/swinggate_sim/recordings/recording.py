@@ -195,7 +195,7 @@ class Recording:
 def open_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:  # noqa: B008
     with _reading(path):
         table = open_table(path, options)
-        if period := options.period or roles.stated_period(table):
+        if options.time is None and (period := options.period or roles.stated_period(table)):
             table = Paced(table, period)
         return Recording(table, options)
 

@@ -129,7 +129,8 @@ def _pick_time(table: Sheet, shapes: dict[int, Shape], named: list[int], chosen:
     epochs = [index for index in rising if re.match(r"1\d{9}(\d{3}){0,3}\b", first_texts(table, index)[0])]
     # `time_ms` is a better bet than `cycle_time`.
     counts = sorted(set(rising) & set(named), key=lambda index: (not names_time(words(table.names[index])[0]), index))
-    counts = [index for index in counts if table.names[index] != "T" or not (stamps or dates or clocks)]  # temperature
+    if stamps or dates or clocks or named[1:]:
+        counts = [index for index in counts if table.names[index] != "T"]  # it is a temperature
     unnamed = 0 in rising and not table.names[0] and not (any(table.names) and is_row_number(table, 0))
     unnamed = (unnamed and len(table.names) > 1) or (0 in rising and fold(table.names[0]) == "x_value")
     first = [0] if 0 in shapes and (unnamed or 0 in named) else []

@@ -58,7 +58,9 @@ class Doubts:
 
     def __init__(self, table: Sheet, chunk: Chunk, times: Times, tags: Sequence[int], others: Sequence[int]) -> None:
         self._table, self._tags, self._others = table, list(tags), list(others)
-        self._times = -times if np.sign(np.diff(times)).sum() < -len(times) / 2 else times  # the newest first
+        steps = np.diff(times)
+        is_newest_first = np.count_nonzero(steps < 0) > 2 * np.count_nonzero(steps > 0)
+        self._times = -times if is_newest_first else times
         self._rows = chunk.rows.with_columns(pl.Series(_TIME, self._times))
         self._disorder = self._out_of_order(tags)
 

@@ -34,6 +34,8 @@ class Tags:
         headings = {".".join(row[index] for index in form.tags) for row in table.preamble if len(row) > max(form.tags)}
         for chunk in table.chunks({*form.tags, *form.values, *([] if form.unit is None else [form.unit])}):
             tags = self.of(chunk)
+            if tags.null_count():
+                self._warn_of_untagged(chunk)
             present = tags.drop_nulls().unique().to_list()
             unsettled = [tag for tag in present if tag not in found or not all(s.reader.settled for s in found[tag])]
             for rows in chunk.rows.with_columns(tag=tags).filter(pl.col("tag").is_in(unsettled)).partition_by("tag"):
@@ -46,6 +48,11 @@ class Tags:
                 for signal in found[tag]:
                     signal.reader.observe(own[signal.index])
         return [signal for signals in found.values() for signal in signals]
+
+    def _warn_of_untagged(self, chunk: Chunk) -> None:
+        untagged = pl.DataFrame([chunk.text(index).is_null() for index in self._form.tags]).min_horizontal()
+        if (untagged & chunk.text(self._form.values[0]).is_not_null()).any():
+            self._table.warn("rows that have a value but no tag are left out.")
 
     def _signal(self, tag: str, index: int, unit: str | None) -> ValueColumn:
         column = self._table.names[index] or f"column{index + 1}"
@@ -63,9 +70,9 @@ class Tags:
         check_width(self._table.path, len(spellings), "tags")
         names = []
         for text in as_text(_unguarded(spellings) if self.own_output else spellings):
-            name = None if not text or _EVENT.fullmatch(text) else unicodedata.normalize("NFC", text)
-            key = name if not name or self.own_output or len(name) <= _LONGEST_SYMBOL else fold(name)
-            names.append(name and self._first_spelling.setdefault(key, name))
+            name = "" if not text or _EVENT.fullmatch(text) else unicodedata.normalize("NFC", text)
+            key = name if self.own_output or len(name) <= _LONGEST_SYMBOL else fold(name)
+            names.append(self._first_spelling.setdefault(key, name) if name else None)
         check_width(self._table.path, len(self._first_spelling) * len(self._form.values), "tags")
         return tags if names == spellings.to_list() else tags.replace(spellings, pl.Series(names, dtype=pl.String))
 

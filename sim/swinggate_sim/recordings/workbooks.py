@@ -36,10 +36,10 @@ def _choose(source: Source, book: CalamineWorkbook, wanted: str | None) -> Calam
     names = book.sheet_names
     if wanted is not None:
         for index in find_name(wanted, names) or [at for at in range(len(names)) if str(at + 1) == wanted]:
-            return book.get_sheet_by_index(index)
+            return book.get_sheet_by_index(index, load_merged_cells=False)
         raise UserError(f"{source.path} has no sheet {wanted!r}. {suggest(wanted, names)}")
     shown = [
-        book.get_sheet_by_name(each.name)
+        book.get_sheet_by_name(each.name, load_merged_cells=False)
         for each in book.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
     ]
