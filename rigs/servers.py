@@ -13,6 +13,7 @@ from datetime import datetime
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import urlencode
+from uuid import uuid4
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
@@ -80,18 +81,29 @@ class Mosquitto(Server):
         self.received()
 
     def received(self):
-        """(topic, payload) of each message since the last call."""
+        """(topic, payload) of each point since the last call."""
+        points = [
+            each for each in self._messages("subscriber") if not each.topic.endswith(("/latest", "/availability"))
+        ]
+        return [(message.topic, json.loads(message.payload)) for message in points]
+
+    def retained(self):
+        """What a subscriber that comes now is told, by topic."""
+        texts = {each.topic: each.payload.decode() for each in self._messages("") if each.retain}
+        return {topic: json.loads(text) if text.startswith("{") else text for topic, text in texts.items()}
+
+    def _messages(self, session):
         found = []
-        client = Client(CallbackAPIVersion.VERSION2, "subscriber", clean_session=False)
+        client = Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
         client.on_message = lambda _client, _data, message: found.append(message)
         client.connect(HOST, self.port)
         client.subscribe("#", qos=1)
-        client.publish("end", "", qos=1)
-        while not found or found[-1].topic != "end":
+        client.publish(end := f"end/{uuid4()}", "", qos=1)
+        while not found or found[-1].topic != end:
             assert client.loop(1) == 0
         client.disconnect()
         assert all(message.qos == 1 for message in found)
-        return [(message.topic, json.loads(message.payload)) for message in found if message.topic != "end"]
+        return [message for message in found if not message.topic.startswith("end/")]
 
 
 class InfluxDB(Server):
@@ -123,7 +135,10 @@ class InfluxDB(Server):
         ]
 
     def rows(self, database, **more):
-        return self.query("SELECT * FROM swinggate", db=database, **more)
+        return self.query("SELECT * FROM swinggate_points", db=database, **more)
+
+    def windows(self, database):
+        return self.query("SELECT * FROM swinggate", db=database)
 
 
 class WebServer(HTTPServer):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -40,8 +41,9 @@ def influxdb(new_influxdb):
 
 @pytest.fixture
 def database(influxdb, request):
-    influxdb.query(f'CREATE DATABASE "{request.node.name}"')
-    return request.node.name
+    name = re.sub(r"[^\w-]", "_", request.node.name)  # InfluxDB takes brackets in it for a glob
+    influxdb.query(f'CREATE DATABASE "{name}"')
+    return name
 
 
 @pytest.fixture(scope="session")

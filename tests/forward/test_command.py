@@ -155,10 +155,10 @@ def test_a_failure_moves_no_cursor_and_shows_no_credential(tmp_path, capsys, mon
 def test_a_password_that_stops_working_is_waited_out(tmp_path, monkeypatch):
     monkeypatch.setitem(forwarder.SINKS, "influxdb", ("InfluxSink", 1))
     store = store_of(tmp_path, tank_capture([0, 1], [1, 2]))
-    statuses = iter([204, 401, 204])
+    statuses = iter([204, 204, 401, 204])  # the first is for an evenly spaced row
     with WebServer(lambda *_: (next(statuses), "")) as server:
         assert once(store, f"{server.url}/write?db=a") == 0
-    assert server.requests[1][2] == server.requests[2][2] and cursor_of(store) == 2
+    assert server.requests[-2][2] == server.requests[-1][2] and cursor_of(store) == 2
 
 
 def test_a_second_forwarder_and_a_wrong_state_file_are_refused(tmp_path, capsys):

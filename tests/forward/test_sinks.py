@@ -2,6 +2,8 @@
 
 import ssl
 import subprocess
+import time
+from email.utils import formatdate
 from socketserver import StreamRequestHandler, TCPServer
 from threading import Thread
 from urllib.parse import unquote
@@ -11,7 +13,7 @@ import pytest
 
 from rigs.servers import HOST, Fledge, WebServer, program
 from swinggate_common.errors import Failure, UserError
-from swinggate_host.forward.delivery import Delivery
+from swinggate_host.forward.delivery import Delivery, Patience
 from swinggate_host.forward.forwarder import sink_for
 from swinggate_host.forward.repeats import number_repeats
 from swinggate_host.forward.target import PASSWORD, TOKEN, USERNAME, parse_target
@@ -30,7 +32,8 @@ def rows_of(*points):
         + ("bad|lost" if value is None else "good", reading)
         for reading, (time, point, value) in enumerate(points)
     ]
-    return number_repeats(pl.DataFrame(rows, SCHEMA, orient="row").with_columns(gateway=pl.lit("site a")), {})[0]
+    table = pl.DataFrame(rows, SCHEMA, orient="row").with_columns(gateway=pl.lit("site a"), unit=pl.lit(""))
+    return number_repeats(table, {})[0]
 
 
 ONE = rows_of((NOW, "level", -1.5))
@@ -40,7 +43,7 @@ AWKWARD_ROWS = rows_of(*((NOW + at, name, name) for at, name in enumerate(AWKWAR
 def send(url, rows, environment=None, patience=0, **options):
     """The rows set aside, as (point, reason)."""
     target = parse_target(url, environment or {}, **options)
-    delivery = Delivery(sink_for(target), target, patience)
+    delivery = Delivery(sink_for(target), target, Patience(patience))
     try:
         return [row for table in delivery.send(rows) for row in table.select("point", "reason").rows()]
     finally:
@@ -92,6 +95,15 @@ def test_mqtt_login_and_access_rules_are_not_refused_rows(mosquitto, tmp_path):
             send(f"{broker.url}/other", ONE, LOGIN)
 
 
+def test_mqtt_has_a_client_id_and_does_without_retention(mosquitto, capsys):
+    with mosquitto("allow_anonymous true\nallow_zero_length_clientid false\nretain_available false") as broker:
+        assert send(broker.url, ONE) == []
+        assert send(broker.url, pl.concat([ONE, ONE.with_columns(gateway=pl.lit("b"))]), client_id="north") == []
+        log = (broker.folder / "log").read_text()
+    assert " as swinggate" in log and " as north " in log and " as north-" in log
+    assert "retains no messages" in capsys.readouterr().err
+
+
 def test_mqtt_falls_back_to_an_old_broker_with_a_warning(capsys):
     published = []
 
@@ -141,7 +153,7 @@ def test_influxdb_keeps_every_repeated_time_and_gap_once_however_often_sent(infl
 
 
 def test_influxdb_rows_refused_for_good_are_found_and_the_rest_flow(influxdb, database):
-    influxdb.request("/write", f"swinggate text=1 {NOW * 1000}", db=database)
+    influxdb.request("/write", f"swinggate_points text=1 {NOW * 1000}", db=database)
     points = [(NOW + at, "level", at) for at in range(1, 40)]
     points[7], points[30] = (NOW, "state", "on"), (10**17, "far", 1)
     (first, conflict), (second, too_late) = send(influxdb.url(database), rows_of(*points))
@@ -179,7 +191,8 @@ def test_influxdb_2_gets_its_token_and_bucket():
         send(f"{server.url}/api/v2/write?org=my org&bucket=plant", ONE, {TOKEN: "t0ken==\r\n"})
     ((path, headers, body),) = server.requests
     assert (path, headers["Authorization"]) == ("/api/v2/write?bucket=plant&org=my+org", "Token t0ken==")
-    assert body == b'swinggate,gateway=site\\ a,signal=tank.level quality="good",value=-1.5 1700000000000000000'
+    series = b"swinggate_points,gateway=site\\ a,signal=tank.level"
+    assert body == series + b' quality="good",value=-1.5 1700000000000000000'
 
 
 @pytest.mark.parametrize("status", [200, 400, 401, 403, 404])
@@ -206,6 +219,75 @@ def test_a_busy_server_is_tried_again_within_patience(capsys):
         assert len(server.requests) == 3 and "taking rows again" in capsys.readouterr().err
         with pytest.raises(Failure, match="HTTP 500"):
             send(f"{server.url}/write?db=plant", ONE)
+
+
+RETENTION = "partial write: points beyond retention policy dropped=500"
+OUTSIDE = "dml handler error: data in table swinggate_points is outside of the retention period: minimum acceptable"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (422, RETENTION),
+        (500, f"unexpected error writing points to database: {RETENTION}"),
+        (
+            422,
+            "partial write: dropped 500 points outside retention policy of duration 720h dropped=500 for database: 0",
+        ),
+        (422, OUTSIDE),
+        (403, OUTSIDE),
+    ],
+)
+def test_each_influxdb_says_past_retention_its_own_way_and_a_few_requests_find_the_edge(reply):
+    taken = set()
+
+    def answer(_path, _headers, body):
+        times = {int(line.rpartition(b" ")[2]) // 1000 for line in body.splitlines()}
+        taken.update(times if min(times) >= NOW else ())
+        return reply if min(times) < NOW else (204, "")
+
+    points = [(NOW + at, "new" if at >= 0 else "old", 1) for at in (0, 1, *range(-500, 0), 2, 3)]
+    with WebServer(answer) as server:
+        refused = send(f"{server.url}/api/v2/write?bucket=plant", rows_of(*points))
+    assert [point for point, _ in refused] == ["old"] * 500
+    assert taken == {NOW + at for at in range(4)} and len(server.requests) <= 12
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("/api/v2/write?bucket=a&precision=s", "write buffer error: line protocol parse failed: invalid column type"),
+        ("/api/v3/write_lp?db=a&precision=second&no_sync=true", "parsing failed for write_lp endpoint"),
+    ],
+)
+def test_influxdb_3_refuses_one_row_and_takes_the_rest(path, text):
+    points = [(NOW + at, "state", "clash" if at == 5 else "idle") for at in range(8)]
+    with WebServer(lambda _, __, body: (400, text) if b"clash" in body else (204, "")) as server:
+        assert len(send(server.url + path, rows_of(*points), {TOKEN: "t0ken"})) == 1
+    assert sum(body.count(b"idle") for *_, body in server.requests if b"clash" not in body) == 7
+    assert {(path, headers["Authorization"]) for path, headers, _ in server.requests} <= {
+        ("/api/v2/write?bucket=a", "Token t0ken"),
+        ("/api/v3/write_lp?db=a&precision=nanosecond", "Bearer t0ken"),
+    }
+
+
+@pytest.mark.parametrize("is_date", [False, True])
+def test_a_pause_that_the_server_asks_for_is_kept(is_date):
+    pause = formatdate(time.time() + 600, usegmt=True) if is_date else "600"
+    replies, waits = iter([(429, "over quota", ("Retry-After", pause))] * 2 + [(204, "")]), []
+    with WebServer(lambda *_: next(replies)) as server:
+        with pytest.raises(Failure, match="asks for a pause"):
+            send(f"{server.url}/write?db=plant", ONE, patience=30)
+        target = parse_target(f"{server.url}/write?db=plant", {})
+        assert Delivery(sink_for(target), target, Patience(30, is_firm=False), waits.append).send(ONE) == []
+    assert waits == [pytest.approx(600, abs=100)]
+
+
+def test_fledge_gets_every_number_as_a_float():
+    values = [21, 23.5, -0.0, 1e22, 1e-7]
+    with Fledge() as server:
+        send(server.url, rows_of(*((NOW + at, "level", value) for at, value in enumerate(values))))
+    assert [repr(each["readings"]["level"]) for each in server.readings] == [repr(float(each)) for each in values]
 
 
 def test_fledge_takes_readings_with_gaps_as_text():

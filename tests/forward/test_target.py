@@ -12,7 +12,7 @@ from swinggate_host.forward.target import PASSWORD, TOKEN, USERNAME, parse_targe
         ("mqtt://me:s3cret@localhost", {}, "must not hold credentials"),
         ("mqtt://me:s3cret/x@localhost", {}, "must not hold credentials"),
         ("http://localhost/write?db=a&u=me&p=s3cret", {}, "takes db, rp, consistency"),
-        ("http://localhost/write?db=a&precision=s", {}, "takes db"),
+        ("http://localhost/api/v3/write_lp?precision=ns", {}, "db=NAME"),
         ("http://localhost/api/v2/write?org=a", {}, "bucket=NAME"),
         ("http://localhost:8086", {}, "what kind of server"),
         ("localhost:1883", {}, "cannot read"),
@@ -37,7 +37,7 @@ def test_cleartext_can_be_allowed():
 
 def test_spellings_of_one_target_share_a_cursor():
     assert parse_target("MQTT://LocalHost/a/", {}).url == parse_target("mqtt://localhost:1883/a", {}).url
-    assert parse_target("http://[::1]/write?rp=b&db=a", {}).url == "http://[::1]:80/write?db=a&rp=b"
+    assert parse_target("http://[::1]/write?rp=b&precision=ns&db=a", {}).url == "http://[::1]:80/write?db=a&rp=b"
 
 
 def test_a_bad_ca_file_is_named(tmp_path):

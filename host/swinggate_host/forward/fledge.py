@@ -24,7 +24,9 @@ class FledgeSink:
             raise Misconfigured(str(problem)) if isinstance(problem, Refused) else problem
 
     def write(self, rows: pl.DataFrame) -> None:
-        reply = self._post(f"[{json_readings(_without_nulls(rows)).str.join(',').item()}]")
+        # Fledge takes a point's type from its first value, so 21 must go as 21.0.
+        readings = json_readings(_without_nulls(rows), lambda values: values.cast(pl.String))
+        reply = self._post(f"[{readings.str.join(',').item()}]")
         if reply.status == 400:
             raise Refused(str(reply), resending_repeats=True)
         if not SUCCESS.fullmatch(reply.text):

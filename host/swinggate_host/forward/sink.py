@@ -17,6 +17,14 @@ class Misconfigured(Outage):
     """It will take no rows until a person mends something: a password, a database, a certificate."""
 
 
+class Busy(Outage):
+    """It has asked for a pause."""
+
+    def __init__(self, reason: str, seconds: float) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
 class Refused(Exception):
     """It will never take at least one of these rows."""
 
@@ -24,6 +32,10 @@ class Refused(Exception):
         super().__init__(reason)
         self.rows = rows  # their positions, if the target says which. It has then confirmed the others.
         self.resending_repeats = resending_repeats  # it may have kept some, and would keep them again
+
+
+class TooOld(Refused):
+    """The earliest of these rows are past its retention."""
 
 
 class Sink(Protocol):

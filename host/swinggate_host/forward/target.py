@@ -9,14 +9,18 @@ from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from swinggate_common.errors import UserError
+from swinggate_host.forward import tls
 
 USERNAME, PASSWORD, TOKEN = "SWINGGATE_USERNAME", "SWINGGATE_PASSWORD", "SWINGGATE_TOKEN"
 CREDENTIALS = f"{USERNAME} and {PASSWORD}, or {TOKEN}"
 PORTS = {"mqtt": 1883, "mqtts": 8883, "http": 80, "https": 443, "fledge+http": 6683, "fledge+https": 6684}
-FORMS = (
-    "Give mqtt://HOST/PREFIX, http://HOST:8086/write?db=NAME, http://HOST:8086/api/v2/write?org=NAME&bucket=NAME"
-    " or http://HOST:6683/sensor-reading; mqtts and https use TLS."
+URLS = (
+    "mqtt://HOST/PREFIX, http://HOST:8086/write?db=NAME, http://HOST:8086/api/v2/write?org=NAME&bucket=NAME,"
+    " http://HOST:8181/api/v3/write_lp?db=NAME or http://HOST:6683/sensor-reading; mqtts and https use TLS"
 )
+FORMS = f"Give {URLS}."
+INFLUXDB_2, INFLUXDB_3 = "/api/v2/write", "/api/v3/write_lp"
+OURS_TO_CHOOSE = ("precision", "accept_partial", "no_sync")  # in a pasted URL, they are ignored
 
 
 @dataclass
@@ -31,6 +35,8 @@ class ForwardTarget:
     username: str = field(default="", repr=False)
     password: str = field(default="", repr=False)
     token: str = field(default="", repr=False)
+    client_id: str | None = None  # for MQTT. The default is made from the store's id.
+    store_id: str = ""
 
     @property
     def basic_credentials(self) -> str:
@@ -44,7 +50,13 @@ class ForwardTarget:
 
 
 def parse_target(
-    url: str, environment: Mapping[str, str], ca_file: Path | None = None, allow_cleartext: bool = False
+    url: str,
+    environment: Mapping[str, str],
+    ca_file: Path | None = None,
+    allow_cleartext: bool = False,
+    cert_file: Path | None = None,
+    key_file: Path | None = None,
+    client_id: str | None = None,
 ) -> ForwardTarget:
     if "@" in url:
         raise UserError(f"the URL must not hold credentials. Set {CREDENTIALS}. Write any other @ as %40.")
@@ -57,21 +69,25 @@ def parse_target(
     if not host or not host.isprintable() or " " in host or "#" in url:
         raise UserError(f"cannot read the URL. {FORMS}")
     path = quote(parts.path.rstrip("/"), safe="/%+$:")
-    query = dict(parse_qsl(parts.query))
+    query = {key: value for key, value in parse_qsl(parts.query) if key not in OURS_TO_CHOOSE}
     kind = _kind(parts.scheme, path, query)
     ordered = urlencode(sorted(query.items()))
     address = f"[{host}]" if ":" in host else host
     name = f"{parts.scheme}://{address}:{port}{path}?{ordered}".removesuffix("?")
     secure = parts.scheme.endswith("s")
-    if ca_file and not secure:
-        raise UserError("--ca is for TLS, which this URL does not use. Start it with mqtts:// or https://.")
+    for flag, file in {"--ca": ca_file, "--cert": cert_file, "--key": key_file}.items():
+        if file and not secure:
+            raise UserError(f"{flag} is for TLS, which this URL does not use. Start it with mqtts:// or https://.")
+    if client_id is not None and not (client_id.isprintable() and 0 < len(client_id) <= 1000):
+        raise UserError("--client-id must be from 1 to 1,000 printable characters.")
     credentials = _credentials(environment, kind)
     if any(credentials) and not (secure or allow_cleartext or _is_this_computer(host)):
         raise UserError(
             f"the credentials would reach {host} unencrypted. Use mqtts:// or https://,"
             " or --allow-cleartext on a network that you trust."
         )
-    return ForwardTarget(kind, name, host, port, path, ordered, _trust(ca_file) if secure else None, *credentials)
+    context = tls.context(ca_file, cert_file, key_file) if secure else None
+    return ForwardTarget(kind, name, host, port, path, ordered, context, *credentials, client_id)
 
 
 def _kind(scheme: str, path: str, query: dict[str, str]) -> str:
@@ -81,7 +97,9 @@ def _kind(scheme: str, path: str, query: dict[str, str]) -> str:
         kind = "mqtt"
     elif scheme.startswith("fledge") or path.endswith("/sensor-reading"):
         kind = "fledge"
-    elif path.endswith("/api/v2/write"):
+    elif path.endswith(INFLUXDB_3):
+        kind, needed = "influxdb", ("db",)
+    elif path.endswith(INFLUXDB_2):
         kind, needed, optional = "influxdb", ("bucket",), ("org", "orgID")
     elif path.endswith("/write"):
         kind, needed, optional = "influxdb", ("db",), ("rp", "consistency")
@@ -112,10 +130,3 @@ def _is_this_computer(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def _trust(ca_file: Path | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        raise UserError(f"cannot use {ca_file} for --ca: {error.strerror}. Give a certificate in PEM form.") from None

@@ -1,19 +1,24 @@
 """One HTTP POST. It follows no redirect and uses no proxy, so credentials go to the named host alone."""
 
+import ssl
+import time
 from contextlib import closing
 from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
-from swinggate_host.forward.sink import TIMEOUT, Misconfigured, Outage, Refused
-from swinggate_host.forward.target import CREDENTIALS, ForwardTarget
+from swinggate_host.forward.sink import TIMEOUT, Busy, Misconfigured, Outage, Refused
+from swinggate_host.forward.target import CREDENTIALS, INFLUXDB_3, ForwardTarget
 
 LONGEST_REPLY = 1 << 22
+LONGEST_PAUSE = 3600  # seconds
 
 
 @dataclass
 class Reply:
     status: int
     text: str
+    retry_after: str = ""
 
     def __str__(self) -> str:
         return f"HTTP {self.status} {self.text}".strip()
@@ -23,6 +28,8 @@ class Reply:
         if self.status == 413:
             return Refused(str(self))
         if self.status in (408, 425, 429) or self.status >= 500:
+            if seconds := _pause(self.retry_after):
+                return Busy(f"it asks for a pause of {seconds:.0f} s: {self}", seconds)
             return Outage(str(self))
         if self.status in (401, 403):
             return Misconfigured(f"access is denied. Check {CREDENTIALS}. It said: {self}")
@@ -31,10 +38,18 @@ class Reply:
         return Misconfigured(f"check the URL, and that any database in it exists. It said: {self}")
 
 
+def _pause(retry_after: str) -> float:
+    """The header has seconds or a date."""
+    date = parsedate_tz(retry_after)
+    seconds = float(retry_after) if retry_after.isdecimal() else mktime_tz(date) - time.time() if date else 0
+    return min(max(seconds, 0), LONGEST_PAUSE)
+
+
 def post(target: ForwardTarget, content_type: str, body: bytes) -> Reply:
     headers = {"Content-Type": content_type, "User-Agent": "swinggate"}
     if target.token or target.username:
-        headers["Authorization"] = f"Token {target.token}" if target.token else f"Basic {target.basic_credentials}"
+        scheme = "Bearer" if target.path.endswith(INFLUXDB_3) else "Token"
+        headers["Authorization"] = f"{scheme} {target.token}" if target.token else f"Basic {target.basic_credentials}"
     connection = (
         HTTPSConnection(target.host, target.port, timeout=TIMEOUT, context=target.tls)
         if target.tls
@@ -45,9 +60,11 @@ def post(target: ForwardTarget, content_type: str, body: bytes) -> Reply:
             connection.connect()
             try:
                 connection.request("POST", f"{target.path or '/'}?{target.query}".removesuffix("?"), body, headers)
-            except (BrokenPipeError, ConnectionResetError):
+            except (BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
                 pass  # a server may answer, and hang up, before it has read a large body
             response = connection.getresponse()
-            return Reply(response.status, response.read(LONGEST_REPLY).decode(errors="replace").strip())
+            text = response.read(LONGEST_REPLY).decode(errors="replace").strip()
+            return Reply(response.status, text, response.getheader("Retry-After", "").strip())
         except HTTPException as error:
-            raise Outage(f"it gave no whole HTTP reply ({type(error).__name__})") from None
+            hint = "" if target.tls else ". Check whether it wants https://"
+            raise Outage(f"it gave no whole HTTP reply ({type(error).__name__}){hint}") from None

@@ -28,7 +28,8 @@ class BootReader:
             np.array, zip(*read_pieces(connection, boot), strict=True)
         )
         self.deviations = np.array([float(each.deviation or 0) or np.nan for each in description.channels])
-        self.units = pl.Series([each.unit if each.kind == "number" else "" for each in description.channels], dtype=str)
+        units = [each.unit if each.kind == "number" else "" for each in description.channels]
+        self.units = pl.Series(units, dtype=pl.String)
 
     def times(self, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
         """Just as the SQL views have them."""
