@@ -137,7 +137,8 @@ def test_the_space_comes_back(tmp_path, monkeypatch, capsys, is_from_0_1_0):
         with closing(sqlite3.connect(path)) as connection:
             connection.executescript("PRAGMA auto_vacuum = NONE; VACUUM")
         monkeypatch.setattr(prune, "QUICK_REWRITE", 0)
-        assert (collector := database.collector_lock(path)).take()
+        collector = database.collector_lock(path)
+        assert collector.take()
         assert pruned(path, at(9000)) == 0 and "Stop that, and run this again" in capsys.readouterr().err
         collector.release()
     assert pruned(path, at(9000)) == 0 and size_of(path) < size / 5
