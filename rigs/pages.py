@@ -1,7 +1,10 @@
 """A real browser, and the live page served from this process. SWINGGATE_BROWSER=firefox takes the place of Chromium."""
 
 import os
+import re
 import shutil
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 
@@ -53,6 +56,17 @@ def served(store):
     finally:
         server.task_dispatcher.shutdown()
         server.trigger.pull_trigger(lambda: server.asyncore.close_all(server._map))
+
+
+@contextmanager
+def running(*words):
+    """Yields the process, and the first address that it prints."""
+    command = [sys.executable, "-m", "swinggate_host", *map(str, words)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            yield process, re.search(r"\w+://\S+", process.stdout.readline())[0]
+        finally:
+            process.terminate()
 
 
 def wait_for(page, expression):

@@ -1,9 +1,6 @@
 """The live page, in a browser."""
 
 import re
-import subprocess
-import sys
-from contextlib import contextmanager
 from types import SimpleNamespace
 from urllib.request import urlopen
 
@@ -12,7 +9,7 @@ import pytest
 from rigs import wifi
 from rigs.collecting import collecting, wait_until
 from rigs.hosts import plan_of
-from rigs.pages import DRAWN, drag, point_at, served, shaded, traces, wait_for
+from rigs.pages import DRAWN, drag, point_at, running, served, shaded, traces, wait_for
 from swinggate_host.data import read
 from swinggate_host.store import database
 from swinggate_host.view import answers
@@ -154,17 +151,6 @@ def test_a_paused_range_fills_with_a_backlog_and_can_be_downloaded(site, open_pa
         page.locator(".plot").first.dblclick()
         caught_up(page, site)
         page.close()
-
-
-@contextmanager
-def running(*words):
-    """Yields the process, and the first address that it prints."""
-    command = [sys.executable, "-m", "swinggate_host", *map(str, words)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        try:
-            yield process, re.search(r"\w+://\S+", process.stdout.readline())[0]
-        finally:
-            process.terminate()
 
 
 def test_it_follows_a_served_gateway_while_its_collector_and_its_server_come_and_go(tmp_path, open_page):

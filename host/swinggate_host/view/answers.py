@@ -57,7 +57,7 @@ def _gateway(store: Store, gateway: Gateway) -> dict[str, Any]:
             facts["Spool"] = spool_fill(status)
         if link := radio_of(status):
             facts["Wi-Fi"] = signal_of(link)
-    sql = "SELECT signal, coalesce(text, value), quality, time_us FROM live WHERE gateway = ? ORDER BY time_us"
+    sql = "SELECT signal, coalesce(text, value), quality, time_us FROM live WHERE +gateway = ? ORDER BY time_us"
     latest = {name: rest for name, *rest in store.query(sql, gateway.name)}
     states = {
         "captured": not gateway.heard,

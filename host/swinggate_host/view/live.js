@@ -35,6 +35,7 @@ class Job {
   }
 
   async poke() {
+    if (!state) return;
     const wanted = JSON.stringify([moves, this.wants()]), version = state.version + view, began = performance.now();
     if (this.isBusy || (wanted === this.wanted && (version === this.version || began < this.due))) return;
     const started = moves;
@@ -218,8 +219,9 @@ function remember() {
 
 // The window ends now; or, in a store that nothing has fed for a day, with its data. It starts no sooner than those.
 function follow() {
-  const [first, last] = state.span ?? [state.now, state.now], length = WINDOWS[windowChoice.value];
-  if (!length) return;
+  const length = WINDOWS[windowChoice.value];
+  if (!length || !state) return;
+  const [first, last] = state.span ?? [state.now, state.now];
   const isLive = state.is_collecting || state.gateways.some(({ heard }) => state.now - heard < DAY);
   const end = !isLive ? last + 1 : length === Infinity ? Math.max(last, state.now) : state.now;
   setView([Math.max(end - length, Math.min(first, isLive ? end - MINUTE : end - SHORTEST_VIEW)), end]);
