@@ -94,6 +94,7 @@ CREATE VIEW running_boots AS
 SELECT id, gateway, abs(unixepoch() * 1000000 - heard_us) > patience_us AS is_quiet FROM heard_boots;
 
 -- The last row of each signal of a running boot, from its tail if it has one. A report's entries follow its head.
+-- The plus signs keep a condition on those columns from leading the planner through all of a boot's rows.
 CREATE VIEW live AS
 WITH last AS MATERIALIZED (
     SELECT is_quiet, coalesce(
@@ -104,7 +105,7 @@ WITH last AS MATERIALIZED (
     ) AS id
     FROM running_boots b CROSS JOIN channels c ON c.boot = b.id
 )
-SELECT r.gateway, r.signal, r.time, r.value, r.text, r.unit,
+SELECT +r.gateway AS gateway, +r.signal AS signal, r.time, r.value, r.text, r.unit,
     iif(is_quiet, replace(r.quality || '|stale', 'good|', ''), r.quality) AS quality, r.id < 0 AS provisional, r.time_us
 FROM last CROSS JOIN timed_rows r
 WHERE r.id BETWEEN (SELECT id FROM kept WHERE id <= last.id AND kind IS NULL ORDER BY id DESC LIMIT 1) AND last.id
