@@ -72,7 +72,6 @@ def site(folder: Path) -> dict:
         "gaps": gaps,
         # By the gateways' time, so that a machine too busy to simulate them in real time cannot flatter it.
         "collector_share_of_a_core": (usage.ru_utime + usage.ru_stime) / SECONDS,
-        "collector_mb": usage.ru_maxrss / 1024,
     }
 
 

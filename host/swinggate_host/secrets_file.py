@@ -142,7 +142,9 @@ def _parse(text: str) -> Secrets:
         content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         place = "".join(re.findall(r" \(at line \d+, column \d+\)$", str(error)))
-        raise UserError(f"this is not valid TOML{place}. Put text in 'single quotes' if it has a \\ or a \".") from None
+        raise UserError(
+            f"this is not valid TOML{place}. Retype that line; text with a \\ needs 'single quotes'."
+        ) from None
     wifi, keys = content.pop("wifi", {}), content.pop("keys", {})
     if content or not isinstance(wifi, dict) or not isinstance(keys, dict) or wifi.keys() - {"ssid", "password"}:
         raise UserError("it can have only `ssid` and `password` under [wifi], and a key for each gateway under [keys].")

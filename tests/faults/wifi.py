@@ -12,8 +12,9 @@ from tests.faults.truth import require
 
 NOTICING = 31  # seconds after a fault within which either end gives the connection up
 FIRST_JOIN = 6
-REJOINING = 35  # after the last fault: a round of silence, a join and a handshake
-RESTARTING = 200  # if the radio must be restarted, and for each quarter of the silence until then
+# After the last fault. The port counts beats, and the slow passes of a run make those up to 0.9 s long, not 0.5.
+REJOINING = 45  # a round of silence, a join and a handshake
+RESTARTING = 300  # if the radio must be restarted. Each later restart waits four times as long as the silence before it
 
 
 class WifiSetup(Setup):
