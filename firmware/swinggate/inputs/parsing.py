@@ -39,7 +39,8 @@ if TYPE_CHECKING:
 # `formats` is this header, then a format for each point.
 DECIMAL_MARK = const(0)
 CHECKED = const(1)  # a checksum has vouched for the record, so an unreadable value is merely bad
-FORMATS = const(2)
+STRIDE = const(2)  # the words in each format
+FORMATS = const(3)
 KIND = const(0)
 PLACES = const(1)  # one step is written as DIVISOR / 10**PLACES
 DIVISOR = const(2)
@@ -47,9 +48,10 @@ LOW = const(3)
 HIGH = const(4)
 OPEN_ENDS = const(5)  # OVER_RANGE or UNDER_RANGE, where it auto-ranges instead
 UNIT = const(6)  # the hash of the one that may follow the number
-PREFIX = const(7)  # the hash of what must come before it
+FORMAT_WORDS = const(7)
+# Only an input that has prefixes spends heap on these.
+PREFIX = const(7)  # the hash of what must come before the number
 PREFIX_LENGTH = const(8)
-FORMAT_WORDS = const(9)
 
 SIGNED = const(0)
 UNSIGNED = const(1)  # stored less 2**31
@@ -96,9 +98,12 @@ def _read_row(buffer: ptr8, row: ptr32, own_width: int, formats: ptr32) -> int:
     while place != own_width:
         point = view(row, place)
         if point[1] < 0 and form[KIND] != LABEL:
+            if WITH_PREFIXES and formats[STRIDE] != FORMAT_WORDS and form[PREFIX_LENGTH]:
+                number = _skip_prefix(buffer, point[0], 0 - point[1], form)
+                point[0] = number
             this = _read_value(buffer, point, form, formats[DECIMAL_MARK])
             found |= this
-        form = view(form, FORMAT_WORDS)
+        form = view(form, formats[STRIDE])
         place += 2
     return found
 
@@ -108,8 +113,6 @@ def _read_value(buffer: ptr8, point: ptr32, form: ptr32, decimal_mark: int) -> i
     """Replaces the place of a point's text with its value, and returns what that was found to be."""
     at: fast_int = point[0]
     stop = 0 - point[1]
-    if WITH_PREFIXES and form[PREFIX_LENGTH]:
-        at = _skip_prefix(buffer, at, stop, form)
     at, negative = scan_sign(buffer, at, stop)
     first = at
     at, mark, value = scan_digits(buffer, at, stop, decimal_mark)

@@ -52,8 +52,6 @@ def _format(signal: Signal, kind: int, places: int = 0, divisor: int = 1) -> lis
         parsing.HIGH: signal.high,
         parsing.OPEN_ENDS: signal.open_ends if signal.kind == "number" else 0,
         parsing.UNIT: NO_UNIT,
-        parsing.PREFIX: 0,
-        parsing.PREFIX_LENGTH: 0,
     }
     return in_slots(named, parsing.FORMAT_WORDS)
 
@@ -62,6 +60,8 @@ def parsing_arguments(
     signals: list[Signal], formats: list[list[int]], names: bytes, *, checked: bool, decimal_mark: str = "."
 ) -> tuple[object, ...]:
     """What the firmware's ParsingInput takes after its settings."""
-    header = in_slots({parsing.DECIMAL_MARK: ord(decimal_mark), parsing.CHECKED: checked}, parsing.FORMATS)
-    words = Words([*header, *(word for each in formats for word in each)])
+    stride = max(map(len, formats), default=0)
+    header = {parsing.DECIMAL_MARK: ord(decimal_mark), parsing.CHECKED: checked, parsing.STRIDE: stride}
+    padded = (word for each in formats for word in each + [0] * (stride - len(each)))
+    words = Words([*in_slots(header, parsing.FORMATS), *padded])
     return words, [(signal.at, signal.table) for signal in signals if signal.table], names

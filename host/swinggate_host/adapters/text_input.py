@@ -9,7 +9,7 @@ from swinggate_host.adapters.parsing import SensorPoint, parsing_arguments
 from swinggate_host.adapters.uart_input import MOST_BYTES, MOST_REQUEST, Longest, RecordInput, clamp
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.parts import Asset
-from swinggate_host.model.slots import from_slot
+from swinggate_host.model.slots import from_slot, in_slots
 
 BYTES_A_VALUE = 16
 READERS = {
@@ -54,8 +54,11 @@ class TextPoint(SensorPoint):
         unit = hash_of_unit(content, 0, len(content)) if content else ANY_UNIT
         if self.suffix and unit == NO_UNIT:
             raise builder.error(f"{key}.suffix", 'give a unit of one short word, such as "kg" or "m3/h".')
-        builder.features |= {"WITH_UNITS", "WITH_PREFIXES"} if self.prefix else {"WITH_UNITS"}
+        builder.features.add("WITH_UNITS")
         prefix = bytearray((self.prefix or "").strip().encode())
+        if not prefix:
+            return {parsing.UNIT: unit}
+        builder.features.add("WITH_PREFIXES")
         return {parsing.UNIT: unit, parsing.PREFIX: hash_of(prefix, 0, len(prefix)), parsing.PREFIX_LENGTH: len(prefix)}
 
 
@@ -106,9 +109,10 @@ class TextInput(RecordInput):
             self.watch_each_point(builder, asset)
 
     def _add_point(self, builder: Builder, asset: Asset, name: str, point: TextPoint) -> list[int]:
-        words = point.add_written(builder, asset, name)
-        affixes = {} if self.format == "block" else point.affixes(builder, f"points.{name}")
-        return [affixes.get(slot, word) for slot, word in enumerate(words)]
+        words = from_slot(0, point.add_written(builder, asset, name))
+        if self.format != "block":
+            words |= point.affixes(builder, f"points.{name}")
+        return in_slots(words, len(words))
 
     def _refuse_unused_keys(self, builder: Builder) -> None:
         unused = {
