@@ -57,6 +57,7 @@ class WifiRun(Run):
 
     def _connect(self):
         self.network.attach(self.collector)
+        after(self.collector, "connect", lambda *_: self.truth.connections.append(self.board.seconds))
 
     def _begin(self, fault):
         radio.begin(self.board.radio, fault)
