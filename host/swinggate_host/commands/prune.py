@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
             return
         removed = 0
         with progress("pruning") as show:
-            for more in pruner.remove(before_us):
+            for more in pruner.remove(before_us) if rows or arguments.yes else ():
                 show((removed := removed + more) / max(rows, removed, 1))
         if not pruner.rewrite():
             warn(

@@ -196,7 +196,9 @@ class Pruner:
         return found[0] if found else FOREVER
 
     def _note(self, before_us: int) -> None:
-        before_us = max(before_us, pruned_before(self.store))
+        """The table is made here, as a store of any format may be pruned."""
+        ((latest,),) = self.store.query("SELECT max(last_us) FROM boot_spans")
+        before_us = max(min(before_us, latest), pruned_before(self.store))
         self._connection.execute("CREATE TABLE IF NOT EXISTS pruned (before_us INTEGER NOT NULL)")
         self._connection.execute("REPLACE INTO pruned (rowid, before_us) VALUES (1, ?)", (before_us,))
 
