@@ -22,7 +22,7 @@ ROWS = {
     "desktop": ("desktop", "ratio", "ours_s", "peer_s", "s", 2, 4),
     "outage": ("outage", "ratio", "ours_hours", "peer_hours", "hours", 20, 40),
 }
-WITHOUT_PEERS = ("footprint", "features", "collect", "deploy", "data_out", "year", "widen", "wifi", "view")
+WITHOUT_PEERS = ("footprint", "features", "collect", "deploy", "data_out", "year", "retention", "widen", "wifi", "view")
 
 
 @cache

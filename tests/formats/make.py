@@ -20,6 +20,8 @@ VIEWS = ("points", "inventory", "losses", "live", "health", "log")
 FAULTS = (
     Fault(Kind.SENSOR_BABBLES, 2, 0.1, 0),
     Fault(Kind.CABLE_PULLED, 3, 22, 0),
+    Fault(Kind.POWER_CUT, 11, 0, 2),
+    Fault(Kind.POWER_CUT, 19, 0, 2),
     Fault(Kind.SENSOR_DIES, 28, 3, 0),
     Fault(Kind.POWER_CUT, 34, 0, 2),
     Fault(Kind.LABEL_FLOOD, 35, 2, 1),
@@ -40,7 +42,8 @@ def make(folder):
     folder.mkdir()
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "store.sqlite")
-        run = Run(Schedule(3, FAULTS, 120, 2**30 - 10**7), Tank(Setup("esp32", "fitted", 512, True, 1000, None)), path)
+        tank = Tank(Setup("esp32", "fitted", 512, True, 1000, None, spool='save_interval = "5s"'))
+        run = Run(Schedule(3, FAULTS, 120, 2**30 - 10**7), tank, path)
         check(run.play())
         with closing(sqlite3.connect(path)) as connection:
             for view in VIEWS:

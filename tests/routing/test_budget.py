@@ -55,8 +55,8 @@ def wide(signals, board="pico", rest=""):
     return f'{head}{points}{door}\n[[output]]\ntype = "link"\n{rest}'
 
 
-def test_the_most_signals_that_check_accepts_run_and_are_about_a_hundred(pico):
-    text = largest_accepted(wide(signals) for signals in count(92, 4))
+def test_the_most_signals_that_check_accepts_run_and_are_over_a_hundred(pico):
+    text = largest_accepted(wide(signals) for signals in count(100, 4))
     assert any(isinstance(frame, Snapshot) for frame in assert_runs(pico, with_advised_queue(text)))
 
 

@@ -180,7 +180,8 @@ def _plan_spool(builder: Builder, stream: PlannedOutput, spool: PlannedSpool, re
     timers = [int(1000 * timer) for timer in (probe, max(SAVED_BY * spool.save_interval, probe + resend))]
     stream.spool = spool
     builder.features |= {"WITH_SPOOL", "WITH_STALLS"}
-    gathered = min(GATHERED_RUN * len(stream.channels), MOST_GATHERED, stream.queue // 64) * (len(stream.channels) > 1)
+    has_runs = 1 < len(stream.channels) <= MOST_GATHERED // 2
+    gathered = has_runs * min(GATHERED_RUN * len(stream.channels), MOST_GATHERED, stream.queue // 64)
     if gathered:
         builder.features.add("WITH_GATHERING")
 
