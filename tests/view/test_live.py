@@ -70,6 +70,7 @@ def shows(page, selector, text):
 
 
 def caught_up(page, site):
+    site.seconds += 0.001  # a time that the page can have seen only after the last commit
     wait_for(page, f"Math.abs(allPlots()[0]?.frame?.span[1] - {wifi.START_US + site.seconds * 1e6}) < 10")
     wait_for(page, DRAWN)
 
@@ -163,11 +164,11 @@ def test_it_follows_a_served_gateway_while_its_collector_and_its_server_come_and
             shows(page, ".trouble", "The server does not answer")
         with running("view", store, "--listen", url.split(":")[-1].strip("/")):
             shows(page, ".warning", "No collector is running")
-            assert not page.locator(".trouble > *").count()
+            wait_until(lambda: not page.locator(".trouble > *").count())
             resumed = page.evaluate("state.now")
             with collecting(store, port):
                 wait_for(page, f"{last} > {resumed}")
-                assert not page.locator(".warning").count() and not shaded(page)
+                wait_until(lambda: not page.locator(".warning").count() and not shaded(page))
             page.close()
     open_page.troubles[:] = [each for each in open_page.troubles if not re.search("ERR_|NetworkError", str(each))]
 

@@ -93,8 +93,11 @@ def test_until_it_is_summarised_only_short_ranges_are_drawn(path):
     cache = summary.Summary(path.with_name("summary"))
     assert not plots(path, cache, WHOLE)
     assert plots(path, cache, (WHOLE[0], WHOLE[0] + 1000 * 10**6))
-    with summarising(path, cache):
-        wait_until(lambda: plots(path, cache, WHOLE))
+    path.chmod(0o600)
+    private = summary.Summary(path.with_name("private"))
+    with summarising(path, private):
+        wait_until(lambda: plots(path, private, WHOLE))
+    assert private.path.stat().st_mode == path.stat().st_mode
 
 
 def test_it_follows_a_clock_correction_and_a_prune(path, cli):

@@ -1,4 +1,4 @@
-"""Who may see the page. It loads nothing heavy, so that a mistake is reported before a collector starts."""
+"""Who may see the page. It loads no web library, so that a collector can check this before it starts the server."""
 
 import hmac
 import os

@@ -2,7 +2,7 @@
 // backlog, a clock correction or a prune shows as soon as it is in the store.
 
 const PAUSE = 400; // milliseconds between looks at the store
-const SETTLING = 1500;
+const SETTLING = 1500, PATIENCE = 15_000;
 const WINDOWS = { "1 min": MINUTE, "15 min": 15 * MINUTE, "1 hour": HOUR, "1 day": DAY, "1 week": 7 * DAY, "30 days": 30 * DAY, "1 year": 365 * DAY, All: Infinity };
 const METHODS = { delta: "How much it rose", integral: "Its value × hours", "time-on": "Hours on" };
 const linked = new URLSearchParams(location.hash.slice(1));
@@ -11,8 +11,8 @@ const windowChoice = Object.assign(element("select"), { id: "window", ariaLabel:
 let state, shown, lastWindow = "1 hour", moves = 0, movedAt = 0;
 const complaints = {};
 
-async function ask(path, pairs = []) {
-  const response = await fetch(`${location.origin}${location.pathname}${path}?${new URLSearchParams(pairs)}`);
+async function ask(path, pairs = [], signal = null) {
+  const response = await fetch(`${location.origin}${location.pathname}${path}?${new URLSearchParams(pairs)}`, { signal });
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
@@ -21,7 +21,7 @@ const about = (gateway, names, [start, end]) => Object.entries({ gateway, start,
 const sectionOf = async (...what) => unpackSection(await (await ask("section", about(...what))).json());
 
 function complain(who, error) {
-  const words = error instanceof TypeError ? "The server does not answer, so all that is shown is stale. Trying again." : error?.message;
+  const words = ["TypeError", "TimeoutError"].includes(error?.name) ? "The server does not answer, so all that is shown is stale. Trying again." : error?.message;
   complaints[who] = words;
   fill(trouble, ...[...new Set(Object.values(complaints))].map((each) => each && element("p", "card alert", each)));
   if (who === "state") main.classList.toggle("stale", Boolean(error));
@@ -287,7 +287,7 @@ async function look() {
   if (document.hidden && state) return setTimeout(look, PAUSE);
   try {
     const isFirst = !state;
-    state = await (await ask("state")).json();
+    state = await (await ask("state", [], AbortSignal.timeout(PATIENCE))).json();
     if (isFirst && !linked.size && state.gateways.length && !state.gateways.some(({ heard }) => heard)) windowChoice.value = lastWindow = "All";
     follow();
     showGateway(shown?.name ?? linked.get("gateway"));

@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +42,7 @@ def serve(path: Path, listener: socket.socket, access: Access) -> None:
 
 
 def make_server(app: Flask, listener: socket.socket) -> Any:
-    return waitress.create_server(app, sockets=[listener], max_request_body_size=1024, ident="")
+    return waitress.create_server(app, sockets=[listener], threads=8, max_request_body_size=1024, ident="")
 
 
 @contextmanager
@@ -61,14 +62,14 @@ def summarising(path: Path, summary: Summary) -> Iterator[None]:
                     warn(f"long ranges cannot be summarised just now: {error}")
 
     thread = threading.Thread(target=work, daemon=True)
-    with summary.opened():  # a fault in its file is then told at the start
-        pass
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    summary.path.touch(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)  # as private as the store
+    with summary.opened():  # or else each request would make its WAL files again
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
 
 
 def make_app(path: Path, summary: Summary, access: Access) -> Flask:
