@@ -26,6 +26,8 @@ PAINTED = f"""async () => {{
 }}"""
 # No point is ever final, so the page has only the snapshots, as it has of a steady signal.
 STEADY = """
+name = "steady"
+
 [[input]]
 type = "text"
 rx = 1
@@ -47,6 +49,12 @@ OLDEST = """async () => {
 }"""
 
 
+def revisit(page, place):
+    page.goto("about:blank")
+    page.goto(place)
+    return page.evaluate(PAINTED)
+
+
 def year(browser, path) -> dict:
     with closing(sqlite3.connect(path)) as connection, connection:
         sql = "UPDATE kept SET value = ? WHERE id = (SELECT min(id) FROM kept WHERE id > ? AND +channel = 2) RETURNING ticks"
@@ -66,9 +74,9 @@ def year(browser, path) -> dict:
             time.sleep(0.5)
         results = {"open_while_summarising_s": first, "summarise_s": time.perf_counter() - began}
         time.sleep(2)
+        page, results["first_visit_s"] = opened(url)
         for name, place in {"open_s": url, "open_on_the_year_s": f"{url}#last=All"}.items():
-            page.close()
-            page, results[name] = opened(place)
+            results[name] = sorted(revisit(page, place) for _ in range(3))[1]
         random, taken = Random(1), []
         for length in ZOOMS * 3:
             start = min(max(0, peak_at - random.uniform(0.1, 0.9) * length), YEAR - length)

@@ -17,6 +17,9 @@ from swinggate_host.view.access import Access, listen
 from swinggate_host.view.server import make_app, make_server
 
 IS_FIREFOX = os.environ.get("SWINGGATE_BROWSER") == "firefox"
+ZONE = "Europe/Berlin"  # in which a time read as local would show
+# A stock Firefox cannot emulate these.
+AS_IT_IS = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 DRAWN = """(() => {
   const isSeen = (node) => node.offsetHeight && node.getBoundingClientRect().top < innerHeight
     && node.getBoundingClientRect().bottom > 0;
@@ -33,14 +36,13 @@ def browser_program():
 
 @contextmanager
 def launched():
+    options = {"executable_path": browser_program(), "env": os.environ | {"TZ": ZONE}}
     with sync_playwright() as driver:
         if IS_FIREFOX:  # by WebDriver BiDi, which a stock build speaks
-            options = {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}}
-            browser = driver.firefox.launch(executable_path=browser_program(), **options)
+            offline = {"network.dns.disabled": True}
+            browser = driver.firefox.launch(channel="moz-firefox", firefox_user_prefs=offline, **options)
         else:
-            browser = driver.chromium.launch(
-                executable_path=browser_program(), args=["--disable-gpu", "--disable-quic"]
-            )
+            browser = driver.chromium.launch(args=["--disable-gpu", "--disable-quic"], **options)
         yield browser
         browser.close()
 
@@ -64,7 +66,7 @@ def running(*words):
     command = [sys.executable, "-m", "swinggate_host", *map(str, words)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         try:
-            yield process, re.search(r"\w+://\S+", process.stdout.readline())[0]
+            yield process, next(found[0] for line in process.stdout if (found := re.search(r"\w+://\S+", line)))
         finally:
             process.terminate()
 

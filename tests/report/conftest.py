@@ -6,7 +6,7 @@ from base64 import b64decode
 import numpy as np
 import pytest
 
-from rigs.pages import DRAWN, browser_program, launched, wait_for
+from rigs.pages import AS_IT_IS, DRAWN, browser_program, launched, wait_for
 
 
 @pytest.fixture
@@ -37,8 +37,7 @@ def browser():
 def open_page(browser):
     """Waits for the plots on the screen. The test fails on any console message, dialog or request to another place."""
     troubles = []
-    # A zone far from UTC, in which a time read as local would show.
-    context = browser.new_context(timezone_id="Asia/Kolkata")
+    context = browser.new_context(**AS_IT_IS)
     context.set_default_timeout(120_000)
 
     def open_page(place, width=1200, height=2400, until=DRAWN):

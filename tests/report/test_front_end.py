@@ -80,21 +80,13 @@ def test_times_can_be_in_the_viewers_zone(plant, open_page):
     page = open_page(plant)
     assert page.inner_text("#range").startswith("2026-03-28 22:00:00 to 2026-03-29 07:55:00 UTC")
     page.select_option("#zone", index=1)
-    assert page.inner_text("#range").startswith("2026-03-29 03:30:00 to 13:25:00 Asia/")
-    assert page.locator(".xtick").first.text_content() == "04:002026-03-29"
+    assert page.inner_text("#range").startswith("2026-03-28 23:00:00 to 2026-03-29 09:55:00 Europe/Berlin")
+    labels = [each[:5] for each in page.locator(".xtick").all_text_contents()]
+    assert labels[:5] == ["23:00", "00:00", "01:00", "03:00", "04:00"]
     page.click("#range")
-    page.fill("#from", "2026-03-29T05:30")
+    page.fill("#from", "2026-03-29T01:00")
     page.press("#from", "Enter")
     assert page.evaluate("view[0]") == datetime(2026, 3, 29, tzinfo=UTC).timestamp() * 1e6
-
-
-def test_the_axis_skips_the_hour_that_the_clocks_do(plant, browser):
-    with browser.new_context(timezone_id="Europe/Berlin", viewport={"width": 1200, "height": 900}) as context:
-        (page := context.new_page()).goto(plant.as_uri())
-        wait_for(page, DRAWN)
-        page.select_option("#zone", "Europe/Berlin")
-        labels = [each[:5] for each in page.locator(".plot").first.locator(".xtick").all_text_contents()]
-    assert labels[:5] == ["23:00", "00:00", "01:00", "03:00", "04:00"]
 
 
 def test_the_filter_takes_several_names_and_a_link_shows_a_hidden_plot(plant, open_page):

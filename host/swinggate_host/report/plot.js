@@ -11,8 +11,9 @@ const watcher = new IntersectionObserver((entries) => {
 
 const allPlots = () => [...document.querySelectorAll(".plot")].map((node) => node.plot);
 
-// A plot is drawn only while it is near the screen.
+// A plot is drawn only while it is near the screen. The live page gets its data while Plotly is still loading.
 function drawPlots() {
+  if (!window.Plotly) return;
   for (const plot of allPlots()) if (plot.isNear && plot.isStale && plot.node.clientWidth) plot.draw();
 }
 
@@ -46,7 +47,7 @@ class Plot {
 
   remove() {
     watcher.unobserve(this.node);
-    Plotly.purge(this.canvas);
+    if (this.frame) Plotly.purge(this.canvas);
   }
 
   frameFor(width) {

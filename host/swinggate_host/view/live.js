@@ -100,7 +100,7 @@ class Board {
       const [value, quality, time] = latest ?? [null, "", null], states = is_alarm ? ["clear", "raised"] : ["false", "true"];
       const text = value === null ? "–" : kind === "boolean" ? states[value] : kind === "text" ? value : `${measure(value, 10)} ${unit}`;
       const mood = quality.includes("stale") ? "old" : is_alarm && value ? "alert" : "";
-      const notes = [latest && `${age(time)} ago`, quality !== "good" && quality.replaceAll("|", ", ").replaceAll("_", " ")];
+      const notes = [latest && (time > state.now + MINUTE ? "dated in the future" : `${age(time)} ago`), quality !== "good" && quality.replaceAll("|", ", ").replaceAll("_", " ")];
       fill(this.values[at], element("div", `value ${mood}`, text), remark(notes.filter(Boolean).join(" · ")));
     });
   }
@@ -314,4 +314,5 @@ if (Object.hasOwn(WINDOWS, linked.get("last"))) lastWindow = linked.get("last");
 const linkedSpan = ["from", "to"].map((end) => Number(linked.get(end) ?? NaN));
 windowChoice.value = linkedSpan.every(Number.isSafeInteger) ? "" : lastWindow;
 if (!windowChoice.value) setView(linkedSpan);
+document.head.append(Object.assign(element("script"), { src: "plotly.js", onload: drawPlots }));
 look();

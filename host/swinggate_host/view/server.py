@@ -85,7 +85,7 @@ def make_app(path: Path, summary: Summary, access: Access) -> Flask:
     def page() -> bytes:
         source = files(__package__).joinpath("live.js").read_text("utf-8")
         policy = "script-src 'self' 'unsafe-inline'; connect-src 'self'"
-        return page_of(path.name, '<script src="plotly.js"></script>', source, policy).encode(errors="replace")
+        return page_of(path.name, "", source, policy).encode(errors="replace")
 
     @app.get("/plotly.js")
     def library() -> Response:
