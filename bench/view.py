@@ -57,7 +57,8 @@ def revisit(page, place):
 
 def year(browser, path) -> dict:
     with closing(sqlite3.connect(path)) as connection, connection:
-        sql = "UPDATE kept SET value = ? WHERE id = (SELECT min(id) FROM kept WHERE id > ? AND +channel = 2) RETURNING ticks"
+        row = "SELECT min(id) FROM kept WHERE id > ? AND +channel = 2"
+        sql = f"UPDATE kept SET value = ? WHERE id = ({row}) RETURNING ticks"
         peak_at = connection.execute(sql, (PEAK, PEAK_ROW)).fetchone()[0] / 1000
     with running("view", path, "--listen", 0) as (_, url):
         began = time.perf_counter()

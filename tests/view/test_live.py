@@ -11,7 +11,7 @@ from rigs.collecting import collecting, wait_until
 from rigs.hosts import plan_of
 from rigs.pages import DRAWN, drag, point_at, running, served, shaded, traces, wait_for
 from swinggate_host.data import read
-from swinggate_host.store import database
+from swinggate_host.store import database, open_store
 from swinggate_host.view import answers
 
 NASTY = "<img src=x onerror=alert(1)>"
@@ -111,6 +111,25 @@ def test_it_follows_a_gateway_through_an_outage_and_a_power_cut(site, open_page)
         shows(page, ".card:has(h3:text('Latest gaps'))", "restart")
         assert page.locator("img, b").count() == 0
         page.close()
+
+
+def test_a_backlog_on_its_way_is_a_gap_until_it_comes_and_a_loss_has_its_reason(site):
+    def gaps(name):
+        with open_store(site.path) as store, store.at_one_moment():
+            (plot,) = answers.section(store, None, name, ["tank.level"], wifi.START_US, wifi.START_US + 10**10).signals
+            lost = [(each.reason, each.points) for each in store.losses(name) if each.signal == "tank.level"]
+        return [gap[2:4] for gap in plot["gaps"]["shaded"]], lost
+
+    boards = site.add_tank("spooled"), site.add_tank("bare", 'spool = false\nqueue = "1KB"')
+    for is_in_range, seconds in ((True, 20), (False, 2000), (True, 0)):
+        for board in boards:
+            board.radio.is_in_range = is_in_range
+        site.run(seconds, 0.5)
+    site.run_until(lambda: ("not yet received", None) in gaps("spooled")[0], 200, 0.1)
+    site.run(120, 0.1)
+    assert gaps("spooled") == ([], [])
+    shown, lost = gaps("bare")
+    assert shown == lost and lost[0][0] == "queue overflow"
 
 
 def test_a_paused_range_fills_with_a_backlog_and_can_be_downloaded(site, open_page, cli, tmp_path):

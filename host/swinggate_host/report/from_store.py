@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from swinggate_common.units import describe_duration
+from swinggate_host.collector.display import merged
 from swinggate_host.collector.wifi_states import radio_of, signal_of
 from swinggate_host.report.gaps import LATEST, Gaps, add_gap_tables
 from swinggate_host.report.inventories import InventoryView
@@ -139,14 +140,14 @@ def _add_adapters(section: Section, last: Status) -> None:
         [
             each.name,
             f"{each.role} {each.type}",
-            each.state,
+            state,
             each.processed,
             each.skipped,
             each.errors,
             ", ".join(f"{counter}: {count:,}" for counter, count in each.counters.items() if count),
             each.error or each.note,
         ]
-        for each in last.adapters
+        for each, state in merged(last.adapters)
     ]
     headings = ["Adapter", "Type", "State", "Processed", "Skipped", "Errors", "Counters", "Last error or note"]
     section.tables.append(Table("Adapters", headings, rows, remark))
