@@ -33,6 +33,7 @@ SAVED = {
     "dash": (lines("{t} - temp={v} rh=40"), "temp"),
     "epoch": (lines("{e} \x1b[32mtemp={v}\x1b[0m"), "temp"),
     "json lines in a log": (lines('{t} {{"air": {{"temp": {v}}}}}'), "air_temp"),
+    "a table that looks like a log": (lines("{t}\t{v} V", "time\ttemp\n"), "temp"),
     "row names": (lines('"{n}","{t}",{v}', '"date","temp"\n'), "temp"),
     "totals": (lines("{t};{v}", "time;temp\n", "\nTotal;42\nExported on 2024-03-02, by Ann, at 8\n"), "temp"),
     "count": (lines("{t} | {v}", "time | temp\n", "(3 rows)\n"), "temp"),
@@ -59,6 +60,11 @@ def test_what_is_left_out_is_told(read):
     assert "footer from line 6 ('Total 42')" in read(SAVED["totals"][0]).recording.warnings[0]
     assert "first being line 4" in read(lines("[{t}] {v},40", foot=f"[{TIMES[2]}] 2\n")).recording.warnings[0]
     assert "no tag" in read("t,tag,value\n0,a,1\n1,,2\n2,a,3\n").recording.warnings[0]
+
+
+def test_a_log_loses_no_row_for_its_first_value(read):
+    result = read("b=1\na=2\nb=3\na=nan\nb=5\n", period=Fraction(1))
+    assert result.cells == {"b": [1, None, 3, None, 5], "a": [None, 2, None, "BAD", None]}
 
 
 def test_series_in_one_document(read):

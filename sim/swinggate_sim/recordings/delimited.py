@@ -5,13 +5,13 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 
 import polars as pl
 
 from swinggate_common.errors import UserError
 
-from .layout import find_layout
+from .layout import Layout, find_layout
 from .lines import MAX_LINE_BYTES, LineBlock, read_blocks
 from .source import Source
 from .spelling import names_time
@@ -25,7 +25,9 @@ _END = "\x1e"
 
 
 class DelimitedTable(Sheet):
-    def __init__(self, source: Source, header_row: int | None, separator: str | None = None) -> None:
+    def __init__(
+        self, source: Source, header_row: int | None, separator: str | None = None, known: Layout | None = None
+    ) -> None:
         super().__init__(source.path)
         self._source = source
         blocks = self._blocks()
@@ -34,16 +36,15 @@ class DelimitedTable(Sheet):
             raise no_rows(self.path)
         if head.line_count < _FEW_ROWS and (more := next(blocks, None)):
             head = _joined(head, more)
-        for self._separator in separator or _separators(head.data.decode().replace("\r", "")):
+        separators = separator or _separators(head.data.decode().replace("\r", ""))
+        for narrowest, self._separator in product((2, 1), separators):
             numbered = list(islice(self._split(head), _HEAD_ROWS))
             rows = [row for _, row in numbered]
             check_width(self.path, max(map(len, rows), default=0))
-            if layout := find_layout(rows, self._header(numbered, header_row)):
+            if layout := known or find_layout(rows, self._header(numbered, header_row), narrowest):
                 break
         else:
-            layout = find_layout(rows, self._header(numbered, header_row), narrowest=1)
-            if not layout:
-                raise no_rows(self.path)
+            raise no_rows(self.path)
         self._layout = layout
         self._first_line = numbered[layout.start][0]
         self.names = list(layout.names) or [""] * layout.width

@@ -33,7 +33,7 @@ class Layout:
         return not (cell[0].isdigit() and row[0][:1].isdigit()) or bool(re.fullmatch(r"\d+ [^\W\d]{3}\D*", cell))
 
 
-def find_layout(rows: list[list[str]], header: int | None = None, narrowest: int = 2) -> Layout | None:
+def find_layout(rows: list[list[str]], header: int | None, narrowest: int) -> Layout | None:
     """None if the rows hold no table. They come without their trailing blank cells. `header` is -1 if there is none."""
     top = _end_of_titles(rows) if header is None else header + 1
     key = _key_column(rows[top:])

@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import get_args
 
 from swinggate_common.errors import UserError
 
 from .delimited import DelimitedTable
+from .layout import Layout
 from .lines import read_blocks
 from .source import Source
-from .spelling import NUMBER
+from .spelling import NUMBER, Shape, names_time
 from .table import Sheet
 
 _CLOCK = r"(?:[\w./-]{6,11}[ T_]|[A-Z][a-z]{2} +\d\d? )?\d\d?:\d\d:\d\d(?:[.,:]\d+)?(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?"
@@ -27,24 +29,35 @@ _LINES_RECOGNISED = 300  # from the start, and as many again from the rest
 
 
 def is_serial_log(head: str) -> bool:
-    """Whether most lines are what no table has: a time in brackets or before an arrow, or values with their names."""
-    lines = [line for line in _CONTROLS.sub("", head[: 1 << 15]).splitlines() if re.search(r"\d", line)]
-    printed = [*map(_is_printed, lines[-_LINES_JUDGED:])]
+    """Whether most lines are a terminal's. Under a header that names the time, only its brackets or arrows count."""
+    lines = _CONTROLS.sub("", head[: 1 << 15]).splitlines()
+    has_header = any(map(_is_header, lines[:_LINES_JUDGED]))
+    judged = [line for line in lines[-_LINES_JUDGED:] if re.search(r"\d", line)]
+    printed = [_is_marked(line) or (not has_header and _is_printed(line)) for line in judged]
     return 2 * sum(printed) > len(printed) and any(printed[-3:])  # titles with values may outnumber a table's rows
 
 
+def _is_header(line: str) -> bool:
+    names = re.split(r"[,;|\t]", line)
+    return len(names) > 1 and any(names_time(name) and not re.search(r"\d", name) for name in names)
+
+
+def _is_marked(line: str) -> bool:
+    timed = _TIMED.fullmatch(line)
+    return bool(timed and (timed["framed"] or timed["joint"].strip() not in ("", ",", "|")))
+
+
 def _is_printed(line: str) -> bool:
+    """Whether it has what no table has: values with their names, a weight, or a second separator."""
     if not (timed := _TIMED.fullmatch(line)):
         return bool(re.match(_NAMED, line.strip()))
-    joint, text = timed["joint"], timed["text"].strip()
-    if timed["framed"] or re.match(_NAMED, text.removeprefix("- ")) or joint.strip() not in ("", ",", "|"):
+    text = timed["text"].strip()
+    if re.match(_NAMED, text.removeprefix("- ")):
         return True
-    if joint.isspace() and re.fullmatch(_WEIGHED, text) and "\t" not in text:
-        return True
-    # After a blank, another separator is the sensor's own. A comma may also be a decimal mark.
-    cells = text.split()
-    has_own_separator = re.search("[,;]", text) and not any(re.fullmatch(NUMBER, cell) for cell in cells[-1:])
-    return joint.isspace() and len(cells) <= text.count(", ") + 1 and bool(has_own_separator or ", " in text)
+    if not timed["joint"].isspace() or "\t" in text or text.startswith((",", ";")):
+        return False
+    is_list = re.search("[,;]", text) and " " not in text.replace(", ", ",") and not re.fullmatch(NUMBER, text)
+    return bool(is_list or re.fullmatch(_WEIGHED, text))
 
 
 def serial_table(source: Source) -> Sheet:
@@ -75,9 +88,9 @@ def serial_table(source: Source) -> Sheet:
             yield ([time] * has_times + cells) if values else []
 
     names = ["time"] * has_times + [f"{name}_" if name == "time" else name for name in found.points]
-    table = DelimitedTable(source.rewritten(rows()), 0, "\t")
-    table.names = names
-    table.units = {index: str(keys.get("unit", "")) for index, keys in enumerate(found.points.values(), has_times)}
+    units = [""] * has_times + [str(keys.get("unit", "")) for keys in found.points.values()]
+    layout = Layout(0, names, units, len(names), 0, get_args(Shape))  # every row is data
+    table = DelimitedTable(source.rewritten(rows()), None, "\t", layout)
     table.time_column = 1 if has_times else None
     if dash and judged[0][2].isdigit():
         table.warn("the dash after each time is taken for a separator, and not for a minus sign.")

@@ -75,7 +75,7 @@ class Doubts:
         """Stops if a column that was left out looks like part of the time."""
         table = self._table
         shapes = {column_shape(table, index) for index in time}
-        stamp = match_stamp(first_texts(table, time[0])[0])
+        stamp = match_stamp(next(iter(first_texts(table, time[0])), ""))
         if not (is_count or zone_given or (stamp and stamp.groupdict().get("zone"))):
             self._check_zone()
         lacks_clock = not is_count and "clock" not in shapes and not (np.diff(self._times) % DAY).any()
