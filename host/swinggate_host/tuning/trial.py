@@ -40,7 +40,7 @@ class TuningRun:
 
 def tuned_link(builder: Builder) -> PlannedOutput:
     """The first link, if a gateway has several."""
-    for stream in (stream for stream in builder.streams if stream.frame_size):
+    for stream in (stream for stream in builder.streams if stream.output.type == "link"):
         return stream
     raise UserError("this gateway has no `link` output, and `tune` counts a link's bytes. Add one.")
 

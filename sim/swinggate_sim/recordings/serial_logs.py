@@ -44,7 +44,8 @@ def _is_header(line: str) -> bool:
 
 def _is_marked(line: str) -> bool:
     timed = _TIMED.fullmatch(line)
-    return bool(timed and (timed["framed"] or timed["joint"].strip() not in ("", ",", "|")))
+    is_sentence = re.search(r"\$[A-Z]{4,},.*\*[0-9A-F]{2}", line)
+    return bool(is_sentence or (timed and (timed["framed"] or timed["joint"].strip() not in ("", ",", "|"))))
 
 
 def _is_printed(line: str) -> bool:
