@@ -13,7 +13,8 @@ from rigs.servers import WebServer
 from rigs.stores import store_of, tank_capture
 from swinggate_host.data import read
 from swinggate_host.forward.target import PASSWORD, USERNAME
-from tests.collector.rig import DOOR, Rig, Sensed, plan_of
+from swinggate_host.store.prune import open_pruner
+from tests.collector.rig import DOOR, START_US, Rig, Sensed, plan_of
 from tests.forward.test_command import once, sql
 
 DAY = 86400
@@ -171,6 +172,30 @@ def test_rows_follow_a_clock_correction_and_are_there_once(tmp_path, influxdb, d
     assert_alike(written(influxdb, database), exported(path, 5))
 
 
+@pytest.mark.parametrize("fate", ["pruned", "in another store"])
+def test_a_correction_leaves_rows_that_the_store_could_not_send_again(tmp_path, influxdb, database, capsys, fate):
+    rig = Rig(tmp_path / "site.sqlite", Sensed(plan_of(actions=DOOR)))
+
+    def forward():
+        assert once(rig.path, influxdb.url(database), "--every", "5s") == 0
+        early = f"WHERE time < {(START_US + 25 * 10**6) * 1000} AND value > -1000"
+        return influxdb.query(f"SELECT value FROM swinggate, swinggate_points {early}", db=database)
+
+    rig.run(40, 0.1)
+    history = forward()
+    if fate == "pruned":
+        with open_pruner(rig.path, lambda _: None) as pruner:
+            assert sum(pruner.remove(START_US + 35 * 10**6))
+    else:
+        rig.path = tmp_path / "new.sqlite"
+        rig.restart_collector()
+    rig.run(15, 0.1)
+    forward()
+    rig.offset_us += DAY * 10**6
+    rig.run(15, 0.1)
+    assert forward() == history and "Its rows there are deleted" in capsys.readouterr().err
+
+
 def test_a_login_that_may_only_write_can_put_moved_rows_right(tmp_path, new_influxdb, monkeypatch):
     admin, path = {"u": "admin", "p": "word"}, tmp_path / "site.sqlite"
     monkeypatch.setenv(USERNAME, "site")
@@ -189,11 +214,12 @@ def test_moved_rows_are_deleted_from_influxdb_2_and_reported_for_3(tmp_path, url
         rig = corrected(path, lambda: once(path, server.url + url), -DAY)
     deletions = [json.loads(body) for path, _, body in server.requests if path == "/api/v2/delete?bucket=b&org=o"]
     if "v2" in url:
-        assert deletions[1] == {
+        assert deletions[0] == {
             "start": "2023-11-13T22:13:00.000000000Z",
-            "stop": "2023-11-13T22:14:00.000000999Z",
-            "predicate": '_measurement="swinggate_points" AND gateway="site"',
+            "stop": "2023-11-13T22:14:59.999999999Z",
+            "predicate": '_measurement="swinggate" AND gateway="site"',
         }
+        assert [each["predicate"] for each in deletions[1:]] == ['_measurement="swinggate_points" AND gateway="site"']
     else:
         assert "that were from 2023-11-13T22:13:20Z" in capsys.readouterr().err
         assert sum(body.count(b"swinggate_points") for *_, body in server.requests) == len(rig.levels())

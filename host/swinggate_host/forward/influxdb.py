@@ -38,32 +38,28 @@ class InfluxSink:
     def write_windows(self, rows: pl.DataFrame) -> None:
         self._write(rows, WINDOWS, ["value", "min", "max"], pl.lit(""), pl.lit(0))
 
-    def delete(self, gateway: str, first_us: int, last_us: int) -> str | None:
-        """A gateway's rows in both measurements. Returns why not, if the server cannot or will not."""
-        target, query = self._target, dict(parse_qsl(self._target.query))
-        name = percent_encoded(gateway, BACKSLASH)
+    def delete(self, measurement: str, gateway: str, first_us: int, last_us: int) -> str | None:
+        """Returns why not, if the server cannot or will not."""
+        target, beside = self._target, self._target.path.removesuffix("write")
         if target.path.endswith(INFLUXDB_3):
             return "InfluxDB 3 cannot delete rows"
         start, stop = (f"{as_time(us):%Y-%m-%dT%H:%M:%S.%f}" for us in (first_us, last_us))
         start, stop = f"{start}000Z", f"{stop}999Z"
-        beside = target.path.removesuffix("write")
-        for measurement in (WINDOWS, POINTS):
-            if target.path.endswith(INFLUXDB_2):
-                predicate = f'_measurement="{measurement}" AND gateway={_string(gateway, BACKSLASH)}'
-                body = json.dumps({"start": start, "stop": stop, "predicate": predicate})
-                reply = post(replace(target, path=f"{beside}delete"), "application/json", body.encode())
-            else:
-                statement = (
-                    f"DELETE FROM {measurement} WHERE gateway = $gateway AND time >= '{start}' AND time <= '{stop}'"
-                )
-                body = urlencode({"db": query["db"], "q": statement, "params": json.dumps({"gateway": name})})
-                endpoint = replace(target, path=f"{beside}query", query="")
-                reply = post(endpoint, "application/x-www-form-urlencoded", body.encode())
-            if reply.status in (408, 429, 502, 503, 504):
-                raise reply.problem()
-            if reply.status not in (200, 204) or '"error"' in reply.text:
-                return str(reply)
-        return None
+        if target.path.endswith(INFLUXDB_2):
+            predicate = f'_measurement="{measurement}" AND gateway={_string(gateway, BACKSLASH)}'
+            body = json.dumps({"start": start, "stop": stop, "predicate": predicate})
+            reply = post(replace(target, path=f"{beside}delete"), "application/json", body.encode())
+        else:
+            form = {
+                "db": dict(parse_qsl(target.query))["db"],
+                "q": f"DELETE FROM {measurement} WHERE gateway = $name AND time >= '{start}' AND time <= '{stop}'",
+                "params": json.dumps({"name": percent_encoded(gateway, BACKSLASH)}),
+            }
+            endpoint = replace(target, path=f"{beside}query", query="")
+            reply = post(endpoint, "application/x-www-form-urlencoded", urlencode(form).encode())
+        if reply.status in (408, 429, 502, 503, 504):
+            raise reply.problem()
+        return None if reply.status in (200, 204) and '"error"' not in reply.text else str(reply)
 
     def close(self) -> None:
         pass

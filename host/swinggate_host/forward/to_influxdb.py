@@ -1,7 +1,6 @@
 """Forwards to InfluxDB: kept points and evenly spaced rows, both put right when a clock correction moves them."""
 
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -98,8 +97,11 @@ class InfluxForwarder(Forwarder):
             self._save()
 
     def _delete(self, move: Move) -> bool:
-        first, last = self._reach(move.old)
-        problem = self._delivery.persist(partial(self._sink.delete, move.gateway, first, last))
+        def delete(measurement: str, times: tuple[int, int]) -> str | None:
+            return self._delivery.persist(lambda: self._sink.delete(measurement, move.gateway, *times))
+
+        start, end = self._windows.range_of(*move.old)
+        problem = delete(WINDOWS, (start, end - 1)) or delete(POINTS, move.old_points)
         news = f"a clock correction moved times of {move.gateway!r} that were {_spelled(move.old)}"
         if problem:
             warn(f"{news}. Rows at the old times could not be deleted: {self._delivery.explain(problem)}.")
@@ -108,7 +110,7 @@ class InfluxForwarder(Forwarder):
         return not problem
 
     def _send_points_again(self, move: Move) -> None:
-        (first, last), (new_first, new_last) = sorted([self._reach(move.old), move.new])
+        (first, last), (new_first, new_last) = sorted([move.old_points, move.new])
         ranges = [(first, last), (new_first, new_last)] if last < new_first else [(first, max(last, new_last))]
         self.progress.forget_times(move.gateway)
         marks: Marks = {}
@@ -118,11 +120,6 @@ class InfluxForwarder(Forwarder):
                     rows, changed = number_repeats(batch, marks)
                     marks |= changed
                     self._delivery.send(rows)
-
-    def _reach(self, times: tuple[int, int]) -> tuple[int, int]:
-        """Of the rows that were written for these times, as `Windows.mark` has it."""
-        every_us = self._windows.every_us
-        return times[0] // every_us * every_us, (times[1] // every_us + 1) * every_us
 
     def _save(self) -> None:
         state = {"marks": self._marks, "windows": asdict(self._windows)}

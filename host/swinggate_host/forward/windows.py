@@ -67,11 +67,14 @@ class Windows:
                 self.mark(gateway, name, *(utc_at(store, boot, pick(changed) * tick_us) for pick in (min, max)))
         self.tails = tails
 
-    def mark(self, gateway: str, name: str, first: int, last: int) -> None:
+    def range_of(self, first: int, last: int) -> Range:
         """The windows of these times, and the one after, where the row of a gap would be."""
+        return self._floor(first), self._floor(last, 2)
+
+    def mark(self, gateway: str, name: str, first: int, last: int) -> None:
         own = self.due.setdefault(gateway, {})
         merged: list[Range] = []
-        for start, end in sorted([*map(tuple, own.get(name, ())), (self._floor(first), self._floor(last, 2))]):
+        for start, end in sorted([*map(tuple, own.get(name, ())), self.range_of(first, last)]):
             if merged and start <= self._floor(merged[-1][1], NEAR):
                 merged[-1] = merged[-1][0], max(end, merged[-1][1])
             else:
