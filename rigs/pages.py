@@ -103,3 +103,21 @@ def drag(page, start, end):
     page.mouse.down()
     point_at(page, end)
     page.mouse.up()
+
+
+def double_click(page):
+    """Through BiDi, playwright's two clicks stay single ones."""
+    plot = page.locator(".plot").first
+    plot.dispatch_event("dblclick") if IS_FIREFOX else plot.dblclick()
+
+
+def downloaded(page):
+    """Presses the button, and gives the file's text. Through BiDi, playwright hears of no download."""
+    if IS_FIREFOX:
+        page.evaluate("void (URL.createObjectURL = (file) => (file.text().then((text) => (window.saved = text)), '#'))")
+        page.click("#download")
+        wait_for(page, "window.saved")
+        return page.evaluate("window.saved")
+    with page.expect_download() as download:
+        page.click("#download")
+    return download.value.path().read_text()

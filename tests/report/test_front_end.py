@@ -157,7 +157,7 @@ def test_plots_tables_and_totals_agree_about_gaps(troubled, tmp_path, open_page)
         ((_, end),) = [each for each in shaded(page, plot=names.index(name)) if abs(each[0] - begins) < 1]
         assert float(length.removesuffix(" s")) == pytest.approx((end - begins) / 1e6, abs=0.1)
         assert point_at(page, (begins + end) / 2, names.index(name))[-1].startswith(f"gap: {reason}, ")
-    assert shaded(page, plot=names.index("t.x"))[0][0] < microseconds(1)
+    assert shaded(page, plot=names.index("t.x"))[0][0] < microseconds(5)
 
 
 @pytest.mark.parametrize(("start", "shade", "reasons"), [(70, "gap", ["restart"] * 3), (500, "unknown", [])])

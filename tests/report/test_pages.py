@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from rigs.pages import drag, traces
+from rigs.pages import double_click, drag, traces
 from swinggate.core.points import LEVEL_SHIFT
 from swinggate_host.cli import main
 from swinggate_host.report import signals
@@ -139,7 +139,7 @@ def test_gaps_and_steps_are_drawn_as_such_and_zoom_is_shared(walk, tmp_path, ope
     page.locator(".inventory .xtick", has_text="00:10:30").wait_for()
     page.locator(".inventory .xtick", has_text="01:00").wait_for(state="detached")
     assert 340 < len(traces(page, "sample")["x"]) < 365
-    page.locator(".plot").first.dblclick()
+    double_click(page)
     page.locator(".inventory .xtick", has_text="01:00").wait_for()
     assert page.is_disabled("#reset")
 

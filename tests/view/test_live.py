@@ -9,7 +9,7 @@ import pytest
 from rigs import wifi
 from rigs.collecting import collecting, wait_until
 from rigs.hosts import plan_of
-from rigs.pages import DRAWN, drag, point_at, running, served, shaded, traces, wait_for
+from rigs.pages import DRAWN, double_click, downloaded, drag, point_at, running, served, shaded, traces, wait_for
 from swinggate_host.data import read
 from swinggate_host.store import database, open_store
 from swinggate_host.view import answers
@@ -161,14 +161,12 @@ def test_a_paused_range_fills_with_a_backlog_and_can_be_downloaded(site, open_pa
         shows(page, ".card:has(#method) td", f"{total:.3f}".rstrip("0"))
 
         page.fill("#filter", "tank.level")
-        with page.expect_download() as download:
-            page.click("#download")
         start, end = (answers.as_time(each).isoformat() for each in span)
         chosen = "--gateway", "south", "--signal", "tank.level", "--start", start, "--end", end
         cli("export", site.path, "-o", tmp_path / "out.csv", *chosen)
-        assert download.value.path().read_text() == (tmp_path / "out.csv").read_text()
+        assert downloaded(page) == (tmp_path / "out.csv").read_text()
 
-        page.locator(".plot").first.dblclick()
+        double_click(page)
         caught_up(page, site)
         page.close()
 
