@@ -70,7 +70,7 @@ def shows(page, selector, text):
 
 
 def caught_up(page, site):
-    site.seconds += 0.001  # a time that the page can have seen only after the last commit
+    site.seconds += 1  # a time that the page can have seen only after the last commit
     wait_for(page, f"Math.abs(allPlots()[0]?.frame?.span[1] - {wifi.START_US + site.seconds * 1e6}) < 10")
     wait_for(page, DRAWN)
 

@@ -2,7 +2,6 @@
 
 import _thread
 import multiprocessing
-import os
 import signal
 import socket
 import sys
@@ -16,7 +15,6 @@ from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import warn
 from swinggate_host.view.access import Access, listen
 
-NICENESS = 10
 PATIENCE = 5  # seconds for the server to end
 
 
@@ -52,8 +50,6 @@ def _serve(path: Path, listener: socket.socket, access: Access, lifeline: Connec
     with suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         threading.Thread(target=await_end, daemon=True).start()
-        if sys.platform != "win32":
-            os.nice(NICENESS)
         from swinggate_host.view.server import serve
 
         try:

@@ -1,7 +1,7 @@
 // The live page's source. It keeps nothing between answers: each is the whole truth for the range in view, so a
 // backlog, a clock correction or a prune shows as soon as it is in the store.
 
-const PAUSE = 400; // milliseconds between looks at the store
+const PAUSE = 300; // milliseconds between looks at the store
 const SETTLING = 1500, PATIENCE = 15_000;
 const WINDOWS = { "1 min": MINUTE, "15 min": 15 * MINUTE, "1 hour": HOUR, "1 day": DAY, "1 week": 7 * DAY, "30 days": 30 * DAY, "1 year": 365 * DAY, All: Infinity };
 const METHODS = { delta: "How much it rose", integral: "Its value × hours", "time-on": "Hours on" };
@@ -36,7 +36,7 @@ class Job {
 
   async poke() {
     if (!state) return;
-    const wanted = JSON.stringify([moves, this.wants()]), version = state.version + view, began = performance.now();
+    const wanted = JSON.stringify([moves, this.wants()]), version = state.version + Math.floor(view[1] / SECOND), began = performance.now();
     if (this.isBusy || (wanted === this.wanted && (version === this.version || began < this.due))) return;
     const started = moves;
     Object.assign(this, { isBusy: true, wanted, version });
@@ -163,7 +163,7 @@ class Board {
 }
 
 const plotsJob = new Job("plots", {
-  pause: 500, rest: 3,
+  pause: 0, rest: 1,
   wants: () => [[...(shown?.near ?? [])].sort(), [...chosen]],
   async run(span, isWanted) {
     const board = shown, near = [...(board?.near ?? [])], wanted = new Map(near.length ? [[board.name, near]] : []);
