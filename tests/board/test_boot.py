@@ -9,6 +9,7 @@ from swinggate.outputs.protocol import ASK_TIME
 from swinggate_host.serving import simulated_board
 from swinggate_host.wire.frames import Health, Hello, Log, Time
 from swinggate_sim.board import ESP32, RP2, TICKS_PERIOD
+from swinggate_sim.board.flash import Flash
 from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG
 
 GATEWAY = '[[input]]\ntype = "adc"\nperiod = "1s"\npoints.a = {pin = 26}\n'
@@ -128,7 +129,8 @@ def test_a_link_on_a_uart_is_the_one_that_is_served():
 @pytest.mark.parametrize("tick", ["1ms", "1us"])
 def test_sampling_stays_even_across_two_wraps_of_the_counter(tick):
     """The second comes with no host. At 1 us the gateway's own ticks pass into new eras as well."""
-    host = SimulatedHost(f'tick = "{tick}"\n{GATEWAY}', first_ticks_us=TICKS_PERIOD - 5_000_000, pass_seconds=0.1)
+    options = {"first_ticks_us": TICKS_PERIOD - 5_000_000, "pass_seconds": 0.1, "flash": Flash(erase_seconds=0.045)}
+    host = SimulatedHost(f'tick = "{tick}"\n{GATEWAY}', **options)
     host.run(20)
     host.board.run(1100)
     host.run(30)

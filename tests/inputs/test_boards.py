@@ -29,7 +29,7 @@ flush_size = 20
 """
 
 RUN = """
-import gc, machine, time
+import gc, machine, rp2, time
 import plan
 from swinggate.core.gateway import Hardware
 from swinggate.ports import Port
@@ -40,12 +40,12 @@ class Console(Port):
 
 def run():
     hardware = Hardware(time.ticks_us, 1)
-    hardware.machine, hardware.console = machine, Console()
+    hardware.machine, hardware.rp2, hardware.console = machine, rp2, Console()
     gateway = plan.build(hardware)
     reader, door = gateway.router.adapters[:2]
     gc.collect()
     gateway.router.start()
-    while door.processed < 10:
+    while door.processed < 10 and gateway.clock.ms < 5000:
         gateway.step()
     gc.collect()
     before = gc.mem_alloc()
