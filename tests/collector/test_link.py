@@ -78,10 +78,10 @@ def test_a_slow_uart_drains_its_backlog_with_true_times(rig_of, baud):
     rig = rig_of(sensed)
     rig.unplug()
     rig.run(100, step=0.05)
-    backlog = sensed.link.queue.used
+    backlog = sensed.link.queue.used + sensed.link.spool.backlog
     rig.plug("port0", sensed)
-    rig.run(100, step=0.05)
-    assert sensed.link.queue.used < backlog / 4
+    rig.run(220 if baud == 1200 else 30, step=0.05)
+    assert sensed.link.queue.used + sensed.link.spool.backlog < backlog / 4
     rig.settle(15)
     assert rig.levels() == sensed.levels
     errors, accuracies = rig.time_errors()
