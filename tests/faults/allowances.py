@@ -81,14 +81,16 @@ class Allowances:
         return any(start <= seconds <= end + recovery for start, end in self.truth.stalls)
 
     def may_drop(self, drop):
-        """Only a full queue drops, and only a fault fills it, or one pass that makes more than it holds."""
+        """Only a full queue drops, and only a fault fills it, or more than it holds before an ack can come."""
         is_blocked = any(start <= drop.seconds <= end for start, end in self.spells)
+        is_blocked |= drop.seconds < self.boot.began + RECOVERY  # the collector waits for a clock sync
         if self.boot.save_interval < inf:  # and then only before the spool can act
             is_blocked &= drop.seconds - drop.pressed < SAVING or self._is_stalled(drop.seconds, SAVING)
-        return drop.spare < FRAME_PREFIX and (is_blocked or drop.sealed == drop.seconds)
+        return drop.spare < FRAME_PREFIX and (is_blocked or drop.seconds - drop.sealed < SLACK / 2)
 
     def may_widen(self, seconds):
-        return self.link.widens_unfaulted or any(start <= seconds <= end + NARROWING for start, end in self.spells)
+        is_overloaded = self.link.widens_unfaulted or not self.link.acks  # only its own speed holds up such a line
+        return is_overloaded or any(start <= seconds <= end + NARROWING for start, end in self.spells)
 
     def may_be_unheard(self):
         is_empty = not any(track.samples for track in self.boot.tracks.values())

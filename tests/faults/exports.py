@@ -5,7 +5,7 @@ from collections import defaultdict
 from itertools import accumulate, groupby, zip_longest
 from math import isclose
 
-from tests.faults.lines import agree, exported, resampled, segments_of
+from tests.faults.lines import ANY, agree, exported, resampled, segments_of
 from tests.faults.stored import UNNAMED, flags_of, value_of
 from tests.faults.truth import require
 
@@ -110,7 +110,9 @@ def _check_resampled(found, lines, options):
         for row, cell in zip_longest(found[name], resampled(segments, **options)):
             is_same = row and cell and row["time"] == cell.time and agree(value_of(row), cell.value, cell.track)
             require(is_same, "a resampled export is wrong", options, row, cell)
-            require(cell.is_partial == ("partial" in flags_of(row)), "`partial` is wrong", options, row, cell)
+            is_right = cell.is_partial == ("partial" in flags_of(row))
+            is_open = options["method"] == "delta" and cell.value is ANY
+            require(is_right or is_open, "`partial` is wrong", options, row, cell)
 
 
 def _headings(name, segments):
@@ -121,7 +123,7 @@ def _headings(name, segments):
     with_values = [shape for shape, own in shapes.items() if any(each.value is not None for each in own)]
     for (kind, unit, _), own in ((shape, shapes[shape]) for shape in with_values):
         suffix = re.escape(f" [{unit or kind}]")
-        suffix = "" if len(shapes) == 1 else suffix if len(with_values) > 1 else f"({suffix})?"
+        suffix = suffix if len(with_values) > 1 else f"({suffix})?"  # a boot with no rows may have had another shape
         yield re.compile(f"{re.escape(name)}{suffix}_*"), own
 
 

@@ -273,7 +273,7 @@ class Run:
             if fault.kind not in HARMLESS_TO_THE_LINK | RESETS:
                 self.truth.spells.append(span)
             if fault.kind in SENSOR_FAULTS | STALLS:
-                self.truth.upsets.append(span)
+                self.truth.upsets.append((span[0], span[1] + RETRY * (fault.kind in SENSOR_FAULTS)))  # Modbus resyncs
             if fault.kind in STALLS - {Kind.HOST_STOPS_READING}:
                 self.truth.stalls.append(span)
             if fault.kind == Kind.POWER_CUT_IN_A_WRITE:

@@ -4,7 +4,7 @@ from cmath import phase, rect
 from collections import Counter
 from dataclasses import replace
 from itertools import groupby, zip_longest
-from math import copysign, inf, isclose, pi, sin, tau
+from math import copysign, inf, isclose, isnan, nan, pi, sin, tau
 from typing import NamedTuple
 
 from tests.faults.stored import UNNAMED, flags_of, rise_between, value_of
@@ -25,6 +25,7 @@ class Segment(NamedTuple):
     is_joined: bool
     track: Track
     deviation: float = 0
+    is_step_back: bool = False
     during: float = 0  # what a counter counted up to the next point
     is_reset: bool = False  # on the way there
     caught_up: float | None = None  # what it counted in the gap that ends here
@@ -56,7 +57,7 @@ def exported(row):
 
 def segments_of(rows, tracks):
     """Each row has the track of its own boot. A restart's gap stands between boots."""
-    last, was_counted_on = None, True
+    last, was_counted_on, has_restarted = None, True, False
     for row, following, track in zip_longest(rows, rows[1:], tracks):
         start, value = row["time_us"], value_of(row)
         end, ahead = (following["time_us"], value_of(following)) if following else (inf, None)
@@ -64,22 +65,30 @@ def segments_of(rows, tracks):
         is_joined &= track.step or ahead is not None
         rise = rise_between(value, ahead, track.wrap) if is_joined and track.kind != "text" and ahead is not None else 0
         end = end if is_joined or value is None else start + 1
-        segment = Segment(start, end, value, rise, is_joined, track, row["deviation"] or 0)
+        segment = Segment(
+            start, end, value, rise, is_joined, track, row["deviation"] or 0, "suspect_time" in flags_of(row)
+        )
         if value is not None and track.kind != "text":
-            if not was_counted_on and last.track.shape == track.shape:
+            if track.from_boot and has_restarted and last:
+                segment = segment._replace(caught_up=value)
+            elif not was_counted_on and last.track.shape == track.shape:
                 segment = segment._replace(caught_up=_counted(last.value, value, segment)[0])
             if was_counted_on := is_joined and ahead is not None:
                 during, is_reset = _counted(value, ahead, segment)
                 segment = segment._replace(during=during, is_reset=is_reset and track.kind != "boolean")
         last = last if value is None else segment
+        has_restarted = value is None and (has_restarted or "restart" in flags_of(row))
         yield segment
 
 
 def _counted(old, new, segment):
-    """And whether the counter was reset."""
+    """And whether the counter was reset. NaN where rounding could decide that."""
     rise, wrap, noise = new - old, segment.track.wrap, 2 * segment.deviation
-    if wrap and not -wrap / 2 <= rise <= wrap - noise:
+    if wrap and not -wrap / 2 <= rise <= max(wrap - noise, wrap / 2):
         rise -= copysign(wrap, rise)
+    limits = (rise, -noise), (new, -noise), (new, 0.9 * old), (abs(new - old), (wrap or inf) / 2)
+    if rise and any(isclose(*pair) for pair in limits):
+        return nan, False
     return (new, True) if rise < -noise and -noise <= new < 0.9 * old else (rise, False)
 
 
@@ -118,7 +127,11 @@ def _window(time, pieces, every, method):
     weights = lengths if any(lengths) else [1] * len(pieces)  # a lone point counts where there is nothing else
     if method == "delta" and track.kind != "text":
         counts, doubts = zip(*(_delta(*piece) for piece in pieces), strict=True)
-        return Cell(time, sum(counts), replace(track, wrap=None), sum(lengths) < every or any(doubts))
+        # Where time steps back, what came before a reading depends on where a range begins.
+        is_open = isnan(sum(counts)) or any(segment.is_step_back for segment, _, _ in pieces)
+        return Cell(
+            time, ANY if is_open else sum(counts), replace(track, wrap=None), sum(lengths) < every or any(doubts)
+        )
     if any(segment.is_half_turn for segment, _, _ in pieces):
         value = ANY
     elif track.kind == "text":

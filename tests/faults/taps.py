@@ -91,6 +91,7 @@ class Taps:
             description.min_interval,
         )
         track = self.boot.tracks[description.name] = Track(description.name, *facts, signal.rounded)
+        track.from_boot = signal.from_boot
 
         def stopped(era, tick):
             track.samples.append(Sample(self.board.seconds, (era << TICK_BITS) + tick, None, names_of(BAD | STOPPED)))
@@ -156,7 +157,9 @@ class Taps:
                 key, flags = row[place : place + 2] if place else (0, BAD)
                 if row[POINTS + 1] & NO_READING:
                     continue
-                if flags & OVER_RANGE and description.category_kind == "text":
+                if (flags & OVER_RANGE and description.category_kind == "text") or (
+                    flags & DECADES and not flags & BAD
+                ):
                     track.counted.append("(other)")
                 elif not flags & ABSENT or not skips_absent:
                     track.counted.append("(missing)" if flags & (BAD | ABSENT) else self._category(description, key))

@@ -53,6 +53,7 @@ class Track:
     counted: list | None = field(default=None, repr=False)  # the category of each reading, if a report counts those
     most_categories: int = 0
     in_percent: bool = False
+    from_boot: bool = False  # a total that starts from 0
 
     @property
     def shape(self):

@@ -172,7 +172,7 @@ VALUES = {
     "id": lambda drawing, _: 1 + drawing.place,
     "max_gap": (2, 20),
     "max_count": (2, 5),
-    "address": lambda drawing, _: 4 * drawing.place + drawing.random.choice((0, 0, 0, 20, 40000)),
+    "address": lambda drawing, _: 4 * drawing.place + drawing.random.choice((0, 0, 0, 200, 40000)),
     # Points
     "unit": ("V", "V", "m", "kWh", "deg", "deg"),
     "resolution": numbers("0.01 0.001 0.00001 0.25 1"),

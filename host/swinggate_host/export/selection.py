@@ -217,7 +217,9 @@ class Selection:
                 continue
             if (key := (signal.gateway, signal.name)) not in resamplers:
                 looks_back = grid.method == "delta" and not shape.text and points["value"][0] is None
-                counter = self._counter_before(signal, points["time"].to_physical()[0]) if looks_back else None
+                gap = points["time"].to_physical()[0]
+                gap += gap < start  # it is the last row of its time, which a reading may share
+                counter = self._counter_before(signal, gap) if looks_back else None
                 resamplers[key] = signal, Resampler(grid, counter)
             yield from ((signal, *each) for each in resamplers[key][1].add(points, shape))
         for signal, resampler in resamplers.values():

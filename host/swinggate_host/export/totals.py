@@ -59,7 +59,8 @@ def _rise(segments: Segments, old: Floats, new: Floats) -> tuple[Floats, Mask]:
     """From one reading to another, and whether the counter was reset between them and so counted from 0."""
     rise, noise = new - old, 2 * segments.deviation  # a door may move each reading by its deviation
     if wrap := segments.shape.wrap:
-        rise = np.where(rise < -wrap / 2, rise + wrap, np.where(rise > wrap - noise, rise - wrap, rise))
+        back = np.maximum(wrap - noise, wrap / 2)  # a rise beyond this is noise round the wrap
+        rise = np.where(rise < -wrap / 2, rise + wrap, np.where(rise > back, rise - wrap, rise))
     is_reset = (rise < -noise) & (new < RESET_BELOW * old) & (new >= -noise)
     return np.where(is_reset, new, rise), is_reset
 

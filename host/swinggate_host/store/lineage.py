@@ -7,7 +7,7 @@ shows a boot that the store never heard, those after it move to new ids. They ha
 from typing import NamedTuple
 
 from swinggate.maths.integers import SMALL
-from swinggate_host.store.clock import SECOND, Moment, moment_at, read_pieces
+from swinggate_host.store.clock import LEAD, SECOND, Moment, moment_at, read_pieces
 from swinggate_host.store.ledger import Ledger
 from swinggate_host.wire.description import Description
 from swinggate_host.wire.frames import Hello
@@ -82,12 +82,17 @@ class Lineage:
         following, start = next(((each, start) for each, start in starts if start.error_us is not None), (None, None))
         if following and start:
             running_us = ((following.runtime - runtime) & SMALL) * RUNTIME_US
-            ledger.date(before and self._last_moment(before.id), running_us, start)
+            ledger.date(before and self._last_moment(before, runtime), running_us, start)
 
-    def _last_moment(self, boot: int) -> Moment:
-        (board_us,) = self.connection.execute(
-            "SELECT max((SELECT max(ticks) FROM kept WHERE channel = c.id)) * tick_us"
+    def _last_moment(self, boot: StoredBoot, next_runtime: int) -> Moment:
+        """Of its last row. A filter can date a row ahead, so the error goes back to when it surely still ran."""
+        last_row_us, last_sync_us = self.connection.execute(
+            "SELECT max((SELECT max(ticks) FROM kept WHERE channel = c.id)) * tick_us,"
+            " (SELECT max(board_us) FROM syncs WHERE boot = b.id)"
             " FROM channels c JOIN boots b ON b.id = c.boot WHERE b.id = ?",
-            (boot,),
+            (boot.id,),
         ).fetchone()
-        return moment_at(read_pieces(self.connection, boot), board_us or 0)
+        surely_us = max(last_sync_us, (next_runtime - boot.runtime) * RUNTIME_US)
+        board_us = min(last_row_us or 0, surely_us + LEAD)
+        utc_us, error_us = moment_at(read_pieces(self.connection, boot.id), board_us)
+        return Moment(utc_us, None if error_us is None else error_us + max(0, board_us - surely_us))
