@@ -52,7 +52,7 @@ class Cell(NamedTuple):
 def exported(row):
     """A label whose name never came is a gap."""
     is_unnamed = (row["text"] or "").startswith(UNNAMED)
-    return row | {"text": None, "quality": "bad|lost"} if is_unnamed else row
+    return row | {"text": None, "quality": "bad"} if is_unnamed else row
 
 
 def segments_of(rows, tracks):

@@ -102,7 +102,7 @@ def points_table(
             found = [labels.get((channel.table or 0, index)) for index in indexes.tolist()]
             named = np.array([label is not None for label in found], bool)[which]
             text_at[own[named]] = len(texts) + which[named]
-            flags[own[~named]] |= quality.BAD | LOST
+            flags[own[~named]] |= quality.BAD  # and not lost, since the line up to it is known
             texts += [label or "" for label in found]
         else:
             own_rows = rows if len(own) == len(rows) else rows[own]
