@@ -69,6 +69,10 @@ def running(*words):
             yield process, next(found[0] for line in process.stdout if (found := re.search(r"\w+://\S+", line)))
         finally:
             process.terminate()
+            try:
+                process.wait(120)
+            finally:
+                process.kill()
 
 
 def wait_for(page, expression):

@@ -1,11 +1,25 @@
 """Plain output for people: tables, warnings and a progress bar."""
 
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 PATIENCE = 0.7  # seconds before a progress bar appears
+STOPPING = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def stop_requests() -> Iterator[list[int]]:
+    """Ctrl-C and SIGTERM only add to the list. A simulated board would take a KeyboardInterrupt for its own."""
+    requests: list[int] = []
+    before = {each: signal.signal(each, lambda number, _: requests.append(number)) for each in STOPPING}
+    try:
+        yield requests
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
 
 
 def printable(text: str) -> str:

@@ -1,11 +1,11 @@
 import argparse
-import signal
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from swinggate_common.errors import UserError
+from swinggate_common.terminal import stop_requests
 from swinggate_host.commands.simulate import add_result_flags, check_result_flags, deliver
 from swinggate_host.commands.view_flags import add_view_flag
 
@@ -41,11 +41,10 @@ def _show_live(address: tuple[str, int]) -> None:
     from swinggate_host.view.beside import viewing
     from swinggate_host.view.demo import PumpHouse
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
+    with TemporaryDirectory() as folder, stop_requests() as stops:
         store = Path(folder, "demo.sqlite")
         with closing(PumpHouse(store)) as site, viewing(store, address):
-            while True:
+            while not stops:
                 site.step()
 
 

@@ -2,15 +2,15 @@ import argparse
 import os
 import re
 import selectors
-import signal
 import socket
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from swinggate_common.errors import UserError
+from swinggate_common.terminal import stop_requests
 from swinggate_host.commands import flag_types
 from swinggate_host.commands.flag_types import LAST_PORT
 
@@ -60,8 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
         feeds["adc"] = _read_counts(arguments.adc)
     if arguments.uart:
         feeds["uart"] = _read(arguments.uart)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with ExitStack() as cleanup, suppress(KeyboardInterrupt):
+    with ExitStack() as cleanup, stop_requests() as stops:
         selector = cleanup.enter_context(selectors.DefaultSelector())
         cables: list[Cable] = []
         antennas: list[Antenna] = []
@@ -83,7 +82,7 @@ def run(arguments: argparse.Namespace) -> None:
             sending = " (its console), sending to UDP {}:{}".format(*link[1]) if link else ""
             print(f"{plan.header.name}: {cables[-1].address}{sending}", flush=True)
         end = time.monotonic() + float(arguments.duration or "inf")
-        serve(cables, selector, lambda: time.monotonic() >= end, antennas)
+        serve(cables, selector, lambda: bool(stops) or time.monotonic() >= end, antennas)
 
 
 def _wifi_of(gateway: "GatewayFile", plan: "Plan", collector: str | None) -> "tuple[Radio, Address] | None":
