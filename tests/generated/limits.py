@@ -132,7 +132,8 @@ def _await(host, has_come):
 
 
 def main():
-    chosen = list(map(int, sys.argv[1:] or islice(seeds(), GATEWAYS)))
+    fitting = (seed for seed in seeds() if not refusal(gateway_text(seed, "pico")))
+    chosen = list(map(int, sys.argv[1:] or islice(fitting, GATEWAYS)))
     for grown in (most_tables, longest_queue):
         for seed in chosen:
             print(f"seed {seed}, {grown.__name__}:", end=" ", flush=True)
