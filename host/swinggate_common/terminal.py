@@ -2,24 +2,26 @@
 
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 PATIENCE = 0.7  # seconds before a progress bar appears
-STOPPING = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
-def stop_requests() -> Iterator[list[int]]:
-    """Ctrl-C and SIGTERM only add to the list. A simulated board would take a KeyboardInterrupt for its own."""
-    requests: list[int] = []
-    before = {each: signal.signal(each, lambda number, _: requests.append(number)) for each in STOPPING}
+def stop_signals() -> Iterator[list[int]]:
+    """The signals that have come. A loop stops between turns, where a KeyboardInterrupt could land anywhere."""
+    received: list[int] = []
+    names = ("SIGINT", "SIGTERM", "SIGBREAK") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    before = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
     try:
-        yield requests
+        yield received
     finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def printable(text: str) -> str:

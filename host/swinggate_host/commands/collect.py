@@ -1,8 +1,6 @@
 import argparse
 import re
-import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -11,7 +9,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from swinggate_common.errors import Failure, UserError
-from swinggate_common.terminal import printable, warn
+from swinggate_common.terminal import printable, stop_signals, warn
 from swinggate_host.commands.flag_types import LAST_PORT, count, period
 from swinggate_host.commands.view_flags import add_view_flag
 
@@ -63,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.secrets and not arguments.listen:
         raise UserError("`--secrets` is for Wi-Fi gateways. Add `--listen PORT`, or leave it out.")
     with (
-        _stop_signals() as stopping,
+        stop_signals() as stopping,
         _listening(arguments) as radio,
         Loop(arguments.db, arguments.port, arguments.baud, warn, radio) as loop,
         keeping(arguments.db, arguments.keep, warn),
@@ -99,20 +97,6 @@ def _listening(arguments: argparse.Namespace) -> Iterator[list["Transport"]]:
     with closing(UdpTransport(arguments.listen, arguments.secrets or Path(FILE_NAME), warn)) as transport:
         print("listening on UDP {}:{}".format(*transport.address), file=sys.stderr, flush=True)
         yield [transport]
-
-
-@contextmanager
-def _stop_signals() -> Iterator[list[int]]:
-    """The signals that have come. They stop the loop between turns, so that what has arrived is stored."""
-    received: list[int] = []
-    names = ("SIGINT", "SIGTERM", "SIGBREAK") if threading.current_thread() is threading.main_thread() else ()
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    before = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from swinggate_common.errors import UserError
-from swinggate_common.terminal import stop_requests
+from swinggate_common.terminal import stop_signals
 from swinggate_host.commands.simulate import add_result_flags, check_result_flags, deliver
 from swinggate_host.commands.view_flags import add_view_flag
 
@@ -41,7 +41,7 @@ def _show_live(address: tuple[str, int]) -> None:
     from swinggate_host.view.beside import viewing
     from swinggate_host.view.demo import PumpHouse
 
-    with TemporaryDirectory() as folder, stop_requests() as stops:
+    with TemporaryDirectory() as folder, stop_signals() as stops:
         store = Path(folder, "demo.sqlite")
         with closing(PumpHouse(store)) as site, viewing(store, address):
             while not stops:

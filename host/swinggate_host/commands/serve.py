@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from swinggate_common.errors import UserError
-from swinggate_common.terminal import stop_requests
+from swinggate_common.terminal import stop_signals
 from swinggate_host.commands import flag_types
 from swinggate_host.commands.flag_types import LAST_PORT
 
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
         feeds["adc"] = _read_counts(arguments.adc)
     if arguments.uart:
         feeds["uart"] = _read(arguments.uart)
-    with ExitStack() as cleanup, stop_requests() as stops:
+    with ExitStack() as cleanup, stop_signals() as stops:
         selector = cleanup.enter_context(selectors.DefaultSelector())
         cables: list[Cable] = []
         antennas: list[Antenna] = []
