@@ -14,6 +14,7 @@ from swinggate_common.units import as_written
 from swinggate_host.adapters import TYPES, settings_class
 from swinggate_host.model.parts import Role
 from swinggate_host.model.settings import AdapterSettings, Period, Settings, Text
+from swinggate_sim.text import read_text
 
 LARGEST_FILE = 1 << 20
 # In a gateway file's words, by the start of Pydantic's name for the error.
@@ -60,12 +61,10 @@ class GatewayFile:
 
 
 def load_gateway(path: Path) -> GatewayFile:
-    from swinggate_sim.text import read_text
-
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise UserError("a gateway file can be 1 MB at most. Is this the right file?")
-        return parse_gateway(_parse_toml(read_text(path)), path)
+        return read_gateway(read_text(path), path)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}. `swinggate init` writes a gateway file.") from None
     except RecursionError:
@@ -74,7 +73,7 @@ def load_gateway(path: Path) -> GatewayFile:
         raise UserError(f"{path}: {error}") from None
 
 
-def _parse_toml(text: str) -> dict[str, Any]:
+def read_gateway(text: str, path: Path | None = None) -> GatewayFile:
     try:
         content = tomllib.loads(text, parse_float=Decimal)
     except (ValueError, ArithmeticError) as error:
@@ -84,12 +83,12 @@ def _parse_toml(text: str) -> dict[str, Any]:
         raise UserError(f"this is not valid TOML: {error}" + (f". Mend the line {line!a}" if line else ".")) from None
     if not content:
         raise UserError("it is empty. `swinggate init --force` writes a starter.")
-    return content
+    return parse_gateway(content, path)
 
 
 def parse_gateway(content: dict[str, Any], path: Path | None = None) -> GatewayFile:
     top = {key: value for key, value in content.items() if key not in TYPES}
-    for key in top.keys() - Header.model_fields.keys():
+    for key in (key for key in top if key not in Header.model_fields):
         raise UserError(f"{key}: unknown key. {suggest(key, [*Header.model_fields, *TYPES])}")
     header = validate(Header, top, "")
     entries: list[Entry] = []

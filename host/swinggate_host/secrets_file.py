@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import time
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate.wifi.port import SECRETS
 from swinggate_common.errors import UserError
 from swinggate_common.terminal import warn
+from swinggate_common.toml_text import toml_key
 from swinggate_sim.text import read_text
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def _create(path: Path) -> None:
 
 
 def _adding_key(text: str, gateway: str) -> str:
-    name = gateway if re.fullmatch(r"[A-Za-z0-9_-]+", gateway) else json.dumps(gateway, ensure_ascii=False)
+    name = toml_key(gateway)
     text = text.removesuffix("\n") + "\n"
     if not _KEYS_HEADING.search(text):
         text += "\n[keys]\n"

@@ -1,10 +1,9 @@
 """The commented gateway files that `init` writes."""
 
-import json
 from dataclasses import dataclass
-from decimal import Decimal
 from string import Template
 
+from swinggate_common.toml_text import toml_value
 from swinggate_host.model.boards import Board
 
 
@@ -129,11 +128,3 @@ def starter_file(name: str, board: Board, kind: str, heard: StarterInput | None 
         keys=sensor.keys if heard else Template(sensor.keys).substitute(adc=board.adc[0], tx=tx, rx=rx),
         deviation=sensor.deviation,
     )
-
-
-def toml_key(key: str) -> str:
-    return key if key.isascii() and key.isidentifier() else toml_value(key)
-
-
-def toml_value(value: str | int | Decimal) -> str:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else f"{Decimal(value).normalize():f}"

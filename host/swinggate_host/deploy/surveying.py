@@ -1,13 +1,11 @@
 """`init --from-port`: from what a sensor sends to a gateway file."""
 
-import tomllib
-from decimal import Decimal
-
 from swinggate_common.errors import UserError
 from swinggate_common.terminal import printable, warn
+from swinggate_common.toml_text import toml_key, toml_value
 from swinggate_host.deploy.sniffing import Sniffed, Wiring
-from swinggate_host.deploy.starter import StarterInput, starter_file, toml_key, toml_value, usual_uart_pins
-from swinggate_host.gateway_file import parse_gateway
+from swinggate_host.deploy.starter import StarterInput, starter_file, usual_uart_pins
+from swinggate_host.gateway_file import read_gateway
 from swinggate_host.model.boards import Board, Pins
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.release.budget import refuse_too_large
@@ -42,7 +40,7 @@ def gateway_file_for(heard: Sniffed, name: str, board: Board, wiring: Wiring) ->
     if found.left_out:
         warn(f"these got no point: {', '.join(found.left_out)}.")
     text = starter_file(name, board, found.type, _sensor(found, heard, wiring))
-    refuse_too_large(make_plan(parse_gateway(tomllib.loads(text, parse_float=Decimal))))
+    refuse_too_large(make_plan(read_gateway(text)))
     return text
 
 

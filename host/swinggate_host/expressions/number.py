@@ -61,6 +61,5 @@ def multiple(variable: Int, unit: Fraction | int = 1) -> Number:
 def common_unit(values: Iterable[Fraction]) -> Fraction:
     """The largest that divides them all, or 1 if all are 0."""
     values = list(values)
-    return Fraction(gcd(*(each.numerator for each in values)), lcm(*(each.denominator for each in values))) or Fraction(
-        1
-    )
+    unit = Fraction(gcd(*(each.numerator for each in values)), lcm(*(each.denominator for each in values)))
+    return unit or Fraction(1)

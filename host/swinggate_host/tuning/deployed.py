@@ -1,9 +1,7 @@
 """Tunes the doors of a user's own gateway file. Every trial replays that file, with only its deviations changed."""
 
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -12,8 +10,9 @@ import numpy as np
 import tomlkit
 
 from swinggate_common.errors import UserError
+from swinggate_common.toml_text import toml_key
 from swinggate_common.units import format_number
-from swinggate_host.gateway_file import GatewayFile, load_gateway, parse_gateway
+from swinggate_host.gateway_file import GatewayFile, load_gateway, read_gateway
 from swinggate_host.model.builder import Target
 from swinggate_host.model.parts import Signal
 from swinggate_host.plan.planner import Plan, make_plan
@@ -92,8 +91,7 @@ class DeployedFile:
         return {**chosen, column: deviation}
 
     def gateway(self, deviations: Deviations) -> GatewayFile:
-        text = self.text(deviations).removeprefix("\ufeff")
-        return parse_gateway(tomllib.loads(text, parse_float=Decimal), self.path)
+        return read_gateway(self.text(deviations).removeprefix("\ufeff"), self.path)
 
     def text(self, deviations: Deviations) -> str:
         content = self._text.removeprefix("\ufeff")
@@ -115,9 +113,7 @@ class DeployedFile:
             if len(set(own.values())) == 1:
                 door["deviation"] = _number(next(iter(own.values())))
             else:
-                entries = (
-                    f"{tomlkit.key(self._short(name, own)).as_string()} = {format_number(own[name])}" for name in own
-                )
+                entries = (f"{toml_key(self._short(name, own))} = {format_number(own[name])}" for name in own)
                 door["deviation"] = tomlkit.value(f"{{ {', '.join(entries)} }}")
             return
         for name, deviation in own.items():

@@ -1,15 +1,13 @@
 """The gateway file for a choice of deviations. Every trial replays this very text."""
 
-import json
-import tomllib
 from collections.abc import Mapping
-from decimal import Decimal
 from fractions import Fraction
 from math import gcd
 
+from swinggate_common.toml_text import toml_value
 from swinggate_common.units import format_duration, format_number, power_of_ten_within
 from swinggate_host.adapters.door import suitable_resolution
-from swinggate_host.gateway_file import GatewayFile, parse_gateway
+from swinggate_host.gateway_file import GatewayFile, read_gateway
 from swinggate_host.model.parts import HIGHEST
 from swinggate_host.simulation.profile import ColumnProfile, Readable, RecordingProfile, profile_recording
 from swinggate_sim.recordings import Column, Recording
@@ -42,15 +40,15 @@ class Template:
         return {column: deviation}
 
     def gateway(self, deviations: Deviations) -> GatewayFile:
-        return parse_gateway(tomllib.loads(self.text(deviations), parse_float=Decimal))
+        return read_gateway(self.text(deviations))
 
     def text(self, deviations: Deviations) -> str:
         profile = self.profile
         tick = Fraction(gcd(int(profile.tick * 10**6), profile.first_us, 10**6), 10**6)
         # A recording's own tick would outlive it in the file, and be too coarse for a faster sensor.
         is_fine = tick < USUAL_TICK and profile.period < 10 * USUAL_TICK
-        points = (f"{_quoted(column.name)} = {self._point(column, each)}" for column, each in deviations.items())
-        limits = (f"{_quoted(column.name)} = {format_number(each)}" for column, each in deviations.items())
+        points = (f"{toml_value(column.name)} = {self._point(column, each)}" for column, each in deviations.items())
+        limits = (f"{toml_value(column.name)} = {format_number(each)}" for column, each in deviations.items())
         lines = [
             "# From `swinggate tune`. To deploy it, give it a name, and put your sensor's input in place of this one.",
             'name = "tuned"',
@@ -85,7 +83,7 @@ class Template:
         elif resolution == suitable_resolution(deviation, self.door):
             keys.clear()  # the default, which lets a total grow past what the recording shows
         if column.unit:
-            keys.append(f"unit = {_quoted(column.unit)}")
+            keys.append(f"unit = {toml_value(column.unit)}")
         if self.step or column.on_change:
             keys.append('interpolation = "step"')
         return f"{{ {', '.join(keys)} }}" if keys else "{}"
@@ -98,8 +96,3 @@ class Template:
         if own > coarsest or seen.most - seen.least > 2 * HIGHEST * resolution:
             return power_of_ten_within(coarsest)
         return Fraction(resolution)
-
-
-def _quoted(text: str) -> str:
-    """JSON's escapes are TOML's too, but for DEL."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
