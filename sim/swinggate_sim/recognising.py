@@ -3,23 +3,25 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import pairwise
 from operator import xor
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from swinggate.inputs.json_lines import DEEPEST
 from swinggate_common.errors import UserError
 
 Keys = dict[str, str | int | Decimal]
+Pairs = list[tuple[str, str]]  # keys, and their values as written
 
 SEPARATORS = ",;\t| "
 MOST_POINTS = 32
+_CELLS_REMEMBERED = 1 << 16  # a sensor writes the same few values again and again
 NOT_A_NUMBER = re.compile(r"[-+]?(nan|inf|ovf)", re.IGNORECASE)
 NUMBER = re.compile(r"[-+]?(\d{1,18}\.?\d{0,18}|\.\d{1,18})([eE][-+]?\d{1,2})?")
 # A prefix needs a long number after it, or `mode2` would be a reading.
@@ -27,6 +29,8 @@ WRITTEN = re.compile(
     rf"(?:(?P<prefix>[^\W\d_]{{1,8}})\s*(?=[-+\s]*(?:\d{{3}}|\d+\.\d)))?(?:[-+]\s+)?(?P<number>{NUMBER.pattern})"
     r"\s*(?P<suffix>(?![eEkM]$)(?:[A-Za-zµ][23²³]?|[*°%/]){1,6})?"
 )
+_JSON = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+_ARDUINO_NAN = re.compile(r"(?<=[:,\[])\s*-?(nan|inf|ovf)\b")
 HEADING = re.compile(r"(.+?)\s*[(\[](.+)[)\]]")  # with its unit
 SENTENCE = re.compile(r"\$([A-Z][A-Z0-9]{3,11}),([^$*]*)(?:\*([0-9A-Fa-f]{2}))?$")
 
@@ -108,19 +112,24 @@ class Format:
         else:
             self.points[name] = keys | {"kind": "boolean" if set(values) <= {"true", "false"} else "text"}
 
-    def values(self, text: str) -> dict[str, str]:
-        """One line of fields, pairs or JSON, by point. Numbers are plain. A line that is no reading has none."""
-        separator = str(self.keys.get("separator"))
-        cells: dict[str, str] = {}
-        if self.keys["format"] == "json":
-            cells = dict(_json_members(text) or ())
-        elif self.keys["format"] == "pairs":
-            cells = dict(_pairs_in(text, separator, str(self.keys["assign"])))
-        elif len(fields := _split(text, separator)) == self.keys["field_count"]:
-            if not _has_no_number(fields, any("prefix" in keys for keys in self.points.values())):
-                cells = {str(place): cell for place, cell in enumerate(fields, 1)}
-        found = {name: cells.get(str(keys.get("field") or keys.get("key", name))) for name, keys in self.points.items()}
-        return {name: self._plain(name, cell) for name, cell in found.items() if cell}
+    def reader(self) -> Callable[[str], list[str]]:
+        """Reads a line of fields, pairs or JSON as each point's value. Numbers are plain, and what it lacks is ""."""
+        separator, form = str(self.keys.get("separator")), self.keys["format"]
+        is_prefixed = any("prefix" in keys for keys in self.points.values())
+        places = [(name, keys.get("field") or keys.get("key", name)) for name, keys in self.points.items()]
+        plain = lru_cache(_CELLS_REMEMBERED)(self._plain)
+
+        def read(text: str) -> list[str]:
+            cells: dict[Any, str] = {}
+            if form == "json":
+                cells = dict(_json_members(text) or ())
+            elif form == "pairs":
+                cells = dict(_pairs_in(text, separator, str(self.keys["assign"])))
+            elif len(fields := _split(text, separator)) == self.keys["field_count"]:
+                cells = {} if _has_no_number(fields, is_prefixed) else dict(enumerate(fields, 1))
+            return [plain(name, cells.get(place, "")) for name, place in places]
+
+        return read
 
     def _plain(self, name: str, cell: str) -> str:
         """A unit stays only if it is not the point's own."""
@@ -184,8 +193,13 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _has_no_number(cells: list[str], even_prefixed: bool = False) -> bool:
-    matches = filter(None, (WRITTEN.fullmatch(cell.replace(",", ".")) for cell in cells))
-    return not (any(even_prefixed or not each["prefix"] for each in matches) or any(map(NOT_A_NUMBER.fullmatch, cells)))
+    return not any(_is_number(cell, even_prefixed) for cell in cells)
+
+
+@lru_cache(_CELLS_REMEMBERED)
+def _is_number(cell: str, even_prefixed: bool) -> bool:
+    match = WRITTEN.fullmatch(cell.replace(",", "."))
+    return bool(match and (even_prefixed or not match["prefix"])) or bool(NOT_A_NUMBER.fullmatch(cell))
 
 
 def _is_header(cells: list[str], readings: list[list[str]]) -> bool:
@@ -216,17 +230,24 @@ def _fields(lines: Sequence[TextLine], whole: Sequence[TextLine], separator: str
     return found
 
 
-def _pairs(whole: Sequence[TextLine], separator: str, assign: str, keys: Keys) -> Format:
+def _by_key(
+    whole: Sequence[TextLine], read: Callable[[str], Pairs | None]
+) -> tuple[dict[str, list[str]], list[int], int]:
+    """Each key's values, the times of the commonest key, and how many lines could be read."""
     values: dict[str, list[str]] = defaultdict(list)
     times: dict[str, list[int]] = defaultdict(list)
     rows = 0
     for line in whole:
-        if pairs := _pairs_in(line.text, separator, assign):
+        if (pairs := read(line.text)) is not None:
             rows += 1
             for key, value in pairs:
                 values[key].append(value)
                 times[key].append(line.at_ms)
-    usual = max(times.values(), key=len, default=[])
+    return values, max(times.values(), key=len, default=[]), rows
+
+
+def _pairs(whole: Sequence[TextLine], separator: str, assign: str, keys: Keys) -> Format:
+    values, usual, rows = _by_key(whole, lambda text: _pairs_in(text, separator, assign) or None)
     found = Format("text", "pairs of keys and values", {"format": "pairs", **keys, "assign": assign}, usual)
     for key, each in values.items():
         if len(each) > 1 or len(usual) < 3:  # a key heard once is a greeting, or damage
@@ -235,7 +256,7 @@ def _pairs(whole: Sequence[TextLine], separator: str, assign: str, keys: Keys) -
     return found
 
 
-def _pairs_in(text: str, separator: str, assign: str) -> list[tuple[str, str]]:
+def _pairs_in(text: str, separator: str, assign: str) -> Pairs:
     text = re.sub(rf"\s*{assign}\s*", assign, text) if separator == " " else text
     items = [item.partition(assign) for item in _split(text, separator)]
     pairs = [(key.strip(), value.strip()) for key, mark, value in items if mark and 0 < len(key.strip()) <= 60]
@@ -244,18 +265,10 @@ def _pairs_in(text: str, separator: str, assign: str) -> list[tuple[str, str]]:
 
 
 def _json(whole: Sequence[TextLine]) -> Format | None:
-    values: dict[str, list[str]] = defaultdict(list)
-    times: dict[str, list[int]] = defaultdict(list)
-    rows = 0
-    for line in whole:
-        if (members := _json_members(line.text)) is not None:
-            rows += 1
-            for key, value in members:
-                values[key].append(value)
-                times[key].append(line.at_ms)
+    values, usual, rows = _by_key(whole, _json_members)
     if rows < len(whole) / 2:
         return None
-    found = Format("text", "JSON, a record a line", {"format": "json"}, max(times.values(), key=len, default=[]))
+    found = Format("text", "JSON, a record a line", {"format": "json"}, usual)
     for key, each in values.items():
         if 0 < len(key.encode()) <= 60:
             found.add(key, {"key": key}, each)
@@ -263,10 +276,9 @@ def _json(whole: Sequence[TextLine]) -> Format | None:
     return found
 
 
-def _json_members(text: str) -> list[tuple[str, str]] | None:
-    text = re.sub(r"(?<=[:,\[])\s*-?(nan|inf|ovf)\b", "null", text)  # as an Arduino prints them
+def _json_members(text: str) -> Pairs | None:
     with suppress(ValueError, RecursionError):
-        content = json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
+        content = _JSON.decode(_ARDUINO_NAN.sub("null", text))
         if isinstance(content, dict | list):
             return list(_members(content))
     return None

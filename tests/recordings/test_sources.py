@@ -9,6 +9,8 @@ import pytest
 import xlsxwriter
 
 from swinggate_common.errors import UserError
+from swinggate_sim.recordings.cached import CachedRecording
+from tests.recordings.conftest import Read
 
 TIMES = ["2024-03-01T10:00:00", "2024-03-01T10:00:01", "2024-03-01T10:00:02"]
 EPOCHS = [1709287200, 1709287201, 1709287202]
@@ -159,3 +161,27 @@ def test_workbooks(read, tmp_path):
     with pytest.raises(UserError, match=r"--sheet. Choose from: 'flow', 'head'"):
         read(path)
     assert read(path, sheet="HEAD").cells == read(path, sheet="3", header_row=4).cells == {"head": VALUES}
+
+
+def test_a_formulas_error_is_a_bad_sample(read, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "errors.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["t", 0, 1, 2, 3, 4])
+        sheet.write_column(0, 1, ["flow", 1.5, None, None, None, 2.5])
+        sheet.write_formula(2, 1, "=1/0", None, "#DIV/0!")
+        sheet.write_formula(3, 1, "=NA()", None, "#N/A")
+    assert read(tmp_path / "errors.xlsx").cells == {"flow": [1.5, "BAD", "BAD", None, 2.5]}
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#NAME?", "#N/A", "#NV", "####"])
+def test_a_row_that_starts_with_an_error_is_no_comment(read, error):
+    result = read(f"a,b\n1,5\n{error},6\n#Note: cleaned\n3,7\n4,8\n", period=SECOND)
+    assert result.cells == {"a": [1, "BAD", 3, 4], "b": [5, 6, 7, 8]}
+
+
+def test_a_cached_tag_comes_without_the_rows_of_the_others(read, small_blocks):
+    recording = read("t,tag,value\n" + "".join(f"{n},{'abc'[n % 3]}x,{n}\n" for n in range(300))).recording
+    cached, some = CachedRecording(recording), recording.columns[1:]
+    list(cached.batches(recording.columns))
+    again, direct = Read(cached, some), Read(recording, some)
+    assert (again.nanoseconds, again.cells) == (direct.nanoseconds, direct.cells) and len(again.nanoseconds) == 200

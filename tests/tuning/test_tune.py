@@ -230,3 +230,10 @@ def test_a_deployed_file_is_written_only_when_asked(write, ask, tmp_path, capsys
     for flags in (["--config", config, "--write", "--spool", "off"], ["--write"], ["--config", config, "-o", config]):
         assert main(["tune", str(path), *map(str, flags)]) == 2
     assert config.read_bytes() == original
+
+
+def test_two_inputs_can_share_one_recording(write, ask, tmp_path):
+    inputs = "".join(f'[[input]]\ntype = "external"\nname = "{name}"\npoints.{name} = {{}}\n' for name in "ab")
+    (config := tmp_path / "two.toml").write_text(f'name = "two"\n{inputs}[[action]]\ntype = "door"\ndeviation = 1')
+    tuned = ask("tune", write({"a": WAVE[:200], "b": NOISE[:200]}, SECONDS[:200]), "--config", config)
+    assert {name: signal["samples"] for name, signal in tuned["signals"].items()} == {"a.a": 200, "b.b": 200}

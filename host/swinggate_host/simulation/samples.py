@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ from swinggate.core.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH, Block
 from swinggate.core.clock import TICK_BITS
 from swinggate.maths.decades import DECADE_SHIFT
 from swinggate.quality import ABSENT, BAD, NO_READING
+from swinggate_common.shelf import Place, Shelf
 from swinggate_host.model.parts import Signal
 from swinggate_sim.feed import Feed, Unrounded
 
-IN_MEMORY = 8 << 20  # bytes
 MOST_ENTRIES = 1 << 18
 SMALL_BLOCK = 1024  # words; rows from smaller blocks are gathered before numpy sees them
 
@@ -31,23 +30,20 @@ class SampleChunk:
 
 class Samples:
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(IN_MEMORY)
-        self._chunks: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        self._shelf = Shelf()
+        self._chunks: dict[str, list[list[Place]]] = defaultdict(list)
         self.counts: dict[str, int] = defaultdict(int)
         self.bad_counts: dict[str, int] = defaultdict(int)
 
     def add(self, signal: str, chunk: SampleChunk) -> None:
-        self._chunks[signal].append((self._file.seek(0, 2), len(chunk.ticks)))
-        for part in (chunk.ticks, chunk.steps, chunk.bad):
-            self._file.write(np.ascontiguousarray(part).data)
+        parts = chunk.ticks, chunk.steps, chunk.bad
+        self._chunks[signal].append([self._shelf.put(np.ascontiguousarray(part).data) for part in parts])
 
     def chunks(self, signal: str) -> Iterator[SampleChunk]:
         """A signal's samples and gaps in the order that they came. Absent ones are left out."""
-        for start, count in self._chunks[signal]:
-            self._file.seek(start)
-            content = self._file.read(17 * count)
-            ticks, steps = np.frombuffer(content, np.int64, count), np.frombuffer(content, np.float64, count, 8 * count)
-            yield SampleChunk(ticks, steps, np.frombuffer(content, np.bool_, count, 16 * count))
+        for places in self._chunks[signal]:
+            ticks, steps, bad = map(self._shelf.get, places)
+            yield SampleChunk(np.frombuffer(ticks, np.int64), np.frombuffer(steps), np.frombuffer(bad, np.bool_))
 
 
 class Tap(Adapter):

@@ -15,7 +15,7 @@ from .layout import Layout, find_layout
 from .lines import MAX_LINE_BYTES, LineBlock, read_blocks
 from .source import Source
 from .spelling import names_time
-from .table import COMMENT, LINE, CellError, Chunk, Sheet, check_width, line_numbers, no_rows
+from .table import LINE, CellError, Chunk, Sheet, are_comments, check_width, line_numbers, no_rows
 
 _HEAD_ROWS = 1000
 _FEW_ROWS = 20
@@ -93,7 +93,7 @@ class DelimitedTable(Sheet):
                 rows = self._parse_quickly(block, indexes, likely := {})
             chunk = Chunk(self._parse_leniently(block, indexes) if rows is None else rows, block.progress)
             if self._layout.names and chunk[width].null_count() < chunk.rows.height:
-                surplus = chunk.text(width).is_not_null() & ~chunk.text(0).str.starts_with("#").fill_null(False)
+                surplus = chunk.text(width).is_not_null() & ~chunk.comments()
                 if surplus.any():
                     problem = (
                         f"more fields than the header's {width}. Name every column, "
@@ -115,7 +115,7 @@ class DelimitedTable(Sheet):
                 if top:
                     self.warn(f"the footer from {self.row_word} {top[0]} ({top[1][:40]!r}) is left out.")
                 return LineBlock(block.data[:end], block.first_line, count, block.progress)
-            if row and not re.match(COMMENT, row[0]):
+            if row and not are_comments(pl.Series(row[:1])).item():
                 top = line.first_line, " ".join(filter(None, row))
             end, count = start, count - 1
         return block

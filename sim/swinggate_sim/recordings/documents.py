@@ -52,6 +52,7 @@ class DocumentTable(JsonTable):
             raise UserError(f"{source.path} has no records at {wanted!r}. {suggest(wanted, found)}")
         self._records = found[wanted or timed[0]]
         super().__init__(source)
+        del self._records
 
     def _blocks(self) -> Iterator[tuple[list[Record], Sequence[int], float]]:
         count = len(self._records)

@@ -18,7 +18,7 @@ from .options import ReadOptions
 from .series import Doubts, first_rows
 from .signals import ValueColumn, survey_columns
 from .spelling import find_name
-from .table import COMMENT, CellError, Chunk, Paced, Sheet
+from .table import CellError, Chunk, Paced, Sheet
 from .tags import Tags
 from .times import TimeColumn, TimeReader
 from .zones import Times
@@ -167,7 +167,7 @@ class Recording:
             for name in filter(str.isdecimal, chunk.rows.columns):
                 filler &= chunk.text(int(name)).is_null()
         if "0" in chunk.rows.columns:
-            filler |= chunk.text(0).str.contains(COMMENT) & (time == 0 or stamps.is_null())
+            filler |= chunk.comments() & (time == 0 or stamps.is_null())
         for row in self._table.preamble:
             again = stamps.fill_null("").str.strip_chars('"') == "".join(row[time : time + 1])
             if again.any():

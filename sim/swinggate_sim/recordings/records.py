@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from swinggate_common.errors import UserError
+from swinggate_common.shelf import Place, Shelf
 
 from .lines import MAX_LINE_BYTES, LineBlock, read_blocks
 from .source import Source
@@ -27,14 +28,20 @@ Record = dict[str, Any]
 
 
 class JsonTable(Sheet):
+    """Any record may bring a new field, so all are decoded at once. That is slow, so a temporary file keeps them."""
+
     def __init__(self, source: Source) -> None:
         super().__init__(source.path)
         self._source = source
         self._index_of: dict[str, int] = {}
-        for records, _, _ in self._blocks():  # any record may bring a new field
+        self._shelf = Shelf()
+        self._decoded: list[tuple[Place, float]] = []
+        for records, lines, progress in self._blocks():
             for record in records:
                 if not record.keys() <= self._index_of.keys():
                     self._add_fields(record)
+            packed = self._as_columns(records, lines).write_ipc(None, compression="lz4")
+            self._decoded.append((self._shelf.put(packed.getbuffer()), progress))
         if not self.names:
             raise no_rows(self.path)
 
@@ -48,14 +55,20 @@ class JsonTable(Sheet):
                     self.names.append(key.strip())
         check_width(self.path, len(self._index_of), "fields")
 
+    def _as_columns(self, records: list[Record], lines: Sequence[int]) -> pl.DataFrame:
+        columns: dict[str, pl.Series] = {}
+        present = set().union(*records)
+        for key, index in self._index_of.items():
+            if key in present:
+                cells = pl.Series([record.get(key) for record in records], dtype=pl.String, strict=False)
+                columns[str(index)] = cells.fill_null(columns[str(index)]) if str(index) in columns else cells
+        return pl.DataFrame({**columns, LINE: pl.Series(lines, dtype=pl.Int64)})
+
     def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
-        for records, lines, progress in self._blocks():
-            columns: dict[str, pl.Series] = {}
-            for key, index in self._index_of.items():
-                if index in wanted:
-                    cells = pl.Series([record.get(key) for record in records], dtype=pl.String, strict=False)
-                    columns[str(index)] = cells.fill_null(columns[str(index)]) if str(index) in columns else cells
-            yield Chunk(pl.DataFrame({**columns, LINE: pl.Series(lines, dtype=pl.Int64)}), progress)
+        for place, progress in self._decoded:
+            rows = pl.read_ipc(self._shelf.get(place))
+            absent = dict.fromkeys(set(map(str, wanted)) - set(rows.columns), pl.lit(None, pl.String))
+            yield Chunk(rows.with_columns(**absent).select(*map(str, sorted(wanted)), LINE), progress)
 
     def _blocks(self) -> Iterator[tuple[list[Record], Sequence[int], float]]:
         text, line = "", 1
@@ -107,7 +120,7 @@ def flatten(path: Path, record: Record, prefix: str = "", depth: int = 1) -> Rec
     check_depth(path, depth)
     flat = {}
     for key, value in record.items():
-        if not isinstance(value, dict | list):
+        if type(value) is not dict and type(value) is not list:  # quicker than `isinstance` with a union
             flat[prefix + key] = value
         else:
             inner = value if type(value) is dict else {str(index): item for index, item in enumerate(value)}

@@ -1,7 +1,6 @@
 """What a serial monitor or a terminal saved: on each line a time, and then the text as the sensor printed it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import get_args
@@ -65,10 +64,7 @@ def serial_table(source: Source) -> Sheet:
     """The lines are understood as `init --from-port` understands them."""
     from swinggate_sim.recognising import TextLine, recognise
 
-    are_timed = Counter(bool(time) for time, text in _lines(source) if text)
-    has_times, count = are_timed[True] > are_timed[False], are_timed.total()
-    texts = (text for time, text in _lines(source) if text and (time or not has_times))
-    judged = [*islice(texts, _LINES_RECOGNISED), *islice(texts, 0, None, count // _LINES_RECOGNISED + 1)]
+    has_times, judged = _sample(source)
     dash = "- " if all(re.match(r"- \S", text) for text in judged) else ""  # or else it is a sign
     try:
         found = recognise([TextLine(0, text.removeprefix(dash), False) for text in judged])
@@ -79,14 +75,17 @@ def serial_table(source: Source) -> Sheet:
     if found.type != "text" or found.keys["format"] == "block":
         raise UserError(f"{source.path} holds {found.title}, which a replay does not read. Record them with `collect`.")
     unread: list[int] = []
+    values_of = found.reader()
 
     def rows() -> Iterator[list[str]]:
-        for line, (time, text) in enumerate(_lines(source), 1):
-            values = found.values(text.removeprefix(dash)) if text and (time or not has_times) else {}
-            if not values and re.search(r"\d", text):
-                unread.append(line)
-            cells = [values.get(name, "") for name in found.points]
-            yield ([time] * has_times + cells) if values else []
+        for line, (time, text) in enumerate(map(_time_and_text, _lines(source)), 1):
+            values = values_of(text.removeprefix(dash)) if text and (time or not has_times) else []
+            if any(values):
+                yield [time] * has_times + values
+            else:
+                yield []
+                if re.search(r"\d", text):
+                    unread.append(line)
 
     names = ["time"] * has_times + [f"{name}_" if name == "time" else name for name in found.points]
     units = [""] * has_times + [str(keys.get("unit", "")) for keys in found.points.values()]
@@ -102,10 +101,25 @@ def serial_table(source: Source) -> Sheet:
     return table
 
 
-def _lines(source: Source) -> Iterator[tuple[str, str]]:
-    """Each line's time, if it has one, and its text."""
+def _sample(source: Source) -> tuple[bool, list[str]]:
+    """Whether most lines have times, and the texts of some such lines: the first, and others from all over."""
+    count = sum(1 for _ in filter(None, _lines(source)))
+    lines = filter(None, _lines(source))
+    first = [*map(_time_and_text, islice(lines, _LINES_RECOGNISED))]
+    stride = (count // _LINES_RECOGNISED + 1) | 1  # odd, since two kinds of line may take turns
+    later = [*map(_time_and_text, islice(lines, 0, None, stride))]
+    votes = [bool(time) for time, text in first[::stride] + later if text]
+    has_times = 2 * sum(votes) > len(votes)
+    return has_times, [text for time, text in first + later if text and (time or not has_times)]
+
+
+def _lines(source: Source) -> Iterator[str]:
     for block in read_blocks(source):
-        for line in _CONTROLS.sub("", block.data.decode()).split("\n")[:-1]:
-            timed = _TIMED.fullmatch(line.rstrip())
-            time = timed and (timed["framed"] or timed["bare"])
-            yield (time, timed["text"]) if timed and time else ("", line.strip())
+        yield from map(str.rstrip, _CONTROLS.sub("", block.data.decode()).split("\n")[:-1])
+
+
+def _time_and_text(line: str) -> tuple[str, str]:
+    """The time is empty if the line has none."""
+    timed = _TIMED.fullmatch(line)
+    time = timed and (timed["framed"] or timed["bare"])
+    return (time, timed["text"]) if timed and time else ("", line.strip())

@@ -13,7 +13,8 @@ from swinggate_common.errors import UserError
 MAX_COLUMNS = 4096
 MAX_NESTING = 8
 LINE = "line"
-COMMENT = r"^(```|#($|[^#NVR]|N[^/U]|V[^A]|R[^E]))"  # but not a spreadsheet's ####, #N/A, #VALUE! or #REF!
+_COMMENT = r"^(```|#)"
+_SPREADSHEET_ERROR = r"^#(#+|N/?[ADV]|[A-Z][A-Z/0]+[!?])$"  # such as ####, #N/A or #DIV/0!
 
 
 @dataclass
@@ -26,6 +27,9 @@ class Chunk:
 
     def text(self, index: int) -> pl.Series:
         return as_text(self[index])
+
+    def comments(self) -> pl.Series:
+        return are_comments(self.text(0))
 
     def where(self, keep: pl.Series) -> "Chunk":
         return Chunk(self.rows.filter(keep), self.progress)
@@ -94,7 +98,7 @@ class Paced(Sheet):
             chunk = chunk.where(
                 pl.DataFrame([chunk.text(index).is_not_null() for index in range(width)]).max_horizontal()
             )
-            chunk = chunk.where(~chunk.text(0).str.contains(COMMENT).fill_null(False))
+            chunk = chunk.where(~chunk.comments())
             times = (line_numbers(count, chunk.rows.height) * self._period_ns).round().cast(pl.Int64)
             count += chunk.rows.height
             yield Chunk(chunk.rows.with_columns(times.alias(str(width))), chunk.progress)
@@ -105,6 +109,10 @@ def as_text(cells: pl.Series) -> pl.Series:
     texts = cells.cast(pl.String).str.strip_chars(" \t\r\n\0\xa0\ufeff")
     blank = texts == ""
     return texts.set(blank, None) if blank.any() else texts
+
+
+def are_comments(first_cells: pl.Series) -> pl.Series:
+    return (first_cells.str.contains(_COMMENT) & ~first_cells.str.contains(_SPREADSHEET_ERROR)).fill_null(False)
 
 
 def line_numbers(first: int, count: int) -> pl.Series:

@@ -26,6 +26,7 @@ class Tags:
         self._table, self._form, self._options = table, form, options
         self.own_output = table.names == _OWN_HEADER
         self._first_spelling: dict[str, str] = {}
+        self._latest: tuple[Chunk, pl.Series] | None = None
 
     def survey(self) -> list[ValueColumn]:
         """Reads the whole file, since any row may bring a new tag."""
@@ -62,6 +63,11 @@ class Tags:
 
     def of(self, chunk: Chunk) -> pl.Series:
         """Each row's tag, as the file first spelled it. Those of several columns are joined with dots."""
+        if self._latest is None or self._latest[0] is not chunk:  # a chunk's times and its values both need them
+            self._latest = chunk, self._spelled(chunk)
+        return self._latest[1]
+
+    def _spelled(self, chunk: Chunk) -> pl.Series:
         tags = chunk[self._form.tags[0]].cast(pl.String)
         if len(self._form.tags) > 1:
             parts = [chunk.text(index) for index in self._form.tags]

@@ -5,7 +5,7 @@ from datetime import timedelta
 from itertools import islice
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from swinggate_common.errors import UserError, suggest
 
@@ -60,7 +60,7 @@ def _holds_readings(sheet: CalamineSheet) -> bool:
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
     if sheet.height:
-        for row in sheet.iter_rows():
+        for row in sheet.iter_rows(preserve_errors=True):
             yield [*map(_text, row)]
 
 
@@ -70,4 +70,4 @@ def _text(cell: object) -> str:
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
-    return str(cell)
+    return cell.value if isinstance(cell, CellError) else str(cell)
