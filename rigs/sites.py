@@ -24,7 +24,10 @@ class Site:
 
     def __init__(self, path):
         self.path, self.seconds = path, 0.0
-        clocks = Clocks(lambda: round(self.seconds * 1e6), lambda: round((START + self.seconds) * 1e6))
+        self.clock_error = 0  # seconds, of the host
+        clocks = Clocks(
+            lambda: round(self.seconds * 1e6), lambda: round((START + self.seconds + self.clock_error) * 1e6)
+        )
         self.collector = Collector(path, clocks)
         self.collector.connection.execute("PRAGMA synchronous = OFF")
 

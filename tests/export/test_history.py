@@ -1,6 +1,7 @@
 """Each stretch is read by the description of the boot that made it, and a part reads as it does in the whole."""
 
 import sqlite3
+from itertools import pairwise
 from math import sin
 
 import polars as pl
@@ -125,6 +126,29 @@ def test_a_range_reads_as_it_does_in_the_whole(eventful, monkeypatch, start, end
         times = [at(each).strftime("%Y-%m-%dT%H:%M:%S.%fZ") for each in (start, end)]
         expected = store.query("SELECT id FROM points WHERE time >= ? AND time < ?", *times)
         assert sorted(store.query(HOUR, *times)) == sorted(expected)
+
+
+@pytest.mark.parametrize("set_back", [(0, 0, 3600), (0, 3600, 0), (3600, 0, 3600), (0, 45, 80), (0, 70, 40)])
+def test_a_range_reads_as_in_the_whole_where_the_hosts_clock_was_set_between_boots(tmp_path, set_back):
+    """A meter is read for 20 s of every 40. Its line can then come to a range twice, and from either side."""
+    path = tmp_path / "site.sqlite"
+    with Site(path) as site:
+        for seconds in set_back:
+            site.clock_error = -seconds
+            site.deploy("points.x = {}", lambda t: int(t) ** 2)
+            site.run(20)
+            site.seconds += 20
+    boots = [40 * number - seconds for number, seconds in enumerate(set_back)]
+    for method in ("interpolate", "delta"):
+        whole = read(path, every="5s", method=method)
+        for start in {boot + offset for boot in boots for offset in (-5, 10)}:
+            part = read(path, start=at(start), end=at(start + 15), every="5s", method=method)
+            inside = whole.filter(pl.col("time").is_between(at(start), at(start + 15), "left"))
+            assert part.drop_nulls("value").rows() == inside.drop_nulls("value").rows()
+    gaps = [(earlier + 20, later) for earlier, later in pairwise(boots)]
+    for start in (boot - 8 for boot in boots):
+        rows = read(path, start=at(start), end=at(start + 1), every="1s")
+        assert rows["value"].null_count() == sum(first < start < last for first, last in gaps)
 
 
 @pytest.fixture

@@ -25,7 +25,6 @@ class Segment(NamedTuple):
     is_joined: bool
     track: Track
     deviation: float = 0
-    is_step_back: bool = False
     during: float = 0  # what a counter counted up to the next point
     is_reset: bool = False  # on the way there
     caught_up: float | None = None  # what it counted in the gap that ends here
@@ -65,9 +64,7 @@ def segments_of(rows, tracks):
         is_joined &= track.step or ahead is not None
         rise = rise_between(value, ahead, track.wrap) if is_joined and track.kind != "text" and ahead is not None else 0
         end = end if is_joined or value is None else start + 1
-        segment = Segment(
-            start, end, value, rise, is_joined, track, row["deviation"] or 0, "suspect_time" in flags_of(row)
-        )
+        segment = Segment(start, end, value, rise, is_joined, track, row["deviation"] or 0)
         if value is not None and track.kind != "text":
             if track.from_boot and has_restarted and last:
                 segment = segment._replace(caught_up=value)
@@ -101,6 +98,16 @@ def agree(read, expected, track):
 
 
 def resampled(segments, every, method, start=-inf, end=inf):
+    """Each pass over the range has cells of its own, as it has in the whole."""
+    passes, side = [], inf
+    for segment in segments:
+        last_side, side = side, (segment.start >= start) + (segment.start >= end)
+        passes += [[]] if side < last_side else []
+        passes[-1].append(segment)
+    return [cell for own in passes for cell in _cells(own, every, method, start, end)]
+
+
+def _cells(segments, every, method, start, end):
     """A gap is one empty cell, at its first grid time."""
     pieces = []
     for segment in segments:
@@ -114,8 +121,8 @@ def resampled(segments, every, method, start=-inf, end=inf):
         return [Cell(time, segment.at(time), segment.track) for time, segment, _, _ in pieces]
     windows = groupby(pieces, lambda piece: (piece[0], piece[1].track.shape))
     cells = [_window(time, [piece[1:] for piece in own], every, method) for (time, _), own in windows]
-    passes = [list(own) for _, own in groupby(cells, lambda cell: cell.time)]
-    return [cell for own in passes for cell in [each for each in own if each.value is not None] or own[:1]]
+    divided = [list(own) for _, own in groupby(cells, lambda cell: cell.time)]
+    return [cell for own in divided for cell in [each for each in own if each.value is not None] or own[:1]]
 
 
 def _window(time, pieces, every, method):
@@ -127,11 +134,8 @@ def _window(time, pieces, every, method):
     weights = lengths if any(lengths) else [1] * len(pieces)  # a lone point counts where there is nothing else
     if method == "delta" and track.kind != "text":
         counts, doubts = zip(*(_delta(*piece) for piece in pieces), strict=True)
-        # Where time steps back, what came before a reading depends on where a range begins.
-        is_open = isnan(sum(counts)) or any(segment.is_step_back for segment, _, _ in pieces)
-        return Cell(
-            time, ANY if is_open else sum(counts), replace(track, wrap=None), sum(lengths) < every or any(doubts)
-        )
+        total = ANY if isnan(sum(counts)) else sum(counts)
+        return Cell(time, total, replace(track, wrap=None), sum(lengths) < every or any(doubts))
     if any(segment.is_half_turn for segment, _, _ in pieces):
         value = ANY
     elif track.kind == "text":

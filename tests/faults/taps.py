@@ -123,7 +123,7 @@ class Taps:
         return labels.text[labels.start(index) : labels.start(index + 1)].decode() if is_known else None
 
     def _category(self, channel, key):
-        """As docs/inventory.md names it."""
+        """As docs/actions.md names it."""
         if channel.category_kind == "text":
             label = self._label(channel.table, key)
             is_decimal = re.fullmatch(r"-?\d+\.\d*", label)

@@ -49,11 +49,11 @@ class Resampler:
 
     _shape: Shape  # of the open window
 
-    def __init__(self, grid: Grid, counter: Counter | None = None) -> None:
-        """A `counter` knows the reading before a gap in which the points start."""
-        self._line, self._grid, self._counter = Line(), grid, counter or Counter()
+    def __init__(self, grid: Grid) -> None:
+        self._line, self._grid, self._counter = Line(), grid, Counter()
         self._open_window: list[pl.DataFrame] = []  # sums so far, of the window that later points may add to
         self._divided: int | None = None  # the last window in which the quantity changed
+        self._side = 0  # of the last point: before the grid, in it, or after it
         self._rows = 0
 
     def add(self, points: pl.DataFrame, shape: Shape) -> Iterator[tuple[Quantity, pl.DataFrame]]:
@@ -66,7 +66,18 @@ class Resampler:
     def _resample(self, parts: Iterable[Segments]) -> Iterator[tuple[Quantity, pl.DataFrame]]:
         if self._grid.method == "delta":
             parts = map(self._counter.count, parts)
-        for pieces, cells in (each for segments in parts for each in self._pieces(segments)):
+        for segments in parts:
+            # Time that steps back over an end of the grid may return to the open window, but it has been in others.
+            sides = np.append(self._side, np.searchsorted([self._grid.start, self._grid.end], segments.start, "right"))
+            self._side, first = sides[-1], 0
+            for step_back in np.flatnonzero(np.diff(sides) < 0):
+                yield from self._add_pass(segments.take(slice(first, step_back)))
+                yield from self._close_window()
+                self._divided, first = None, step_back
+            yield from self._add_pass(segments.take(slice(first, None)))
+
+    def _add_pass(self, segments: Segments) -> Iterator[tuple[Quantity, pl.DataFrame]]:
+        for pieces, cells in self._pieces(segments):
             shape = pieces.shape
             if self._open_window and shape.quantity == self._shape.quantity:
                 shape = replace(shape, places=max(shape.places, self._shape.places))

@@ -7,7 +7,6 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
-from math import isnan
 
 import polars as pl
 
@@ -15,13 +14,12 @@ from swinggate_common.errors import UserError, suggest
 from swinggate_host.export.request import TOTALS, Request
 from swinggate_host.export.resample import Grid, Resampler, check_rows
 from swinggate_host.export.steps import EvenSteps, Steps, steps_of
-from swinggate_host.export.totals import Counter
 from swinggate_host.export.wide import WideColumn, balanced, periods, row_qualities, rows_at_once, wide_rows
 from swinggate_host.export.windows import WINDOW_COLUMNS, Windows, sound_stretches
 from swinggate_host.export.writers import as_decimal, in_zone
 from swinggate_host.store import Store, StoredSignal
 from swinggate_host.store.extract import Extract
-from swinggate_host.store.line import Line, Shape
+from swinggate_host.store.line import Shape
 from swinggate_host.store.reader import as_range
 from swinggate_host.store.signals import Quantity, titles
 from swinggate_host.wire.table import SCHEMA
@@ -198,7 +196,7 @@ class Selection:
                 yield name, shape.quantity, entries, None
 
     def _stretches(self, extract: Extract, start: int, end: int) -> Iterator[tuple[StoredSignal, Shape, pl.DataFrame]]:
-        for signal, points in extract.stretches(start, end):
+        for signal, points in extract.stretches(start, end, to_last_value=self._request.method == "delta"):
             if signal.name == self.label:
                 yield signal, LABEL, points.with_columns(text=points["text"].fill_null(as_decimal(points["value"])))
             elif self._request.window and not self._request.every and not signal.door:
@@ -216,29 +214,10 @@ class Selection:
             if signal.kind == "report":
                 continue
             if (key := (signal.gateway, signal.name)) not in resamplers:
-                looks_back = grid.method == "delta" and not shape.text and points["value"][0] is None
-                gap = points["time"].to_physical()[0]
-                gap += gap < start  # it is the last row of its time, which a reading may share
-                counter = self._counter_before(signal, gap) if looks_back else None
-                resamplers[key] = signal, Resampler(grid, counter)
+                resamplers[key] = signal, Resampler(grid)
             yield from ((signal, *each) for each in resamplers[key][1].add(points, shape))
         for signal, resampler in resamplers.values():
             yield from ((signal, *each) for each in resampler.finish())
-
-    def _counter_before(self, signal: StoredSignal, gap: int) -> Counter:
-        """It has read back from a gap marker's time to the last reading, however long ago that was."""
-        extract = self._store.extract([signal.gateway], [signal.name])
-        first, reach = min(span.first for span in extract.spans.values()), 1
-        while True:
-            counter, line = Counter(), Line()
-            for _, shape, points in self._stretches(extract, gap - reach, gap):
-                for segments in line.add(points.filter(pl.col("time").to_physical() < gap), shape):
-                    counter.count(segments)
-            for segments in line.finish():
-                counter.count(segments)
-            if not isnan(counter.reading) or gap - reach <= first:
-                return counter
-            reach = max(10**6, 8 * reach)
 
     def _label_among(self, signals: list[StoredSignal], label: str) -> str:
         """By its whole name, or by its point's alone where that is clear."""

@@ -29,7 +29,7 @@ class Counter:
     """Takes one signal's segments in order."""
 
     def __init__(self) -> None:
-        self.reading = np.nan  # the last
+        self._reading = np.nan  # the last
         self._quantity: Quantity | None = None
         self._is_counted_on = True  # from that reading to the next
         self._has_restarted = False  # since then
@@ -44,12 +44,12 @@ class Counter:
         self._has_restarted = bool(restarts.max(initial=self._has_restarted) > restarts[known].max(initial=0))
         if len(known):
             own = segments.take(known)
-            before = np.append(self.reading if shape.quantity == self._quantity else np.nan, own.value[:-1])
+            before = np.append(self._reading if shape.quantity == self._quantity else np.nan, own.value[:-1])
             across = _rise(own, before, own.value)[0]
             if shape.from_boot:
                 across = np.where(np.diff(restarts[known], prepend=0) > 0, own.value, across)
             caught_up[known] = np.where(np.append(self._is_counted_on, is_counted[known[:-1]]), np.nan, across)
-            self.reading, self._quantity, self._is_counted_on = own.value[-1], shape.quantity, is_counted[known[-1]]
+            self._reading, self._quantity, self._is_counted_on = own.value[-1], shape.quantity, is_counted[known[-1]]
         given = (getattr(segments, field.name) for field in fields(segments))
         is_reset &= is_counted & (shape.quantity.kind != "boolean")  # whose falls lose nothing
         return Counts(*given, np.where(is_counted, during, 0), is_reset, caught_up)  # type: ignore[call-arg]

@@ -1,6 +1,7 @@
 """The one reader: finds the stored rows that are asked for, at a cost that follows their number."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sized
 from functools import cached_property
 from itertools import pairwise
@@ -11,9 +12,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from swinggate.core.points import REPORT
 from swinggate_host.store.boot_reader import STORE_SCHEMA, BootReader
 from swinggate_host.store.clock import FOREVER
+from swinggate_host.store.neighbours import Neighbours
 from swinggate_host.store.signals import StoredSignal
 from swinggate_host.wire.description import Description
 from swinggate_host.wire.payload import CHANNEL, FLAGS, KEY, KIND, NOT_AN_ENTRY, ROW, SERIAL, TICKS, VALUE
@@ -81,13 +82,17 @@ class Extract:
 
     def tables(self, start: int, end: int, neighbours: bool = False, live: bool = True) -> Iterator[pl.DataFrame]:
         """See `Store.tables`."""
-        return (table.drop("form") for table in self._between(start, end, neighbours, live))
+        beside = self._beside(start, end, live, to_last_value=False) if neighbours else {}
+        return (table.drop("form") for table in self._between(start, end, beside, live))
 
-    def stretches(self, start: int, end: int, neighbours: bool = True) -> Iterator[tuple[StoredSignal, pl.DataFrame]]:
-        """Each signal's rows in order, in parts that one description covers. Lines need the `neighbours`."""
+    def stretches(
+        self, start: int, end: int, to_last_value: bool = False
+    ) -> Iterator[tuple[StoredSignal, pl.DataFrame]]:
+        """Each signal's rows in order, with their `Neighbours`, in parts that one description covers."""
+        beside = self._beside(start, end, True, to_last_value)
         signals = {channel.signal for channels in self._channels.values() for channel in channels}
         size = min(ROWS_A_SIGNAL * len(signals), MOST_GATHERED)
-        for held in _gathered(self._between(start, end, neighbours, live=True), size):
+        for held in _gathered(self._between(start, end, beside, live=True), size):
             table = pl.concat(held).drop("gateway")
             keys: dict[tuple[str, str], int] = {}
             owners = np.array([keys.setdefault((each.gateway, each.name), len(keys)) for each in self._forms])
@@ -163,27 +168,8 @@ class Extract:
                 ticks = self._tick_at(boot, start), self._tick_at(boot, end)
                 yield from (_Range(channel.id, *ticks) for channel in self._channels[boot])
 
-    def _past_time_steps(self, wanted: _Range) -> _Range:
-        """Near a step back in time, the nearest row by time is not the next one produced. This takes in both."""
-        execute = self._connection.execute
-        if not execute("SELECT 1 FROM time_steps WHERE channel = ?", wanted[:1]).fetchone():
-            return wanted
-        nearest = """SELECT coalesce((SELECT max(ticks) FROM kept WHERE channel = ?1 AND ticks < ?2), ?2),
-            coalesce((SELECT min(ticks) + 1 FROM kept WHERE channel = ?1 AND ticks >= ?3), ?3)"""
-        steps = """SELECT min(?2, coalesce(min(to_ticks), ?2)), max(?3, coalesce(max(from_ticks) + 1, ?3))
-            FROM time_steps WHERE channel = ?1 AND from_ticks >= ?2 AND to_ticks < ?3"""
-
-        def clear_of_steps(ticks: _Range) -> _Range:
-            """Its rows were then produced in one stretch."""
-            while (wider := _Range(ticks.channel, *execute(steps, ticks).fetchone())) != ticks:
-                ticks = wider
-            return ticks
-
-        return clear_of_steps(_Range(wanted.channel, *execute(nearest, clear_of_steps(wanted)).fetchone()))
-
-    def _between(self, start: int, end: int, neighbours: bool, live: bool) -> Iterator[pl.DataFrame]:
-        ranges = [self._past_time_steps(each) if neighbours else each for each in self._ranges(start, end)]
-        beside = self._neighbours(start, False, live) | self._neighbours(end, True, live) if neighbours else {}
+    def _between(self, start: int, end: int, beside: dict[int, int], live: bool) -> Iterator[pl.DataFrame]:
+        ranges = list(self._ranges(start, end))
         channels = sorted({each.channel for each in ranges} | set(beside.values()))
         low, high = np.zeros((2, max(channels, default=0) + 1), np.int64)
         for each in ranges:
@@ -229,29 +215,21 @@ class Extract:
                 yield cursor, last
                 cursor = last
 
-    def _neighbours(self, time: int, later: bool, live: bool) -> dict[int, int]:
-        """Each signal's nearest row, or whole report, on one side of a time: the channel of each id."""
-        own = "FROM kept WHERE channel = ?1" + ("" if live else " AND +id > 0")
-        if not later:  # a boot that lies wholly before ends with what followed its last step back
-            last_step = "SELECT coalesce(max(id), 0) FROM time_steps WHERE channel = ?1"
-            own += f" AND (?2 < {FOREVER} OR +id < 0 OR +id >= ({last_step}))"
-        side = "ticks >= ?2 ORDER BY ticks" if later else "ticks < ?2 ORDER BY ticks DESC"
-        sql = f"SELECT id, flags {own} AND ticks = (SELECT ticks {own} AND {side} LIMIT 1) ORDER BY id < 0, id"
-        found: dict[int, int] = {}
-        signals: set[tuple[str, str]] = set()
-        for boot in self.spans if later else reversed(self.spans):
-            tick = self._tick_at(boot, time)
-            if tick == (FOREVER if later else -FOREVER):
-                continue
+    def _beside(self, start: int, end: int, live: bool, to_last_value: bool) -> dict[int, int]:
+        """The channel of each id that the lines need from outside this time."""
+        signals: dict[tuple[str, str], dict[int, tuple[int, int]]] = defaultdict(dict)
+        for boot in self.spans:
+            ticks = self._tick_at(boot, start), self._tick_at(boot, end)
             for channel in self._channels[boot]:
-                # Boots overlap where a clock was wrong, and a line of each may then cross this time.
-                if channel.signal not in signals or abs(tick) != FOREVER:
-                    rows = self._connection.execute(sql, (channel.id, tick)).fetchall()
-                    is_report = any(flags & REPORT for _, flags in rows)
-                    for row, _ in rows if is_report else rows[:1] if later else rows[-1:]:
-                        found[row] = channel.id
-                        signals.add(channel.signal)
+                signals[channel.signal][channel.id] = ticks
+        found: dict[int, int] = {}
+        for ranges in signals.values():
+            found |= self._neighbours.of(ranges, live, to_last_value)
         return found
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self._connection)
 
     def _end_of_batch(self, cursor: int, size: int) -> int:
         """The last id of a batch that splits no report and, within reason, no reading."""
