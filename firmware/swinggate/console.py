@@ -144,6 +144,9 @@ class UsbConsole(Console):
             done += size
         return done
 
+    def may_sleep(self, has_more: bool) -> bool:
+        return not has_more or self.quiet_us >= _SUSPEND_US
+
     def _has_room(self) -> bool:
         for _ in self.writable.ipoll(0):
             if self._count_frames() > _COUNTABLE_US:
@@ -186,6 +189,9 @@ class PacedConsole(Console):
             self.rest_ms = 0
             self.pace.rest(0)
         return byte
+
+    def may_sleep(self, has_more: bool) -> bool:
+        return not has_more or self.rest_ms > 0
 
     def write(self, buffer: bytearray, at: int, count: int) -> int:
         count = self.pace.allow(count)

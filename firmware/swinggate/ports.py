@@ -25,6 +25,10 @@ class Port:
         """The next byte, or -1."""
         return -1
 
+    def may_sleep(self, has_more: bool) -> bool:
+        """Whether the board may, given whether there is more to write. Bytes that come must then wake it."""
+        return not has_more
+
     def pad_with(self, filler: int) -> None:
         """Lets the port put this byte after all that a `write` offers, if that makes it faster. Offer whole lines."""
 
@@ -69,6 +73,9 @@ class UartPort(Port):
     def write(self, buffer: bytearray, at: int, count: int) -> int:
         count = self.pace.allow(count)
         return (self.uart.write(buffer, at, count) or 0) if count else 0
+
+    def listen(self) -> None:
+        self.pace.hardware.wake_on(self.uart)
 
     def read(self) -> int:
         return self.byte[0] if self.uart.any() and self.uart.readinto(self.byte, 1) else -1

@@ -51,6 +51,12 @@ class Hardware:
     def watch(self, is_on: bool) -> None:
         """Turns a watchdog off for flash work that may outlast it, and on again."""
 
+    def wake_on(self, stream: Any) -> None:
+        """Keeps the board from sleeping while this stream polls as readable."""
+
+    def stop_waking_on(self, stream: Any) -> None:
+        """Call it before the stream is closed."""
+
     def collect_garbage(self) -> None:
         """Now, rather than in the middle of sampling."""
 

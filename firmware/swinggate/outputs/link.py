@@ -137,6 +137,7 @@ class Link(FrameOutput):
     def seal(self) -> None:
         super().seal()
         self.encoder.state[RESTATING] = 1
+        self.idle_at = -1
 
     def poll(self) -> None:
         now = self.hardware.clock.ms
@@ -162,6 +163,18 @@ class Link(FrameOutput):
             self.written += self.port.write(self.wire.buffer, self.written, self.length - self.written)
             if self.written < self.length:
                 return
+
+    def may_sleep_ms(self) -> int:
+        """Only the latency is kept exactly. The other timers can wait for the end of the longest sleep."""
+        now, spool = self.hardware.clock.ms, self.spool
+        if self.commands.receiver or (WITH_SPOOL and spool and (spool.steps or spool.is_due)):
+            return 0
+        if not self.port.may_sleep(now != self.idle_at):
+            return 0
+        if self.encoder.state[RECORD_COUNT] and now == self.idle_at:
+            if not (self.queue.frames or (WITH_SPOOL and spool and spool.backlog)):
+                return self.latency_ms - ((now - self.sealed_at) & TICK_MASK)
+        return TICK_MASK
 
     def tick(self, era: int, tick: int) -> None:
         now = self.hardware.clock.ms

@@ -32,6 +32,9 @@ class PluginOutput(PluginAdapter):
     def poll(self) -> None:
         self._deliver(_POINTS_A_PASS)
 
+    def may_sleep_ms(self) -> int:
+        return 0 if self.waiting or self.failure else SMALL
+
     def tick(self, era: int, tick: int) -> None:
         self._deliver(self.capacity)
 

@@ -111,6 +111,9 @@ class Text(Adapter):
             if self.written < self.length:
                 return
 
+    def may_sleep_ms(self) -> int:
+        return SMALL if self.port.may_sleep(self.written < self.length or self.queue.frames > 0) else 0
+
     def _take_line(self) -> bool:
         queue = self.queue
         if not queue.frames:

@@ -56,6 +56,7 @@ class WifiPort(Port):
         secrets = hardware.load(SECRETS)
         link.counters, link.counter_count = words(COUNTERS), COUNTERS
         self.link = link
+        self.hardware = hardware
         self.clock = hardware.clock
         self.host = host
         self.port = port
@@ -97,6 +98,9 @@ class WifiPort(Port):
                 return -1
         self.at += 1
         return self.received[self.at - 1]
+
+    def may_sleep(self, has_more: bool) -> bool:
+        return not has_more and self.at == self.stop and self.next == self.filled
 
     def _send(self, buffer: bytearray, at: int, count: int) -> None:
         size = self.connection.seal(buffer, at, count)
@@ -182,6 +186,7 @@ class WifiPort(Port):
         self.socket_age = 0
         self.socket = sockets.socket(sockets.AF_INET, sockets.SOCK_DGRAM)
         self.socket.setblocking(False)
+        self.hardware.wake_on(self.socket)
         if address:
             self.connection.begin()
             self.socket.connect(sockets.getaddrinfo(address, self.port)[0][-1])  # digits take no look-up
@@ -198,6 +203,7 @@ class WifiPort(Port):
         self.next = self.filled = 0
         if socket := self.socket:
             self.socket = None
+            self.hardware.stop_waking_on(socket)
             socket.close()
 
     def _blame(self, problem: bytes) -> None:
