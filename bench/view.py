@@ -42,8 +42,8 @@ deviation = 5
 OLDEST = """async () => {
   let oldest = 0;
   for (const end = Date.now() + 20000; Date.now() < end; await new Promise((done) => setTimeout(done, 20))) {
-    const { canvas, frame } = allPlots()[0], last = canvas.data.find(({ name }) => name === "kept").x.at(-1);
-    oldest = Math.max(oldest, Date.now() / 1e3 - (frame.span[0] + last) / 1e6);
+    const last = allPlots()[0].drawn.traces.find(({ name }) => name === "kept").x.at(-1);
+    oldest = Math.max(oldest, Date.now() / 1e3 - last / 1e6);
   }
   return oldest;
 }"""

@@ -81,17 +81,23 @@ def wait_for(page, expression):
 
 
 def traces(page, name, plot=0):
-    """As a plot drew it, with its times since 1970; or None."""
-    trace, start = page.evaluate(
-        "([name, at]) => [allPlots()[at].canvas.data.find((t) => t.name === name), allPlots()[at].frame.span[0]]",
-        [name, plot],
-    )
-    return trace and trace | {"x": [None if each is None else each + start for each in trace["x"]]}
+    """As a plot was given it to draw."""
+    return page.evaluate("([name, at]) => allPlots()[at].drawn.traces.find((t) => t.name === name)", [name, plot])
+
+
+def outlines(page, name, plot=0):
+    """The corners of each line or area of that name that is on the screen, as a time and pixels from the top."""
+    paths = page.locator(".plot").nth(plot).locator(f"[data-name='{name}'] path[d]").all()
+    frame = page.evaluate(f"allPlots()[{plot}].frame")
+    start, end = frame["span"]
+    runs = [run for path in paths for run in path.get_attribute("d").split("M")[1:]]
+    corners = [[map(float, corner.split(",")) for corner in run.strip("Z").split("L")] for run in runs]
+    return [[(start + (x - frame["left"]) / frame["pixels"] * (end - start), y) for x, y in run] for run in corners]
 
 
 def shaded(page, name="gap", plot=0):
     """Each stretch's start and end."""
-    times = (traces(page, name, plot) or {"x": []})["x"]
+    times = traces(page, name, plot)["x"]
     return list(zip(times[0::5], times[2::5], strict=True))
 
 

@@ -23,10 +23,10 @@ def test_the_demo_writes_a_report_whose_plots_a_browser_draws(tmp_path, monkeypa
     assert str(report.resolve()) in capsys.readouterr().out
     page = open_page(report)
     label, level, inventory = page.locator(".plot").all()
-    assert sorted(label.locator(".ytick").all_text_contents()) == sorted(STATES)
-    assert level.locator(".point").count() > 20
-    assert level.locator(".js-fill").count() >= 3
-    assert inventory.locator(".bars").count() == len(STATES)
+    assert sorted(label.locator(".axis .tick").all_text_contents()) == sorted(STATES)
+    assert level.locator("circle").count() > 20
+    assert level.locator("[data-name=band] path[d], [data-name=limit] path[d]").count() == 2
+    assert inventory.locator("[data-name=bars] path[d]").count() == len(STATES)
     assert page.locator("tr:has(.badge) td:first-child").all_inner_texts() == ["idle", "spinning down"]
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from rigs.pages import DRAWN, point_at, shaded, traces, wait_for
+from rigs.pages import DRAWN, outlines, point_at, shaded, wait_for
 from rigs.sites import START, Site, at
 from swinggate_host.data import read
 from swinggate_host.report import gaps
@@ -81,7 +81,7 @@ def test_times_can_be_in_the_viewers_zone(plant, open_page):
     assert page.inner_text("#range").startswith("2026-03-28 22:00:00 to 2026-03-29 07:55:00 UTC")
     page.select_option("#zone", index=1)
     assert page.inner_text("#range").startswith("2026-03-28 23:00:00 to 2026-03-29 09:55:00 Europe/Berlin")
-    labels = [each[:5] for each in page.locator(".xtick").all_text_contents()]
+    labels = [each[:5] for each in page.locator(".time .tick").all_text_contents()]
     assert labels[:5] == ["23:00", "00:00", "01:00", "03:00", "04:00"]
     page.click("#range")
     page.fill("#from", "2026-03-29T01:00")
@@ -95,7 +95,7 @@ def test_the_filter_takes_several_names_and_a_link_shows_a_hidden_plot(plant, op
         page.fill("#filter", written)
         assert page.locator("[data-signal]:visible h3").all_inner_texts() == ["level", "voltage"]
     page.click("a:text-is('heat')")
-    page.locator("[data-signal=heat] .xtick").first.wait_for()
+    page.locator("[data-signal=heat] .time .tick").first.wait_for()
 
 
 def test_chosen_signals_are_plotted_together(plant, open_page):
@@ -115,17 +115,17 @@ def test_a_narrow_window_has_room_for_plots_and_labels(plant, open_page, width):
     page.click("a:text-is('state')")
     wait_for(page, DRAWN)
     card = page.locator("[data-signal=state]")
-    boxes = [each.bounding_box() for each in card.locator(".xtick text").all()]
+    boxes = [each.bounding_box() for each in card.locator(".time text:has(tspan)").all()]
     assert len(boxes) > 1 and all(a["x"] + a["width"] < b["x"] for a, b in pairwise(boxes))
-    inlet, outlet = card.locator(".annotation-text").all_text_contents()
+    inlet, outlet = card.locator(".axis .tick").all_text_contents()
     assert "inlet" in inlet and "outlet" in outlet
 
 
 def test_printing_draws_every_plot_and_cuts_no_table(plant, open_page):
     page = open_page(plant, height=800)
-    assert not page.locator(".plot").last.locator(".xtick").count()
+    assert not page.locator(".plot").last.locator(".time .tick").count()
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    assert all(plot.locator(".xtick").count() for plot in page.locator(".plot").all())
+    assert all(plot.locator(".time .tick").count() for plot in page.locator(".plot").all())
     rules = "[...document.styleSheets[0].cssRules].find((rule) => rule.conditionText === 'print').media"
     page.evaluate(f"{rules}.mediaText = 'all'")
     assert page.evaluate("[...document.querySelectorAll('.scroll')].every((s) => s.scrollHeight <= s.clientHeight)")
@@ -134,7 +134,7 @@ def test_printing_draws_every_plot_and_cuts_no_table(plant, open_page):
 def test_an_error_over_the_deviation_is_no_pass(tmp_path, open_page):
     path = recording(tmp_path, time=range(300), level=[100 * (row == 153) for row in range(300)])
     assert swinggate("simulate", path, "--deviation", 1, "--min-interval", "500s", "--report", tmp_path / "r.html") == 0
-    ticks = open_page(tmp_path / "r.html").locator(".y2tick text").all()
+    ticks = open_page(tmp_path / "r.html").locator(".axis:has(> text:text-is('error')) .tick text").all()
     tops = sorted(each.bounding_box()["y"] for each in ticks)
     assert [each.text_content() for each in ticks] == ["−100", "0", "100"] and min(np.diff(tops)) > 14
     path = recording(tmp_path, time=range(300), level=np.random.default_rng(1).normal(size=300).cumsum().round(2))
@@ -170,7 +170,23 @@ def test_a_range_with_no_points_is_shown_as_asked(troubled, tmp_path, open_page,
     page = open_page(tmp_path / "r.html")
     for plot in range(3):
         assert shaded(page, shade, plot) == [(microseconds(start), microseconds(start + 20))]
-    assert not traces(page, "kept dots")
+    assert not page.locator("circle").count()
+
+
+def test_lines_and_bars_are_cut_true_at_the_ends_of_a_deep_zoom(tmp_path, open_page):
+    path = recording(tmp_path, time=range(0, 900_000, 100_000), level=range(9), state=list("aabaababb"))
+    flags = "--deviation", 0.5, "--inventory", "state", "--flush-size", 3
+    assert swinggate("simulate", path, *flags, "--report", tmp_path / "r.html") == 0
+    page = open_page(tmp_path / "r.html")
+    names, span = page.locator(".card:has(.plot) h3").all_inner_texts(), [450_000e6, 450_001e6]
+    page.evaluate(f"zoom({span})")
+    (line,), (band,) = (outlines(page, name, names.index("level")) for name in ("kept", "band"))
+    assert [time for time, _ in line] == span
+    assert np.mean([y for _, y in band]) == pytest.approx(line[0][1], abs=0.2)
+    bars = outlines(page, "bars", len(names) - 1)
+    assert [sorted(time for time, _ in bar) for bar in bars] == [sorted(span * 2)] * 2
+    lower, upper = (np.ptp([y for _, y in bar]) for bar in bars)
+    assert lower / upper == pytest.approx(2, abs=0.02)
 
 
 def test_countless_gaps_are_all_counted_and_all_shaded(tmp_path, read_report, monkeypatch):

@@ -1,11 +1,12 @@
 import json
 import sqlite3
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from rigs.pages import double_click, drag, traces
+from rigs.pages import double_click, drag, outlines, traces
 from swinggate.core.points import LEVEL_SHIFT
 from swinggate_host.cli import main
 from swinggate_host.report import signals
@@ -133,14 +134,15 @@ def test_gaps_and_steps_are_drawn_as_such_and_zoom_is_shared(walk, tmp_path, ope
     kept = traces(page, "kept")
     gap = kept["x"].index(None)
     assert [kept["x"][gap - 1], kept["x"][gap + 1]] == [2000e6, 2050e6]
-    assert kept["line"]["shape"] == "hv"
+    corners = outlines(page, "kept")[0]
+    assert len(corners) > 4 and all(a[0] == b[0] or a[1] == b[1] for a, b in pairwise(corners))
     assert kept["y"][gap - 1] == kept["y"][gap - 2]  # held until the first bad sample
     drag(page, 500e6, 850e6)
-    page.locator(".inventory .xtick", has_text="00:10:30").wait_for()
-    page.locator(".inventory .xtick", has_text="01:00").wait_for(state="detached")
+    page.locator(".inventory .time .tick", has_text="00:10:30").wait_for()
+    page.locator(".inventory .time .tick", has_text="01:00").wait_for(state="detached")
     assert 340 < len(traces(page, "sample")["x"]) < 365
     double_click(page)
-    page.locator(".inventory .xtick", has_text="01:00").wait_for()
+    page.locator(".inventory .time .tick", has_text="01:00").wait_for()
     assert page.is_disabled("#reset")
 
 
@@ -153,7 +155,7 @@ def test_names_and_labels_stay_text(tmp_path, open_page):
     assert page.inner_text("h1") == path.name
     assert page.locator("h3:visible").all_inner_texts()[:2] == NASTY[:2]
     assert page.locator(".inventory td:first-child").all_inner_texts() == NASTY
-    assert page.locator(".annotation-text").all_text_contents() == NASTY
+    assert page.locator(".axis.above .tick").all_text_contents() == NASTY
     page.locator(".plot").nth(1).press("ArrowRight")
     assert NASTY[0] in page.locator(".tip").nth(1).inner_text()
     assert page.locator("img, b").count() == 0

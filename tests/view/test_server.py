@@ -12,7 +12,7 @@ from swinggate_host.view.server import make_app
 
 SECRET = "a long enough pässword"
 RANGE = "gateway=north&start=0&end=9000000"
-PATHS = ["/", "/state", f"/section?{RANGE}", f"/download?{RANGE}", "/plotly.js"]
+PATHS = ["/", "/state", f"/section?{RANGE}", f"/download?{RANGE}"]
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ function worstError({ max_error, deviation }, before = "") {
 function legend(content) {
   const gaps = content.gaps.count > 0 && (content.lacks_gaps ? "over " : "") + counted(content.gaps.count, "gap");
   const keys = [["sample", content.series?.samples && "samples"], ["kept", content.widest > 0 && "kept"], ["band", content.widest > 0 && "deviation"], ["gap", gaps]];
-  return element("span", "legend", ...keys.filter(([, text]) => text).map(([name, text]) => swatch(`var(--${name})`, text)));
+  return element("span", "legend", ...keys.filter(([, text]) => text).map(([name, text]) => swatch(ink(name), text)));
 }
 
 // What goes above a signal's plot, its figure, and what goes below.

@@ -1,22 +1,17 @@
-// Figures. Each has `height(frame)`, `draw(frame)` for Plotly's traces and axes, and `read(time)` for the tooltip.
+// Figures. Each has `height(frame)`, `draw(frame)` for its axes and traces, and `read(time)` for the tooltip.
 // The cursor stops at the rows of its `stops`: by time alone, if it `isFlat`.
 // A frame has the `span` of time, and the plot's size in pixels.
 
 const PALETTE = ["#7b8ca0", "#e69f00", "#0b79c9", "#cc5f9b", "#009e73", "#d55e00", "#56b4e9", "#7c5cc4", "#a3a31d", "#8c5a3c"];
 const MOST_LANES = 16;
-const LETTER = 6.6; // pixels
-const SHADE_AXIS = { overlaying: "y", range: [0, 1], visible: false };
 const labelColours = new Map();
 
-const ink = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+const ink = (name) => `var(--${name})`;
 const sum = (amounts) => amounts.reduce((total, amount) => total + amount, 0);
 const count = (number) => number.toLocaleString("en-US", { maximumFractionDigits: 3 });
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const measure = (number, digits = 4) => String(Number(number.toPrecision(digits)));
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
-
-// Plotly reads some HTML in its text.
-const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 // A label has one colour all over the page.
 function colourOf(label) {
@@ -24,12 +19,6 @@ function colourOf(label) {
   if (["clear", "false"].includes(label)) return PALETTE[0];
   if (!labelColours.has(label)) labelColours.set(label, PALETTE[labelColours.size % PALETTE.length]);
   return labelColours.get(label);
-}
-
-function valueAxis(title, frame, more) {
-  const size = Math.max(...(more?.range ?? [1]).map(Math.abs)), exponentformat = size > 1e-4 && size < 1e7 ? "none" : "e";
-  const style = { zeroline: false, gridcolor: ink("rule"), exponentformat, ticklabelstandoff: 4 };
-  return { ...style, title: { text: frame.isNarrow ? "" : plain(title), standoff: 8 }, ...more };
 }
 
 // What holds these lines within the span, with their bands. A point beyond it counts only as far as its line is seen.
@@ -49,23 +38,26 @@ function valueRange(lines, [from, to]) {
 
 const lineIn = (series, { span, columns }, steps) => ({ series, steps, ...visibleRows(series, span, columns) });
 
-function lineTrace(name, { series, rows, count, steps }, frame, colour, { width = 1, size = 0, yaxis = "y" }) {
-  // A row with a gap on both sides has no line, so it always needs its marker.
+function lineTraces(name, { series, rows, count, steps }, frame, axis, colour, { width = 1, size = 0 }) {
+  // A row with a gap on both sides has no line, so it always needs its dot.
   const alone = (at) => rows[at] !== null && (rows[at - 1] ?? null) === null && (rows[at + 1] ?? null) === null;
   const marked = size > 0 && count <= frame.pixels / 4;
-  const sizes = rows.map((row, at) => (series.held[row] ? 0 : marked ? size : alone(at) ? 3 : 0));
-  const column = (values) => rows.map((row) => (row === null ? null : values[row]));
-  const line = { name, yaxis, x: column(series.times), y: column(series.values), mode: "lines" };
-  const dotted = (values) => values.filter((_, at) => sizes[at]);
+  const dotted = rows.filter((row, at) => row !== null && !series.held[row] && (marked || alone(at)));
+  const column = (values, chosen) => chosen.map((row) => (row === null ? null : values[row]));
+  const through = (chosen) => ({ axis, colour, x: column(series.times, chosen), y: column(series.values, chosen) });
   return [
-    { ...line, line: { color: colour, width, shape: steps ? "hv" : "linear", simplify: false } },
-    { ...line, name: `${name} dots`, x: dotted(line.x), y: dotted(line.y), mode: "markers", marker: { color: colour, size: marked ? size : 3 } },
+    { name, shape: steps ? "steps" : "line", width, ...through(rows) },
+    { name: `${name} dots`, shape: "dots", width: marked ? size : 3, ...through(dotted) },
   ];
 }
 
-function areaTrace(name, outline, colour, yaxis, edge = 0) {
-  return { name, ...outline, yaxis, mode: "lines", line: { width: edge, color: colour }, fill: "toself", fillcolor: colour };
-}
+const areaTrace = (name, outline, axis, colour, more) => ({ name, shape: "area", axis, colour, ...outline, ...more });
+
+// The outlines of rectangles, each given as [from, to, low, high]. Each is left open on an upright side, for `cutTo`.
+const boxes = (each) => ({
+  x: each.flatMap(([from, to]) => [from, to, to, from, null]),
+  y: each.flatMap(([, , low = 0, high = 1]) => [low, low, high, high, null]),
+});
 
 // Before the first that is known of a plot and after the last, but for the moment that the next value takes to come.
 function unknownStretches(plot, [from, to]) {
@@ -76,13 +68,9 @@ function unknownStretches(plot, [from, to]) {
   return ends.filter(([start, end]) => end - start > Math.min(10 * SECOND, (to - from) / 4) && end - start > (to - from) / 200);
 }
 
-// On an axis of their own, so that they fill the height.
+// A gap has an edge, so that the shortest shows.
 function shadeTraces(plot, { span, columns }) {
-  const shade = (name, stretches, edge) => {
-    const shown = visibleStretches(stretches, span, columns);
-    const x = shown.flatMap(([from, to]) => [from, from, to, to, null]);
-    return areaTrace(name, { x, y: shown.flatMap(() => [0, 1, 1, 0, null]) }, ink(name), "y9", edge);
-  };
+  const shade = (name, stretches, width) => areaTrace(name, boxes(visibleStretches(stretches, span, columns)), WHOLE_HEIGHT, ink(name), { width });
   return plot.is_gauge ? [] : [shade("unknown", unknownStretches(plot, span), 0), shade("gap", plot.gaps.shaded, 2)];
 }
 
@@ -110,25 +98,24 @@ function valueAt(signal, time) {
 function numberFigure(signal) {
   const { points, samples, errors } = signal.rows, steps = signal.step;
   const draw = (frame) => {
-    const kept = lineIn(points, frame, steps), lines = [kept], traces = shadeTraces(signal, frame), layout = {};
-    if (signal.widest) traces.push(areaTrace("band", bandOutline(points, kept.rows, (row) => points.values[row], steps), ink("band"), "y"));
+    const kept = lineIn(points, frame, steps), sampled = samples && lineIn(samples, frame, steps), traces = shadeTraces(signal, frame);
+    const range = valueRange([kept, sampled].filter(Boolean), frame.span);
+    const axis = { range, part: [0, samples ? 0.72 : 1], side: kept.rows.length > 0 && "left", title: signal.unit }, axes = [axis];
+    if (signal.widest) traces.push(areaTrace("band", bandOutline(points, kept.rows, (row) => points.values[row], steps), axis, ink("band")));
     if (samples) {
-      const [shown, missed] = [lineIn(samples, frame, steps), lineIn(errors, frame, false)];
+      const missed = lineIn(errors, frame, false), colour = ink(signal.max_error > signal.deviation ? "alert" : "error");
       const worst = missed.rows.reduce((most, row) => Math.max(most, Math.abs(errors.values[row] ?? 0)), signal.deviation);
-      const colour = ink(signal.max_error > signal.deviation ? "alert" : "error");
-      lines.push(shown);
+      const ticks = [-worst, 0, worst].map((value) => [value, d3.format(".3~g")(value)]);
+      const below = { range: [-1.15 * worst, 1.15 * worst], part: [0.78, 1], side: "left", title: "error", ticks };
+      axes.push(below);
       traces.push(
-        ...lineTrace("sample", shown, frame, ink("sample"), { size: 3.5 }),
-        areaTrace("limit", bandOutline(points, kept.rows, () => 0, false), ink("band"), "y2"),
-        ...lineTrace("error", missed, frame, colour, { size: 3.5, yaxis: "y2" }),
+        ...lineTraces("sample", sampled, frame, axis, ink("sample"), { size: 3.5 }),
+        areaTrace("limit", bandOutline(points, kept.rows, () => 0, false), below, ink("band")),
+        ...lineTraces("error", missed, frame, below, colour, { size: 3.5 }),
       );
-      const ticks = { range: [-1.15 * worst, 1.15 * worst], tickvals: [-worst, 0, worst], tickformat: ".3~g" };
-      Object.assign(layout, { xaxis: { anchor: "y2" }, yaxis2: valueAxis("error", frame, { domain: [0, 0.22], ...ticks }) });
     }
-    traces.push(...lineTrace("kept", kept, frame, ink("kept"), { width: 1.4, size: signal.is_gauge ? 0 : 4.5 }));
-    const range = valueRange(lines, frame.span), showticklabels = kept.rows.length > 0;
-    layout.yaxis = valueAxis(signal.unit, frame, { range, showticklabels, domain: [samples ? 0.28 : 0, 1] });
-    return { traces, layout };
+    traces.push(...lineTraces("kept", kept, frame, axis, ink("kept"), { width: 1.4, size: signal.is_gauge ? 0 : 4.5 }));
+    return { axes, traces };
   };
   const read = (time, reach) => {
     const exactly = (series, name, digits) => {
@@ -149,6 +136,8 @@ function shortened(label, labels, letters) {
   return rest.length <= letters ? rest : `${rest.slice(0, letters - 1)}…`;
 }
 
+const labelTicks = (labels, pixels) => labels.slice(0, MOST_LANES).map((label, code) => [code, shortened(label, labels, Math.floor(pixels / LETTER))]);
+
 // A lane for each label, drawn for as long as the label held. Names too long for the margin go above their lanes.
 function labelFigure(signal) {
   const { labels, rows: { points } } = signal, hasLanes = labels.length <= MOST_LANES;
@@ -156,19 +145,17 @@ function labelFigure(signal) {
   labels.forEach(colourOf);
   const draw = (frame) => {
     const { rows } = lineIn(points, frame), lanes = new Map(), leastLength = (2 * (frame.span[1] - frame.span[0])) / frame.pixels;
+    const above = isAbove(frame), range = [labels.length - (above ? 0.7 : 0.4), above ? -0.8 : -0.6];
+    const axis = { range, side: hasLanes && (above ? "above" : "left"), ticks: labelTicks(labels, frame.pixels) };
     for (let at = 0; at < rows.length; at++) {
       if (rows[at] === null) continue;
       const [from, code] = [points.times[rows[at]], points.values[rows[at]]];
       while (points.values[rows[at + 1]] === code) at++;
-      const to = Math.max(points.times[rows[at + 1] ?? rows[at]], from + leastLength), color = colourOf(labels[code]);
-      if (!lanes.has(color)) lanes.set(color, { name: "label", x: [], y: [], mode: "lines", line: { color, width: hasLanes ? 12 : 3 } });
-      lanes.get(color).x.push(from, to, null), lanes.get(color).y.push(code, code, null);
+      const to = Math.max(points.times[rows[at + 1] ?? rows[at]], from + leastLength), colour = colourOf(labels[code]);
+      if (!lanes.has(colour)) lanes.set(colour, { name: "label", shape: "line", axis, colour, width: hasLanes ? 12 : 3, x: [], y: [] });
+      lanes.get(colour).x.push(from, to, null), lanes.get(colour).y.push(code, code, null);
     }
-    const names = labels.slice(0, MOST_LANES).map((label) => plain(shortened(label, labels, Math.floor(frame.pixels / LETTER))));
-    const above = isAbove(frame), ticks = { tickvals: [...names.keys()], ticktext: names, showticklabels: !above };
-    const yaxis = valueAxis("", frame, { range: [labels.length - (above ? 0.7 : 0.4), above ? -0.8 : -0.6], visible: hasLanes, ...ticks });
-    const annotations = above ? names.map((text, y) => ({ text, y, x: 0, xref: "paper", xanchor: "left", yshift: 14, showarrow: false })) : [];
-    return { traces: [...shadeTraces(signal, frame), ...lanes.values()], layout: { yaxis, annotations } };
+    return { axes: [axis], traces: [...shadeTraces(signal, frame), ...lanes.values()] };
   };
   const height = (frame) => 46 + (isAbove(frame) ? 31 : 17) * Math.max(1, Math.min(labels.length, MOST_LANES));
   return { height, draw, read: (time, reach) => [valueAt(signal, time), ...gapsAt(signal, time, reach)], stops: [points] };
@@ -179,17 +166,16 @@ function togetherFigure(signals) {
   const scaleOf = (signal) => (signal.labels || !signal.unit ? signal : signal.unit);
   const scales = [...new Set([...signals].sort((a, b) => !!a.labels - !!b.labels).map(scaleOf))];
   const draw = (frame) => {
-    const traces = [], layout = {};
-    scales.forEach((scale, at) => {
-      const own = signals.filter((signal) => scaleOf(signal) === scale), number = at ? at + 10 : "", { labels, unit, colour } = own[0];
-      const lines = own.map((signal) => lineIn(signal.rows.points, frame, signal.step));
-      traces.push(...own.flatMap((signal, index) => lineTrace("together", lines[index], frame, signal.colour, { width: 1.6, yaxis: `y${number}` })));
-      const place = at ? { overlaying: "y", side: "right", showgrid: false, visible: at === 1, tickmode: labels ? "array" : "auto" } : {};
-      const ticks = labels ? { tickvals: [...labels.keys()], ticktext: labels.map(plain) } : {};
-      const tickfont = { color: own.length === 1 ? colour : ink("muted") };
-      layout[`yaxis${number}`] = valueAxis(unit, frame, { range: valueRange(lines, frame.span), tickfont, ...ticks, ...place });
+    const traces = [];
+    const axes = scales.map((scale, at) => {
+      const own = signals.filter((signal) => scaleOf(signal) === scale), { labels, unit, colour } = own[0];
+      const lines = own.map((signal) => lineIn(signal.rows.points, frame, signal.step)), range = valueRange(lines, frame.span);
+      const ticks = labels && labelTicks(labels, frame.left).filter(([code]) => code >= range[0] && code <= range[1]);
+      const axis = { range, side: ["left", "right"][at], title: unit, colour: own.length === 1 ? colour : null, ticks };
+      traces.push(...own.flatMap((signal, index) => lineTraces("together", lines[index], frame, axis, signal.colour, { width: 1.6 })));
+      return axis;
     });
-    return { traces, layout };
+    return { axes, traces };
   };
   const read = (time) => signals.map((signal) => `${signal.title}: ${valueAt(signal, time) ?? gapsAt(signal, time)[0] ?? "no data"}`);
   return { height: () => 300, draw, read, stops: signals.map((signal) => signal.rows.points), isFlat: true, hasRightAxis: scales.length > 1 };
@@ -209,15 +195,16 @@ function inventoryFigure(inventory) {
   if (rest.size) drawn.push({ name: `${rest.size} more`, isRest: true, bars: spans.map((_, at) => sum([...rest].map((each) => each.bars[at]))) });
   const shares = drawn.length > 0;
   const draw = (frame) => {
-    const bars = (shares ? drawn : [{ name: "Total", bars: inventory.totals }]).map(({ name, bars, isRest }) => ({
-      type: "bar",
-      x: spans.map(([from, to]) => (from + to) / 2),
-      width: spans.map(([from, to]) => to - from),
-      y: shares ? bars.map((amount, at) => (amount ? amount / inventory.totals[at] : null)) : bars,
-      marker: { color: isRest ? ink("rule") : colourOf(name), line: { width: spans.length > frame.pixels / 8 ? 0 : 1, color: ink("card") } },
-    }));
-    const yaxis = shares ? valueAxis("", frame, { range: [0, 1], tickvals: [0.25, 0.5, 0.75], tickformat: ".1~%" }) : valueAxis(inventory.unit, frame);
-    return { traces: [...bars, ...shadeTraces(inventory, frame)], layout: { barmode: "stack", yaxis } };
+    const { totals, unit } = inventory, tops = spans.map(() => 0);
+    const axis = shares
+      ? { range: [0, 1], side: "left", ticks: [25, 50, 75].map((share) => [share / 100, `${share}%`]) }
+      : { range: [0, 1.05 * d3.max(totals) || 1], side: "left", title: unit };
+    const bars = (shares ? drawn : [{ name: "Total", bars: totals }]).map(({ name, bars, isRest }) => {
+      const stacked = spans.flatMap((span, at) => (bars[at] ? [[...span, tops[at], (tops[at] += bars[at] / (shares ? totals[at] : 1))]] : []));
+      const parting = { edge: ink("card"), width: spans.length > frame.pixels / 8 ? 0 : 1 };
+      return areaTrace("bars", boxes(stacked), axis, isRest ? ink("rule") : colourOf(name), parting);
+    });
+    return { axes: [axis], traces: [...bars, ...shadeTraces(inventory, frame)] };
   };
   const read = (time, reach) => {
     const at = spans.findIndex(([from, to]) => time > from && time <= to), total = inventory.totals[at];

@@ -82,9 +82,7 @@ byId("times").addEventListener("submit", (event) => {
 const buttons = { earlier: () => pan(-1), later: () => pan(1), wider: () => scale(2), closer: () => scale(0.5), reset: () => source.reset() };
 for (const [id, action] of Object.entries(buttons)) byId(id).addEventListener("click", action);
 addEventListener("resize", redrawPlots);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redrawPlots);
 addEventListener("beforeprint", () => {
-  document.documentElement.classList.add("printing");
   for (const plot of allPlots()) if (plot.node.clientWidth) plot.draw(PRINT_WIDTH);
 });
-addEventListener("afterprint", () => (document.documentElement.classList.remove("printing"), redrawPlots()));
+addEventListener("afterprint", redrawPlots);

@@ -1,18 +1,17 @@
-"""The one front end. A report holds its data and the plotting library; the live page asks its server for them."""
+"""The one front end. A report holds its data, and the live page asks its server for them."""
 
 import html
 import json
 from dataclasses import dataclass, field
 from importlib.resources import files
-from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 from typing import Any
 
-from swinggate_common.errors import Failure, UserError
+from swinggate_common.errors import UserError
 from swinggate_common.files import STANDARD_OUTPUT, writing
 
-SCRIPTS = ("times.js", "series.js", "figures.js", "plot.js", "cards.js", "page.js")
+SCRIPTS = ("times.js", "series.js", "drawing.js", "figures.js", "plot.js", "cards.js", "page.js")
 Cell = str | float | dict[str, int] | None  # {"time": microseconds} is shown in the viewer's zone
 
 
@@ -46,32 +45,26 @@ def check_page_name(path: Path) -> None:
 
 
 def write_page(path: Path, title: str, sections: list[Section]) -> None:
-    # With no `<` in it, nothing in the data can end its script element.
-    data = as_json(sections).replace("<", "\\u003c")
-    library = plotting_library().read_text("utf-8")
-    head = f'<script id="data" type="application/json">{data}</script>\n<script>{library}</script>'
-    page = page_of(title, head, _own("report.js"), "script-src 'unsafe-inline'")
     with writing(path) as file:
-        file.write(page.encode(errors="replace"))
+        file.write(page_of(title, _own("report.js"), sections))
 
 
-def page_of(title: str, head: str, source: str, policy: str) -> str:
-    """`source` is the script that feeds it, `head` the elements that this needs, and `policy` what they may load."""
-    script = "\n".join([*map(_own, SCRIPTS), source])
-    parts = {"title": html.escape(title), "style": _own("page.css"), "head": head, "script": script, "policy": policy}
-    return Template(_own("page.html")).substitute(parts)
+def page_of(title: str, source: str, sections: list[Section] | None = None) -> bytes:
+    """`source` is the script that feeds it. With no sections of its own, it may ask its server."""
+    page = Template(_own("page.html")).substitute(
+        title=html.escape(title),
+        reaches="'self'" if sections is None else "'none'",
+        style=_own("page.css"),
+        data=as_json(sections).replace("<", "\\u003c"),  # so that nothing in them can end their element
+        licence=_own("d3/LICENSE"),
+        library=_own("d3/d3.min.js"),
+        script="\n".join([*map(_own, SCRIPTS), source]),
+    )
+    return page.encode(errors="replace")
 
 
 def as_json(content: object) -> str:
     return json.dumps(content, default=vars, separators=(",", ":"), allow_nan=False)
-
-
-def plotting_library() -> Path:
-    """Found without importing the package, which is slow and of no use here."""
-    spec = find_spec("plotly")
-    if spec is None or spec.origin is None:
-        raise Failure("pages need plotly, which is not installed. Run: pip install plotly")
-    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
 
 
 def _own(name: str) -> str:

@@ -1,6 +1,5 @@
-// One plot on the page. Plotly only draws it: the cursor, the tooltip and zooming are here, for a pointer and for keys.
+// One plot on the page. Its cursor, its tooltip and zooming, for a pointer and for keys.
 
-const MARGIN = { t: 6, b: 36 };
 const PRINT_WIDTH = 660;
 const REACH = 5; // pixels, from the pointer to a point that it picks
 
@@ -11,9 +10,8 @@ const watcher = new IntersectionObserver((entries) => {
 
 const allPlots = () => [...document.querySelectorAll(".plot")].map((node) => node.plot);
 
-// A plot is drawn only while it is near the screen. The live page gets its data while Plotly is still loading.
+// A plot is drawn only while it is near the screen.
 function drawPlots() {
-  if (!window.Plotly) return;
   for (const plot of allPlots()) if (plot.isNear && plot.isStale && plot.node.clientWidth) plot.draw();
 }
 
@@ -24,9 +22,10 @@ function redrawPlots() {
 
 class Plot {
   constructor(name) {
-    [this.canvas, this.cursor, this.selection, this.tip] = ["canvas", "cursor", "selection", "tip"].map((part) => element("div", part));
+    this.svg = d3.create("svg").node();
+    [this.cursor, this.selection, this.tip] = ["cursor", "selection", "tip"].map((part) => element("div", part));
     this.cursor.hidden = this.selection.hidden = this.tip.hidden = true;
-    this.node = Object.assign(element("div", "plot", this.canvas, this.cursor, this.selection, this.tip), { plot: this, tabIndex: 0 });
+    this.node = Object.assign(element("div", "plot", this.svg, this.cursor, this.selection, this.tip), { plot: this, tabIndex: 0 });
     Object.assign(this.node, { role: "application", ariaLabel: `Plot of ${name}. Arrows read it; plus and minus zoom.` });
     this.tip.role = "status";
     this.node.addEventListener("pointerdown", (event) => this.press(event));
@@ -42,37 +41,26 @@ class Plot {
   // `span` is the time that the figure's data were fetched for. With none, they serve any view.
   show(figure, span) {
     Object.assign(this, { figure, span, isStale: true });
-    this.node.style.height = `${figure.height(this.frameFor(this.node.clientWidth || innerWidth - 80))}px`;
+    this.node.style.height = `${this.frameFor(this.node.clientWidth || innerWidth - 80).height}px`;
   }
 
   remove() {
     watcher.unobserve(this.node);
-    if (this.frame) Plotly.purge(this.canvas);
   }
 
   frameFor(width) {
     const isNarrow = width < 560, left = isNarrow ? 56 : 104, right = this.figure.hasRightAxis ? left : 20;
     const pixels = Math.max(50, width - left - right);
-    return { span: this.span ?? view, width, left, right, pixels, isNarrow, columns: Math.ceil(pixels / 2) };
+    const frame = { span: this.span ?? view, width, left, pixels, isNarrow, columns: Math.ceil(pixels / 2) };
+    return { ...frame, height: this.figure.height(frame) };
   }
 
   draw(width = this.node.clientWidth) {
     if (this.dragFrom !== undefined) return;
-    const frame = (this.frame = this.frameFor(width)), [from, to] = frame.span, height = this.figure.height(frame);
-    const { traces, layout } = this.figure.draw(frame), ticks = timeTicks(frame.span, frame.pixels);
-    // Counted from the plot's start, times keep their microseconds.
-    for (const trace of traces) trace.x = trace.x.map((time) => (time === null ? null : time - from));
-    const xaxis = {
-      type: "linear", range: [0, to - from], gridcolor: ink("rule"), linecolor: ink("rule"), zeroline: false, tickangle: 0,
-      tickvals: ticks.map(([time]) => time - from), ticktext: ticks.map(([, text]) => text), ...layout.xaxis,
-    };
-    const common = {
-      width, height, margin: { ...MARGIN, l: frame.left, r: frame.right }, showlegend: false, yaxis9: { ...SHADE_AXIS },
-      paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
-      font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: ink("muted") },
-    };
-    this.node.style.height = `${height}px`;
-    Plotly.react(this.canvas, traces.filter((trace) => trace.x.length || trace.name === "kept"), { ...common, ...layout, xaxis }, { staticPlot: true });
+    const frame = (this.frame = this.frameFor(width)), [from, to] = frame.span;
+    this.drawn = this.figure.draw(frame);
+    drawFigure(this.svg, this.drawn, frame);
+    this.node.style.height = `${frame.height}px`;
     this.isStale = false;
     this.point(this.time >= from && this.time <= to ? this.time : null);
   }
@@ -92,12 +80,12 @@ class Plot {
 
   // The time of the point beside the pointer, which may be a peak in a crowd; or else its own, as far as it can tell.
   picked(event) {
-    const time = this.timeAt(event), { range: [low, high], domain: [bottom] = [0] } = this.canvas.layout.yaxis;
-    const tall = (this.node.clientHeight - MARGIN.t - MARGIN.b) * (1 - bottom), y = event.clientY - this.node.getBoundingClientRect().top - MARGIN.t;
+    const time = this.timeAt(event), y = event.clientY - this.node.getBoundingClientRect().top;
+    const yOf = heightScale(this.drawn.axes[0], this.frame);
     for (const series of this.figure.stops) {
       const row = nearestRow(series, (at) => {
         const across = Math.abs(series.times[at] - time) / this.timeAPixel;
-        return across > REACH ? Infinity : Math.hypot(across, this.figure.isFlat ? 0 : ((high - series.values[at]) / (high - low)) * tall - y);
+        return across > REACH ? Infinity : Math.hypot(across, this.figure.isFlat ? 0 : yOf(series.values[at]) - y);
       });
       if (row >= 0) return series.times[row];
     }

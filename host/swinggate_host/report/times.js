@@ -31,7 +31,7 @@ function duration(microseconds) {
   return `${Number((microseconds / size).toPrecision(3))} ${unit}`;
 }
 
-// Round times, as [time, label], far enough apart that the labels are whole.
+// Round times, each with the lines of its label, far enough apart that the labels are whole.
 function timeTicks([from, to], pixels) {
   const room = (step) => (step >= SECOND ? 78 : 110);
   const step = TICK_STEPS.find((each) => (each / (to - from)) * pixels >= room(each)) ?? TICK_STEPS.at(-1);
@@ -50,7 +50,7 @@ function timeTicks([from, to], pixels) {
   return times.filter((time) => time >= from && time <= to).map((time) => {
     const [day, clock] = stamp(time, decimalsFor(step)).split(" "), isNewDay = day !== lastDay;
     lastDay = day;
-    if (step >= DAY) return [time, step >= MONTH ? day.slice(0, 7) : day];
-    return [time, (step >= MINUTE ? clock.slice(0, 5) : clock) + (isNewDay ? `<br>${day}` : "")];
+    if (step >= DAY) return [time, [step >= MONTH ? day.slice(0, 7) : day]];
+    return [time, [step >= MINUTE ? clock.slice(0, 5) : clock, ...(isNewDay ? [day] : [])]];
   });
 }

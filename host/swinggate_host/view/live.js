@@ -314,5 +314,4 @@ if (Object.hasOwn(WINDOWS, linked.get("last"))) lastWindow = linked.get("last");
 const linkedSpan = ["from", "to"].map((end) => Number(linked.get(end) ?? NaN));
 windowChoice.value = linkedSpan.every(Number.isSafeInteger) ? "" : lastWindow;
 if (!windowChoice.value) setView(linkedSpan);
-document.head.append(Object.assign(element("script"), { src: "plotly.js", onload: drawPlots }));
 look();

@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import waitress
-from flask import Flask, Response, request, send_file
+from flask import Flask, Response, request
 
 from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import warn
-from swinggate_host.report.page import as_json, page_of, plotting_library
+from swinggate_host.report.page import as_json, page_of
 from swinggate_host.store import Store, open_store
 from swinggate_host.store.database import beside
 from swinggate_host.store.summary import Summary
@@ -83,13 +83,7 @@ def make_app(path: Path, summary: Summary, access: Access) -> Flask:
 
     @app.get("/")
     def page() -> bytes:
-        source = files(__package__).joinpath("live.js").read_text("utf-8")
-        policy = "script-src 'self' 'unsafe-inline'; connect-src 'self'"
-        return page_of(path.name, "", source, policy).encode(errors="replace")
-
-    @app.get("/plotly.js")
-    def library() -> Response:
-        return send_file(plotting_library())
+        return page_of(path.name, files(__package__).joinpath("live.js").read_text("utf-8"))
 
     @app.get("/state")
     def state() -> Response:
