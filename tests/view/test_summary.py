@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from rigs.collecting import wait_until
+from rigs.pages import outlines, served, traces
 from rigs.sites import START, at, long_store
 from swinggate_host.data import read
 from swinggate_host.store import open_store, summary
@@ -89,14 +90,27 @@ def test_any_zoom_keeps_every_peak_and_gap(path, seconds):
     assert plot["series"]["points"]["length"] < 400 and not plot.get("lacks_gaps")
 
 
-def test_until_it_is_summarised_only_short_ranges_are_drawn(path):
+def test_until_it_is_summarised_a_long_range_is_sketched(path, open_page):
     cache = summary.Summary(path.with_name("summary"))
-    assert not plots(path, cache, WHOLE)
-    assert plots(path, cache, (WHOLE[0], WHOLE[0] + 1000 * 10**6))
+    assert "is_sketch" not in plots(path, cache, (WHOLE[0], WHOLE[0] + 1000 * 10**6))[0]
+    with served(path) as url:
+        page = open_page(f"{url}#from={WHOLE[0]}&to={WHOLE[1]}")
+        dots = traces(page, "kept dots", 1)
+        assert "until the store is summarised" in page.inner_text("[data-signal='t.s0']")
+        assert max(map(len, outlines(page, "kept", 1))) == 1
+        page.close()
+    stored = read(path, "t.s0")
+    assert set(zip(dots["x"], dots["y"], strict=True)) <= set(
+        zip(stored["time"].to_physical(), stored["value"], strict=True)
+    )
+    assert np.diff([WHOLE[0], *dots["x"], WHOLE[1]]).max() < 2.1 * (WHOLE[1] - WHOLE[0]) / answers.COLUMNS
+
+
+def test_the_server_builds_it_as_private_as_the_store(path):
     path.chmod(0o600)
     private = summary.Summary(path.with_name("private"))
     with summarising(path, private):
-        wait_until(lambda: plots(path, private, WHOLE))
+        wait_until(lambda: "summarised" in plots(path, private, WHOLE)[0])
     assert private.path.stat().st_mode == path.stat().st_mode
 
 

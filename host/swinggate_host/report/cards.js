@@ -57,7 +57,7 @@ function signalParts(signal) {
   const { deviation, widest, unit } = signal;
   const slice = Math.max(signal.summarised ?? 0, ...Object.values(signal.series).map((each) => each.slice));
   const figures = signal.is_gauge ? [unit] : [
-    signal.samples ? `${count(signal.kept)} of ${counted(signal.samples, "sample")} kept` : !signal.summarised && counted(signal.kept, "point"),
+    signal.samples ? `${count(signal.kept)} of ${counted(signal.samples, "sample")} kept` : !signal.summarised && !signal.is_sketch && counted(signal.kept, "point"),
     deviation > 0 ? `${signal.door} door, ±${measure(deviation)} ${unit}` : unit,
     widest > deviation && element("span", "alert", `widened up to ±${measure(widest)}`),
     worstError(signal, "worst error "),
@@ -65,7 +65,7 @@ function signalParts(signal) {
     signal.inside_min_interval > 0 && `${count(signal.inside_min_interval)} exempt, inside min_interval`,
   ];
   const thinned = slice > 0 && `Thinned to the first, last, lowest and highest value in each ${duration(slice)}. ${source.whenThinned}`;
-  return [head(signal.name, figures, legend(signal)), (signal.labels ? labelFigure : numberFigure)(signal), remark(thinned)];
+  return [head(signal.name, figures, legend(signal)), (signal.labels ? labelFigure : numberFigure)(signal), remark(signal.is_sketch ? source.whileSketching() : thinned)];
 }
 
 function inventoryParts(inventory) {

@@ -71,7 +71,7 @@ function unknownStretches(plot, [from, to]) {
 // A gap has an edge, so that the shortest shows.
 function shadeTraces(plot, { span, columns }) {
   const shade = (name, stretches, width) => areaTrace(name, boxes(visibleStretches(stretches, span, columns)), WHOLE_HEIGHT, ink(name), { width });
-  return plot.is_gauge ? [] : [shade("unknown", unknownStretches(plot, span), 0), shade("gap", plot.gaps.shaded, 2)];
+  return plot.is_gauge || plot.is_sketch ? [] : [shade("unknown", unknownStretches(plot, span), 0), shade("gap", plot.gaps.shaded, 2)];
 }
 
 // The gaps at a time, in words. One that is narrower than `reach` is found from beside it.
@@ -88,7 +88,7 @@ function gapsAt(plot, time, reach = 0) {
 function valueAt(signal, time) {
   const { points } = signal.rows, row = nearestRow(points, (at) => (points.times[at] === time ? 0 : Infinity));
   const value = row < 0 ? lineAt(points, time, signal.step) : points.values[row];
-  if (value === undefined) return null;
+  if (value === undefined) return signal.is_sketch ? "not read yet" : null;
   if (signal.labels) return signal.labels[value];
   const places = signal.deviation ? Math.min(20, Math.max(0, 1 - Math.floor(Math.log10(signal.deviation)))) : null;
   const shown = row >= 0 || signal.step ? measure(value, 12) : places === null ? measure(value, 7) : value.toFixed(places);

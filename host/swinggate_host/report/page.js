@@ -1,5 +1,6 @@
 // What a report and the live page share: the range in view, the controls, and signals plotted together.
-// A `source` feeds the page. It has `zoomed()`, `reset()`, `chosenChanged()`, `zoneChanged()` and `whenThinned`.
+// A `source` feeds the page. It has `zoomed()`, `reset()`, `chosenChanged()`, `zoneChanged()` and `whenThinned`;
+// and `whileSketching()`, if it gives sketches.
 
 const SHORTEST_VIEW = 1000, LONGEST_VIEW = 36500 * DAY;
 const TOGETHER_COLOURS = [2, 1, 4, 3, 5, 7, 6, 8, 9, 0].map((at) => PALETTE[at]);

@@ -16,6 +16,8 @@ async function unpackSection(section) {
   const plots = [...section.signals, ...section.gauges];
   for (const plot of plots) plot.rows = {};
   await Promise.all(plots.flatMap((plot) => Object.entries(plot.series).map(async ([name, each]) => (plot.rows[name] = await unpack(each)))));
+  // A sketch misses peaks and gaps, so no line joins its points.
+  for (const { is_sketch, rows } of plots) if (is_sketch) rows.points.runs = rows.points.runs.map((_, row) => row);
   return section;
 }
 

@@ -2,6 +2,7 @@
 
 import re
 import time
+from math import floor
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,12 @@ from swinggate_host.export.selection import Selection, matching
 from swinggate_host.export.steps import steps_of
 from swinggate_host.export.writers import write_points
 from swinggate_host.report.from_store import add_details, add_plots
+from swinggate_host.report.gaps import Gaps
 from swinggate_host.report.page import Section
 from swinggate_host.store import Gateway, Store, StoredSignal
 from swinggate_host.store.database import collector_lock
 from swinggate_host.store.reader import as_range, as_time
+from swinggate_host.store.sketch import Sketch
 from swinggate_host.store.summary import Overview, Summary
 
 COLUMNS = 700  # slices of time in a plot
@@ -37,7 +40,7 @@ def state(store: Store, summary: Summary) -> dict[str, Any]:
     spans = store.extract([each.name for each in gateways]).spans.values()
     span = [min(each.first for each in spans), max(each.last for each in spans)] if spans else None
     shown = [_gateway(store, each) for each in gateways]
-    progress = summary.progress(store)
+    progress = floor(10 * summary.progress(store)) / 10  # each change has the page ask for its plots again
     return {
         "now": time.time_ns() // 1000,
         "span": span,
@@ -95,13 +98,27 @@ def _usual_total(signal: StoredSignal) -> str | None:
 
 
 def section(store: Store, summary: Summary, gateway: str, names: list[str], start: int, end: int) -> Section:
-    """The plots of these signals; or with none named, all of them and the details. One that must wait is left out."""
+    """The plots of these signals; or with none named, all of them and the details, which wait for the summary."""
     signals = [each for each in store.signals([gateway]) if each.name in names or not names]
-    lines, reports = ([each.name for each in signals if (each.kind == "report") == wanted] for wanted in (False, True))
-    found, extract = Section(gateway, (start, end)), store.extract([gateway], lines)
-    if not extract.has_at_most(FEW_ROWS, start, end) and summary.progress(store) == 1:
+    found = Section(gateway, (start, end))
+    _add_lines(found, store, summary, [each.name for each in signals if each.kind != "report"], start, end)
+    for name in (each.name for each in signals if each.kind == "report"):
+        if (extract := store.extract([gateway], [name])).has_at_most(MANY_ROWS, start, end):
+            add_plots(found, store, extract, ROWS_A_PLOT)
+        else:
+            found.warnings.append(f"{name} has too many reports to add up here, and its gaps are not counted. Zoom in.")
+    if not names and not any(plot.get("is_sketch") for plot in found.signals):
+        add_details(found, store, next(each for each in store.gateways() if each.name == gateway))
+    return found
+
+
+def _add_lines(found: Section, store: Store, summary: Summary, names: list[str], start: int, end: int) -> None:
+    extract, slice_us = store.extract([found.name], names), (end - start) / COLUMNS
+    if extract.has_at_most(FEW_ROWS, start, end):
+        add_plots(found, store, extract, ROWS_A_PLOT)
+    elif summary.progress(store) == 1:
         with summary.opened() as cache:
-            overview = Overview(store, gateway, lines, cache, (end - start) / COLUMNS)
+            overview = Overview(store, found.name, names, cache, slice_us)
             add_plots(found, store, overview, ROWS_A_PLOT)
         for plot in found.signals:
             plot["summarised"] = overview.slices_us.get(plot["signal"], 0)
@@ -109,15 +126,9 @@ def section(store: Store, summary: Summary, gateway: str, names: list[str], star
     elif extract.has_at_most(MANY_ROWS, start, end):
         add_plots(found, store, extract, ROWS_A_PLOT)
     else:
-        return found
-    for name in reports:
-        if (extract := store.extract([gateway], [name])).has_at_most(MANY_ROWS, start, end):
-            add_plots(found, store, extract, ROWS_A_PLOT)
-        else:
-            found.warnings.append(f"{name} has too many reports to add up here, and its gaps are not counted. Zoom in.")
-    if not names:
-        add_details(found, store, next(each for each in store.gateways() if each.name == gateway))
-    return found
+        add_plots(found, store, Sketch(store, found.name, names, slice_us), ROWS_A_PLOT)
+        for plot in found.signals:
+            plot |= {"is_sketch": True, "gaps": Gaps().content()}
 
 
 def daily_totals(store: Store, gateway: str, signal: str, method: str, zone: str, start: int, end: int) -> object:

@@ -108,8 +108,7 @@ class Board {
   showPlots(section, names, span) {
     for (const name of names) {
       const own = [...section.signals, ...section.inventories].filter((content) => content.signal === name), target = this.cards.get(name);
-      const why = section.warnings.find((each) => each.startsWith(name)) ?? `Summarising the store for long ranges: ${Math.floor(100 * state.summarised)}%. Short ones show now.`;
-      own.length ? target.show(own, span) : target.wait(why);
+      own.length ? target.show(own, span) : target.wait(section.warnings.find((each) => each.startsWith(name)));
       target.node.classList.remove("behind");
     }
     drawPlots();
@@ -229,6 +228,7 @@ function follow() {
 
 const source = {
   whenThinned: "Zoom in for every point.",
+  whileSketching: () => `These are only a few of its points, with no peaks or gaps, until the store is summarised (${Math.round(100 * state.summarised)}% done). Short ranges show every point now.`,
   zoomed() {
     windowChoice.value = "";
     moved();
