@@ -35,9 +35,6 @@ import swinggate, plan, time
 from swinggate.core.gateway import Hardware
 gateway = plan.build(Hardware(time.ticks_us, 1))
 router = gateway.router
-router.outputs.pop().sink = lambda buffer, length: None
-for block in gateway.blocks:
-    block.readers = router.adapters[:1] if block is router.inputs[0] else []
 blocks = open("blocks", "rb")
 router.start()
 spent = 0
@@ -51,7 +48,9 @@ print(spent)
 
 
 def cost(feature: str, block_rows: int) -> float:
-    plan = make_plan(gateway_of(SOURCE + feature), Target(replay=True, block_rows=block_rows, origin_ns=0))
+    gateway = gateway_of(SOURCE + feature)
+    gateway.entries = [entry for entry in gateway.entries if entry.role != "output"]
+    plan = make_plan(gateway, Target(replay=True, block_rows=block_rows, origin_ns=0))
     rows = np.zeros((ROWS, POINTS + 2 * len(plan.builder.assets[0].signals) + 2), np.int32)
     rows[:, 1] = rows[:, 3] = 10 * np.arange(ROWS)
     rows[:, POINTS : POINTS + 2 * len(NAMES) : 2] = np.random.default_rng(1).integers(0, 360_000, (ROWS, len(NAMES)))

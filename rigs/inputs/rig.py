@@ -10,7 +10,7 @@ from rigs.inputs import fake_board, player
 from rigs.inputs.fake_board import Board
 from rigs.replays import gateway_of
 from swinggate.core.adapter import Adapter
-from swinggate.core.block import FIRST, STOP, WIDTH
+from swinggate.core.block import FIRST, STOP, WIDTH, take
 from swinggate.core.clock import TICK_BITS
 from swinggate.maths.decades import DECADES, load
 from swinggate.quality import ABSENT, BAD, NO_READING
@@ -93,7 +93,8 @@ class Rig:
         adapters = zip(self.plan.adapters, self.gateway.router.adapters, strict=True)
         filters = [adapter for planned, adapter in adapters if planned.role == "filter" and planned.type != "overdue"]
         for block, tap in zip(self.gateway.blocks, self.taps.values(), strict=True):
-            block.readers = [reader for reader in block.readers if reader in filters] + [tap]
+            block.readers = (*(reader for reader in block.readers if reader in filters), tap)
+            block.deliver = lambda block=block: take(block.rows) and self.gateway.router.carry_on(block, 0, None)
         if strict:
             for owner in (self.input, *self.gateway.blocks):
                 _make_strict(owner)

@@ -1,7 +1,6 @@
 import random
 from fractions import Fraction
 from math import floor, isqrt
-from types import SimpleNamespace
 
 import pytest
 
@@ -96,7 +95,8 @@ def test_missed_readings_make_a_window_suspect_or_leave_a_gap():
     result = run(gateway(), adc=batch_of([0], [1]))
     block, router = result.simulation.gateway.blocks[0], result.simulation.gateway.router
     published = []
-    result.adapter("s").router = SimpleNamespace(publish=lambda results: published.append(take_row(results)))
+    results = result.adapter("s").results
+    results.deliver = lambda: published.append(take_row(results))
     for tick, missed in [(10, False), (11, True), (13, False), (20, False), (21, True), (55, False)]:
         block.add(0, tick, BAD | MISSED if missed else 0)
     router.flush()

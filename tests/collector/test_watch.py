@@ -5,7 +5,9 @@ import time
 
 import pytest
 
+from swinggate.core.adapter import UNFINISHED
 from tests.collector.rig import DOOR, Rig, Sensed, plan_of
+from tests.support.passes import wrap_kernels
 
 STEP = 0.05
 
@@ -77,6 +79,7 @@ def test_an_adapter_that_keeps_failing_is_logged_once_and_fails_the_check(rig, c
     gateway = rig.sensed.board.gateway
     door = next(each for each in gateway.router.adapters if type(each).__name__ == "Door")
     setattr(door, method, lambda *_: 1 / 0)
+    wrap_kernels(gateway, lambda *_: lambda *_: UNFINISHED)
     gateway.router.fail(door, ZeroDivisionError(), gateway.clock.era, gateway.clock.tick)
     rig.run(45, STEP)
     heard(rig, 0)

@@ -376,6 +376,7 @@ class Run:
 
         def fail(*_):
             setattr(adapter, method, working)
+            self.taps.failing.discard(adapter)
             span = self.board.seconds, self.board.seconds + RETRY
             if adapter is self.taps.link:
                 self.truth.spells.append(span)
@@ -384,4 +385,5 @@ class Run:
             raise OSError("a planted failure")
 
         self.planted[adapter] += 1
+        self.taps.failing.add(adapter)
         setattr(adapter, method, fail)

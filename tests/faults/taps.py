@@ -1,21 +1,22 @@
 """Notes what passes through a simulated board in one boot, without changing it."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from decimal import Decimal
 from functools import cache
 from itertools import takewhile
 from math import inf
 
 from swinggate.core import points
-from swinggate.core.adapter import Adapter
-from swinggate.core.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH
+from swinggate.core.adapter import UNFINISHED
+from swinggate.core.block import CURSOR, ERA, FILLED, FIRST, POINTS, STOP, TICK, UNTIL, WIDTH
 from swinggate.core.clock import TICK_BITS
 from swinggate.maths.decades import DECADE_SHIFT, DECADES
 from swinggate.outputs.queue import PREFIX
 from swinggate.outputs.spool_files import BLOCK
 from swinggate.quality import ABSENT, BAD, NO_READING, OVER_RANGE, STOPPED
 from tests.faults.truth import FLAGS, Boot, Drop, Sample, SpoolFile, Track, require
+from tests.support.passes import wrap_kernels
 
 RESERVED = {points.TOTAL: "Total", points.MISSING: "(missing)", points.OTHER: "(other)"}
 
@@ -37,9 +38,12 @@ def after(owner, method, listener):
     setattr(owner, method, both)
 
 
+def rows_between(rows, first, stop):
+    return [rows[at : at + rows[WIDTH]] for at in range(first, stop, rows[WIDTH])]
+
+
 def rows_of(block):
-    rows = block.rows if block else None
-    return [rows[at : at + rows[WIDTH]] for at in range(rows[FIRST], rows[STOP], rows[WIDTH])] if rows else []
+    return rows_between(block.rows, block.rows[FIRST], block.rows[STOP])
 
 
 class Taps:
@@ -54,6 +58,10 @@ class Taps:
         self.boot = Boot(self.gateway.hardware.boot, began, clock.tick_us, board.rate)
         stream = plan.builder.streams[0]
         self.link = self.adapters[stream.output]
+        self.listeners = defaultdict(list)  # by adapter: each gets the blocks that it has processed
+        self.failing = set()  # adapters whose `process` must be called, since a failure is planted there
+        wrap_kernels(self.gateway, self._tapped_kernel)
+        vars(self.gateway.router).pop("route", None)  # or it would go straight to the pass
         for channel in stream.channels:
             self._tap_channel(channel)
         for asset, block in zip(plan.builder.assets, self.gateway.blocks, strict=True):
@@ -70,12 +78,29 @@ class Taps:
             if (planned.role, planned.type) == ("output", "text"):
                 after(adapter.queue, "push", lambda line, length, _: self.boot.printed.append(line[:length].decode()))
 
+    def _tapped_kernel(self, adapter, block):
+        def kernel(*arguments):
+            result = UNFINISHED if adapter in self.failing else adapter.kernel(*arguments)
+            for listener in self.listeners[adapter] * (result != UNFINISHED):
+                listener(rows_of(block))
+            return result
+
+        return kernel
+
+    def _after_process(self, adapter, listener):
+        self.listeners[adapter].append(listener)
+        after(adapter, "process", lambda block: listener(rows_of(block)))
+
     def _tap_input(self, asset, block):
-        tap = Adapter()
-        tap.running = True
-        block.readers.insert(0, tap)
-        for signal in asset.recorded:
-            after(tap, "process", self._sampler(signal, self.boot.read.setdefault(signal.name, [])))
+        samplers = [self._sampler(signal, self.boot.read.setdefault(signal.name, [])) for signal in asset.recorded]
+        rows, deliver = block.rows, block.deliver
+
+        def tap_and_deliver():
+            for sampler in samplers:
+                sampler(rows_between(rows, rows[CURSOR], rows[UNTIL] or rows[FILLED]))
+            deliver()
+
+        block.deliver = tap_and_deliver
 
     def _tap_channel(self, channel):
         description, signal, maker = channel.description, channel.signals[0], self.adapters[channel.maker]
@@ -100,13 +125,13 @@ class Taps:
         if description.kind == "report":
             self._tap_reports(channel, maker, track)
         else:
-            after(maker, "process", self._sampler(signal, track.samples))
+            self._after_process(maker, self._sampler(signal, track.samples))
 
     def _sampler(self, signal, samples):
         resolution = float(signal.resolution)
 
-        def take(block):
-            for row in rows_of(block):
+        def take(rows):
+            for row in rows:
                 stored, flags = row[signal.at : signal.at + 2]
                 if flags & ABSENT:
                     continue
@@ -152,8 +177,8 @@ class Taps:
             else:
                 samples.append(sample)
 
-        def count(block):
-            for row in rows_of(block):
+        def count(rows):
+            for row in rows:
                 key, flags = row[place : place + 2] if place else (0, BAD)
                 if row[POINTS + 1] & NO_READING:
                     continue
@@ -167,9 +192,9 @@ class Taps:
         after(self.link, "write", lambda _: take(False))
         after(inventory, "preview", lambda _: take(True))
         if not description.by_time:
-            place, _, skips_absent, *_ = channel.maker.call.arguments[0]
+            place, _, skips_absent, *_ = inventory.state
             track.counted = []
-            after(inventory, "process", count)
+            self._after_process(inventory, count)
 
     def _tap_queue(self, queue):
         pushed, dropped = deque(), [0]  # when each frame was, and its length

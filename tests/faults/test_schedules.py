@@ -13,8 +13,8 @@ from unittest.mock import ANY
 
 import pytest
 
+from swinggate.actions import forward
 from swinggate.actions.door import Door
-from swinggate.actions.forward import Forward
 from swinggate.outputs.link import Link
 from swinggate.outputs.protocol import ACK, DATA, OLDEST_DATA
 from swinggate.outputs.queue import Queue
@@ -173,7 +173,7 @@ def keep_the_order_of_hearing(patch):
 
 
 def index_past_a_table(patch):
-    patch.setattr(Forward, "process", lambda self, _: self.columns[len(self.columns)])
+    patch.setattr(forward, "_forward", lambda state, *_: state[len(state)])
 
 
 @pytest.mark.parametrize(

@@ -68,17 +68,21 @@ save_interval = "1s"
 WATCH = """
 from swinggate.boot import Supervisor
 class Printer:
-    running, processed = True, 0
-    def process(self, block):
-        first, stop, width = block.rows[:3]
-        for at in range(first, stop, width):
-            print(list(block.rows[at + 4 : at + width]))
+    def __init__(self, block):
+        self.rows, self.passing = block.rows, block.deliver
+    def deliver(self):
+        width, filled, _, cursor = self.rows[2:6]
+        for at in range(cursor, filled, width):
+            print(list(self.rows[at + 4 : at + width]))
+        self.passing()
 supervisor = Supervisor()
 supervisor.advance(False)
 stalls = []
 supervisor.gateway.router.adapters[0].after_stall = stalls.append
-for block in supervisor.gateway.router.inputs:
-    block.readers.append(Printer())
+router = supervisor.gateway.router
+for block in router.inputs:
+    block.deliver = Printer(block).deliver
+router.route = lambda: [block.deliver() for block in router.inputs]
 while supervisor.gateway.clock.ms < 23_500:
     supervisor.advance(False)
     time.sleep_ms(15)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.core.adapter import Adapter
+from swinggate.core.adapter import UNFINISHED, KernelAdapter
 from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, FILLED, FIRST, HEADER, POINTS, STOP, WIDTH
 from swinggate.core.times import is_before, set_time
 from swinggate.maths.decades import is_over
@@ -23,7 +23,9 @@ REPEAT = const(3)  # ticks between results that change nothing
 STATE_END = const(4)
 _REPEAT_AT = const(5)
 _HAS_CHANGED = const(7)
-WATCHES = const(8)
+_IS_DUE = const(8)  # results are, for the last row that is done
+_DONE = const(9)  # words of the rows
+WATCHES = const(10)
 
 # A watch, of one point. Each limit is a rank and a stored value.
 POINT = const(0)
@@ -42,19 +44,21 @@ _RAISED = const(2)
 
 
 @micropython.viper
-def _watch_rows(state: ptr32, rows: ptr32, at: int) -> int:
-    """Returns the first row from `at` on that calls for results, or else the end."""
-    while at != rows[STOP]:
-        row = view(rows, at)
+def _watch_rows(state: ptr32, rows: ptr32, out: ptr32) -> int:
+    while not state[_IS_DUE]:
+        if rows[FIRST] + state[_DONE] == rows[STOP]:
+            state[_DONE] = 0
+            return 0
+        row = view(rows, rows[FIRST] + state[_DONE])
+        state[_DONE] += rows[WIDTH]
         place = WATCHES
         while place != state[STATE_END]:
             _judge(state, view(state, place), row)
             place += WATCH
         if state[_HAS_CHANGED] or not is_before(row[ARRIVED_ERA], row[ARRIVED_TICK], view(state, _REPEAT_AT)):
             set_time(view(state, _REPEAT_AT), row[ARRIVED_ERA], row[ARRIVED_TICK] + state[REPEAT])
-            break
-        at += rows[WIDTH]
-    return at
+            state[_IS_DUE] = 1
+    return UNFINISHED
 
 
 @inline
@@ -89,25 +93,20 @@ def _show(state: ptr32, watch: ptr32, value: int, flags: int) -> None:
     watch[_SHOWN_FLAGS] = flags
 
 
-class Alarm(Adapter):
+class Alarm(KernelAdapter):
     def __init__(self, state: ptr32, results: Block) -> None:
-        super().__init__(1)
-        self.counters = self.state = state
+        super().__init__(_watch_rows, state, 1)
         self.results = results
 
     def start(self) -> None:
+        self.state[_DONE] = 0
         for watch in range(WATCHES, len(self.state), WATCH):
             self.state[watch + _SHOWN_FLAGS] = ABSENT
 
-    def process(self, block: Block) -> None:
-        rows = block.rows
-        at = _watch_rows(self.state, rows, rows[FIRST])
-        while at != rows[STOP]:
-            self._publish(rows, at)
-            at = _watch_rows(self.state, rows, at + rows[WIDTH])
-
-    def _publish(self, rows: ptr32, at: int) -> None:
-        state, results = self.state, self.results.rows
+    def attend(self, block: Block) -> None:
+        state, rows, results = self.state, block.rows, self.results.rows
+        at = rows[FIRST] + state[_DONE] - rows[WIDTH]
+        state[_IS_DUE] = 0
         copy_words(results, HEADER, rows, at, POINTS)
         is_gap = rows[at + POINTS + 1] & NO_READING
         point = HEADER + POINTS
@@ -117,7 +116,7 @@ class Alarm(Adapter):
             copy_words(results, point, state, watch + _SHOWN, 2)
             point += 2
         results[FILLED] = HEADER + results[WIDTH]
-        self.router.publish(self.results)
+        self.results.deliver()
         if state[_HAS_CHANGED]:
             state[_HAS_CHANGED] = 0
             for output in self.router.outputs:

@@ -241,4 +241,4 @@ class BurstRecorder(Adapter):
                 fullness = max(fullness, self.router.outputs[number].fullness())
             self.state[_FULLNESS] = fullness
             at = _record(self.state, rows, self.ring, self.results.rows, at, uses)
-            self.router.publish(self.results)
+            self.results.deliver()

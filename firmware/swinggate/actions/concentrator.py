@@ -501,7 +501,7 @@ class Concentrator(Adapter):
                 self.results.rows[FILLED] = HEADER  # it may be half written
             raise
         if self.results:
-            self.router.publish(self.results)
+            self.results.deliver()
         return frames[STOP] == frames[END]
 
     def _enter(self, era: int) -> None:

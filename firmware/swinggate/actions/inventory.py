@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from swinggate.core.adapter import Adapter
+from swinggate.core.adapter import UNFINISHED, KernelAdapter
 from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, HEADER, POINTS, STOP, WIDTH, Block
 from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.core.entries import same_name
@@ -43,20 +43,25 @@ _TOTAL = const(15)
 _DUE = const(16)  # a report must go before any more is counted
 _CURRENT = const(17)  # the latest reading's slot
 _SLOTS_END = const(18)
+_DONE = const(19)  # words of the rows
 # A slot is a key and an amount. The first two are special, and their key says whether they have been used.
 _KEY = const(0)
 _AMOUNT = const(1)
 _SLOT = const(2)
-_MISSING_SLOT = const(19)
-_OTHER_SLOT = const(21)
-_SLOTS = const(23)  # after them is each label's slot, or 0 until it is seen
+_MISSING_SLOT = const(20)
+_OTHER_SLOT = const(22)
+_SLOTS = const(24)  # after them is each label's slot, or 0 until it is seen
 
 
 @micropython.viper
-def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int) -> int:
-    """Counts rows until a report is due or a label is new, and returns the row to go on from."""
-    while below(at, stop) and state[_DUE] == 0:
-        row = view(rows, at)
+def _count(state: ptr32, rows: ptr32, out: ptr32) -> int:
+    """Counts rows until a report is due or a label is new. A row with no points only tells the time."""
+    only_time = below(rows[WIDTH], POINTS + 1)
+    while state[_DUE] == 0:
+        if rows[FIRST] + state[_DONE] == rows[STOP]:
+            state[_DONE] = 0
+            return 0
+        row = view(rows, rows[FIRST] + state[_DONE])
         is_gap = row[POINTS + 1] & NO_READING
         flags = row[state[POINT] + 1] if state[POINT] and only_time == 0 else 0
         passed_over = only_time | (flags & state[SKIPS_ABSENT])
@@ -72,8 +77,8 @@ def _count(state: ptr32, rows: ptr32, at: int, stop: int, only_time: int) -> int
             if slot == 0:
                 break
             _enter_slot(state, slot, is_gap)
-        at += rows[WIDTH]
-    return at
+        state[_DONE] += rows[WIDTH]
+    return UNFINISHED
 
 
 @inline
@@ -205,7 +210,7 @@ def _enter_slot(state: ptr32, slot: int, is_gap: int) -> None:
             state[_DUE] = 1
 
 
-class Inventory(Adapter):
+class Inventory(KernelAdapter):
     def __init__(
         self,
         settings: list[int],
@@ -213,15 +218,14 @@ class Inventory(Adapter):
         percentage: bool,
         results: Block,
         routed: list[int],
-        categorise: Callable[[ptr32], None] | None,
         labels: Labels | None,
     ) -> None:
         """`results` has the total, then the categories with the keys in `routed`, for other actions to read.
 
-        `categorise` fills in the category of each row, where that is an expression. `labels` are a text category's.
+        `labels` are a text category's.
         """
-        super().__init__()
-        self.state = state = words(_SLOTS + _SLOT * settings[CAPACITY] + (len(labels.bounds) if labels else 0))
+        state = words(_SLOTS + _SLOT * settings[CAPACITY] + (len(labels.bounds) if labels else 0))
+        super().__init__(_count, state)
         for at, word in enumerate(settings):
             state[at] = word
         state[_SLOTS_END] = _SLOTS
@@ -230,29 +234,22 @@ class Inventory(Adapter):
         self.percentage = percentage
         self.results = results
         self.routed = routed
-        self.categorise = categorise
         self.labels = labels
-        self.now = Block(0, 2).rows
-
-    def process(self, block: Block) -> None:
-        rows = block.rows
-        if self.categorise:
-            self.categorise(rows)
-        self._take(rows, rows[FIRST], rows[STOP], 0)
+        self.now = Block(0, 2)  # the second row is only so that the kernel's look at a first point stays inside
+        self.now.rows[STOP] += POINTS
 
     def tick(self, era: int, tick: int) -> None:
-        now = self.now
-        now[HEADER + ARRIVED_ERA] = era
-        now[HEADER + ARRIVED_TICK] = tick
-        self._take(now, HEADER, HEADER + 1, 1)
+        rows = self.now.rows
+        rows[HEADER + ARRIVED_ERA] = era
+        rows[HEADER + ARRIVED_TICK] = tick
+        super().process(self.now)
 
-    def _take(self, rows: ptr32, at: int, stop: int, only_time: int) -> None:
-        while at < stop:
-            at = _count(self.state, rows, at, stop, only_time)
-            if self.state[_DUE]:
-                self._report()
-            elif at < stop:
-                self._add_label(rows[at + self.state[POINT]])
+    def attend(self, block: Block) -> None:
+        state, rows = self.state, block.rows
+        if state[_DUE]:
+            self._report()
+        else:
+            self._add_label(rows[rows[FIRST] + state[_DONE] + state[POINT]])
 
     def _add_label(self, key: int) -> None:
         state = self.state
@@ -277,7 +274,7 @@ class Inventory(Adapter):
             self._report()
 
     def stop(self, era: int, tick: int) -> None:
-        self.state[_STARTED] = 0
+        self.state[_STARTED] = self.state[_DONE] = 0
         self.router.points.add(self.channel, era, tick, 0, BAD | STOPPED)
         self.router.send()
 
@@ -302,7 +299,7 @@ class Inventory(Adapter):
         for slot in range(_MISSING_SLOT, state[_SLOTS_END], _SLOT):
             state[slot + _AMOUNT] = 0
         state[_READINGS] = state[_TOTAL] = state[_DUE] = 0
-        self.router.publish(self.results)
+        self.results.deliver()
 
     def _add_points(self) -> None:
         state, points = self.state, self.router.points
@@ -322,3 +319,14 @@ class Inventory(Adapter):
     def _amount(self, slot: int) -> int:
         amount, total = self.state[slot + _AMOUNT], self.state[_TOTAL]
         return multiply_divide(amount, 10000, total >> 1, total) if self.percentage and total else amount
+
+
+class ExpressionInventory(Inventory):
+    def __init__(self, categorise: Callable[[ptr32], None], *arguments: Any) -> None:
+        """`categorise` fills in the category of each row."""
+        super().__init__(*arguments)
+        self.categorise = categorise
+
+    def process(self, block: Block) -> None:
+        self.categorise(block.rows)
+        super().process(block)

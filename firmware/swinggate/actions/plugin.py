@@ -59,4 +59,4 @@ class PluginAction(PluginAdapter):
         results = self.result.block
         if results and self.result.written:
             results.rows[FILLED] = HEADER + results.rows[WIDTH]
-            self.router.publish(results)
+            results.deliver()

@@ -198,14 +198,14 @@ class Statistics(Adapter):
             self._move(_STAMP, _HEARD, -1)
         self._move(_STAMP, _STAMP, 1)
         _stamp(self.state, self.results.rows, self.results.add_gap(0, 0, reason), False)
-        self.router.publish(self.results)
+        self.results.deliver()
 
     def _publish(self, closing: bool) -> None:
         results = self.results
         at = results.add(0, 0)
         self.summaries.write(results.rows, at, self.state[_DOUBT])
         _stamp(self.state, results.rows, at, closing)
-        self.router.publish(results)
+        results.deliver()
 
     def _after(self, rows: ptr32, at: int, time: int) -> int:
         return elapsed(rows[at + ERA], rows[at + TICK], self.state[time], self.state[time + 1])

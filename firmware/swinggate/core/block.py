@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING
 
 from swinggate.maths.integers import words
 from swinggate.quality import ABSENT, BAD, SILENT, STOPPED
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, micropython, ptr32, view
 
 if TYPE_CHECKING:
     from swinggate.core.adapter import Adapter
@@ -38,7 +38,8 @@ HEARD_ERA = const(6)  # the arrival of the last row delivered, and its first poi
 HEARD_TICK = const(7)
 HEARD_FLAGS = const(8)
 OWN_WIDTH = const(9)  # where the points of the block's maker end, in a row
-HEADER = const(10)
+UNTIL = const(10)  # the end of the rows to deliver next, or 0 for all that wait
+HEADER = const(11)
 
 # A row.
 ERA = const(0)
@@ -67,7 +68,37 @@ def _add(rows: ptr32, era: int, tick: int, flags: int) -> int:
     return at
 
 
+@micropython.viper
+def take(rows: ptr32) -> int:
+    """Makes the waiting rows the ones to work on. Returns how many."""
+    first = rows[CURSOR]
+    stop = rows[UNTIL] if rows[UNTIL] else rows[FILLED]
+    if stop == first:
+        return 0
+    rows[UNTIL] = 0
+    rows[FIRST] = first
+    rows[STOP] = stop
+    rows[CURSOR] = stop
+    if stop == rows[FILLED]:
+        rows[CURSOR] = HEADER
+        rows[FILLED] = HEADER
+    last = view(rows, stop - rows[WIDTH])
+    rows[HEARD_ERA] = last[ARRIVED_ERA]
+    rows[HEARD_TICK] = last[ARRIVED_TICK]
+    rows[HEARD_FLAGS] = last[POINTS + 1]
+    return (stop - first) // rows[WIDTH]
+
+
+@micropython.viper
+def rows_in(rows: ptr32) -> int:
+    """How many there are to work on."""
+    return (rows[STOP] - rows[FIRST]) // rows[WIDTH]
+
+
 class Block:
+    readers: tuple[Adapter, ...] = ()  # filters, then actions
+    parts: tuple[object, ...]  # what its pass works with, in one tuple, since each look-up costs as much as a sample
+
     def __init__(self, points: int, capacity: int, timeout: int = 0, added: int = 0) -> None:
         """The last `added` of the points are not its maker's."""
         width = POINTS + 2 * points
@@ -76,8 +107,11 @@ class Block:
         rows[WIDTH] = width
         rows[OWN_WIDTH] = width - 2 * added
         rows[END] = len(rows)
-        self.readers: list[Adapter] = []  # filters, then actions
         self.timeout = timeout  # ticks of silence that make a gap; 0 for never
+
+    def deliver(self) -> None:
+        """Takes the waiting rows through the readers. The plan generates this for each block that has any."""
+        take(self.rows)
 
     def is_silent(self) -> bool:
         return self.rows[HEARD_FLAGS] & (SILENT | STOPPED) != 0

@@ -1,55 +1,53 @@
 """Ends the run of a point that has stopped coming, while its sensor goes on sending others."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from swinggate.core.adapter import Adapter
+from swinggate.core.adapter import KernelAdapter
 from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, POINTS, STOP, WIDTH
-from swinggate.core.clock import elapsed
-from swinggate.maths.integers import words
+from swinggate.core.times import is_before, set_time
+from swinggate.maths.integers import SMALL, words
 from swinggate.quality import ABSENT, BAD
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, inline, micropython, ptr32, view
 
-if TYPE_CHECKING:
-    from swinggate.core.block import Block
+# The state.
+_MARKED = const(0)  # a counter
+_TIMEOUT = const(1)
+_STATE_END = const(2)
+_WATCHES = const(3)
 
-# For each point: whether it is in a run, and when it last came.
+# A watch, of one point.
 _IN_RUN = const(0)
-_ERA = const(1)
-_TICK = const(2)
-_SEEN = const(3)
+_OVERDUE_AT = const(1)  # an era and a tick
+_WATCH = const(3)
 
 
 @micropython.viper
-def _mark(rows: ptr32, state: ptr32, end: int, timeout: int) -> int:
-    marked = 0
+def _mark(state: ptr32, rows: ptr32, out: ptr32) -> int:
     at = rows[FIRST]
-    while at < rows[STOP]:
-        era = rows[at + ARRIVED_ERA]
-        tick = rows[at + ARRIVED_TICK]
-        flags = at + POINTS + 1
-        seen = 0
-        while seen < end:
-            if rows[flags] & ABSENT == 0:
-                state[seen + _IN_RUN] = rows[flags] & BAD ^ BAD
-                state[seen + _ERA] = era
-                state[seen + _TICK] = tick
-            elif state[seen + _IN_RUN] and int(elapsed(era, tick, state[seen + _ERA], state[seen + _TICK])) > timeout:
-                state[seen + _IN_RUN] = 0
-                rows[flags] = BAD  # not SILENT, which would say that the whole row is no reading
-                marked += 1
-            flags += 2
-            seen += _SEEN
+    while at != rows[STOP]:
+        row = view(rows, at)
+        point = view(row, POINTS)
+        place = _WATCHES
+        while place != state[_STATE_END]:
+            _watch(state, view(state, place), row, point)
+            point = view(point, 2)
+            place += _WATCH
         at += rows[WIDTH]
-    return marked
+    return 0
 
 
-class Overdue(Adapter):
+@inline
+def _watch(state: ptr32, watch: ptr32, row: ptr32, point: ptr32) -> None:
+    if not point[1] & ABSENT:
+        watch[_IN_RUN] = point[1] & BAD ^ BAD
+        set_time(view(watch, _OVERDUE_AT), row[ARRIVED_ERA], row[ARRIVED_TICK] + state[_TIMEOUT] + 1)
+    elif watch[_IN_RUN] and not is_before(row[ARRIVED_ERA], row[ARRIVED_TICK], view(watch, _OVERDUE_AT)):
+        watch[_IN_RUN] = 0
+        point[1] = BAD  # not SILENT, which would say that the whole row is no reading
+        state[_MARKED] = (state[_MARKED] + 1) & SMALL
+
+
+class Overdue(KernelAdapter):
     def __init__(self, points: int, timeout: int) -> None:
-        super().__init__(1)
-        self.state = words(_SEEN * points)
-        self.timeout = timeout
-
-    def process(self, block: Block) -> None:
-        self.count(0, _mark(block.rows, self.state, len(self.state), self.timeout))
+        state = words(_WATCHES + _WATCH * points)
+        state[_TIMEOUT] = timeout
+        state[_STATE_END] = len(state)
+        super().__init__(_mark, state, 1)

@@ -1,17 +1,18 @@
 """Flags values that lie outside their limits."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from swinggate.core.adapter import Adapter
+from swinggate.core.adapter import KernelAdapter
 from swinggate.core.block import FIRST, STOP, WIDTH
 from swinggate.maths.decades import DECADES, rank_of
+from swinggate.maths.integers import SMALL
 from swinggate.quality import ABSENT, BAD
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, inline, micropython, ptr32, view
 
-if TYPE_CHECKING:
-    from swinggate.core.block import Block
+# The state.
+_FLAGGED = const(0)  # a counter
+UNDER = const(1)  # the flags to add
+OVER = const(2)
+STATE_END = const(3)
+CHECKS = const(4)
 
 # One check. Each limit is a rank and a stored value.
 POINT = const(0)
@@ -23,33 +24,33 @@ CHECK = const(5)
 
 
 @micropython.viper
-def _flag(rows: ptr32, checks: ptr32, end: int, under: int, over: int) -> int:
-    flagged = check = 0
-    while check < end:
-        at = rows[FIRST] + checks[check + POINT]
-        while at < rows[STOP]:
-            if (rows[at + 1] & (BAD | ABSENT)) == 0:
-                value = rows[at]
-                rank = rank_of(value, rows[at + 1])
-                flags = 0
-                if rank < checks[check + LOW_RANK] + int(value < checks[check + LOW]):
-                    flags = under
-                elif rank > checks[check + HIGH_RANK] - int(value > checks[check + HIGH]):
-                    flags = over
-                if flags:
-                    rows[at + 1] = (rows[at + 1] & (-1 - DECADES) if flags & BAD else rows[at + 1]) | flags
-                    flagged += 1
+def _flag(state: ptr32, rows: ptr32, out: ptr32) -> int:
+    place = CHECKS
+    while place != state[STATE_END]:
+        check = view(state, place)
+        at = rows[FIRST]
+        while at != rows[STOP]:
+            point = view(rows, at + check[POINT])
+            if not point[1] & (BAD | ABSENT):
+                _check(state, check, point)
             at += rows[WIDTH]
-        check += CHECK
-    return flagged
+        place += CHECK
+    return 0
 
 
-class Range(Adapter):
-    def __init__(self, checks: ptr32, under: int, over: int) -> None:
-        super().__init__(1)
-        self.checks = checks
-        self.under = under
-        self.over = over
+@inline
+def _check(state: ptr32, check: ptr32, point: ptr32) -> None:
+    rank = rank_of(point[0], point[1])
+    flags = 0
+    if rank < check[LOW_RANK] + int(point[0] < check[LOW]):
+        flags = state[UNDER]
+    elif rank > check[HIGH_RANK] - int(point[0] > check[HIGH]):
+        flags = state[OVER]
+    if flags:
+        point[1] = (point[1] & (-1 - DECADES) if flags & BAD else point[1]) | flags
+        state[_FLAGGED] = (state[_FLAGGED] + 1) & SMALL
 
-    def process(self, block: Block) -> None:
-        self.count(0, _flag(block.rows, self.checks, len(self.checks), self.under, self.over))
+
+class Range(KernelAdapter):
+    def __init__(self, state: ptr32) -> None:
+        super().__init__(_flag, state, 1)

@@ -1,33 +1,22 @@
 """Moves readings, and gaps, by a fixed time."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from swinggate.core.adapter import Adapter
+from swinggate.core.adapter import KernelAdapter
 from swinggate.core.block import ERA, FIRST, STOP, TICK, WIDTH
-from swinggate.core.clock import TICK_BITS, TICK_MASK
-from swinggate.shim import micropython, ptr32
-
-if TYPE_CHECKING:
-    from swinggate.core.block import Block
+from swinggate.core.times import set_time
+from swinggate.shim import micropython, ptr32, view
 
 
 @micropython.viper
-def _shift(rows: ptr32, eras: int, ticks: int) -> None:
+def _shift(by: ptr32, rows: ptr32, out: ptr32) -> int:
     at = rows[FIRST]
-    while at < rows[STOP]:
-        tick = rows[at + TICK] + ticks
-        rows[at + ERA] += eras + (tick >> TICK_BITS)
-        rows[at + TICK] = tick & TICK_MASK
+    while at != rows[STOP]:
+        time = view(rows, at)
+        set_time(time, time[ERA] + by[ERA], time[TICK] + by[TICK])
         at += rows[WIDTH]
+    return 0
 
 
-class Shift(Adapter):
-    def __init__(self, eras: int, ticks: int) -> None:
-        super().__init__()
-        self.eras = eras
-        self.ticks = ticks
-
-    def process(self, block: Block) -> None:
-        _shift(block.rows, self.eras, self.ticks)
+class Shift(KernelAdapter):
+    def __init__(self, by: ptr32) -> None:
+        """`by` is eras and ticks."""
+        super().__init__(_shift, by)

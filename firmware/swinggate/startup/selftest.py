@@ -49,7 +49,7 @@ def _kept(module: Any) -> list[tuple[int, int]]:
     settings[POINT] = POINTS
     settings[SCALE] = settings[BASE_TOLERANCE] = 1
     settings[MAX_INTERVAL] = SMALL
-    door = module.Door(block, 6, [settings], [])
+    door = module.Door(6, [settings], [])
     door.router = _Router()
     door.process(block)
     door.flush()

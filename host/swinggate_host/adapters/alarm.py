@@ -8,10 +8,10 @@ from swinggate_common.units import format_number
 from swinggate_host.adapters.checks import ranked
 from swinggate_host.adapters.concentrating import child_name
 from swinggate_host.model.builder import Builder
-from swinggate_host.model.code import Call, Words
+from swinggate_host.model.code import Call
 from swinggate_host.model.parts import Signal
 from swinggate_host.model.settings import Duration, Number, Selecting, by_asset
-from swinggate_host.model.slots import from_slot, in_slots, zeroed
+from swinggate_host.model.slots import from_slot, in_slots, with_entries, zeroed
 
 REPEAT = Fraction(1)  # seconds between results that change nothing
 
@@ -47,7 +47,7 @@ class Alarm(Selecting):
             self._plan_asset(builder, child_name(self.asset_name, asset.name if len(assets) > 1 else ""), signals)
 
     def _plan_asset(self, builder: Builder, name: str, signals: list[Signal]) -> None:
-        watches = [word for signal in signals for word in self._watch(builder, signal)]
+        watches = [self._watch(builder, signal) for signal in signals]
         source = signals[0].asset
         results = builder.add_asset(name, max(source.period * builder.tick, REPEAT) if source.period else None)
         for signal in signals:
@@ -56,9 +56,8 @@ class Alarm(Selecting):
             alarm.IS_LOW: self.below is not None,
             alarm.DELAY: builder.ticks(ceil(self.delay / builder.tick) * builder.tick, "delay"),
             alarm.REPEAT: min(REPEAT // builder.tick, TICK_MASK),
-            alarm.STATE_END: alarm.WATCHES + len(watches),
         }
-        state = Words([*in_slots(zeroed(alarm.WATCHES) | settings, alarm.WATCHES), *watches])
+        state = with_entries(settings, alarm.WATCHES, alarm.STATE_END, watches)
         call = Call("swinggate.actions.alarm.Alarm", state, results)
         builder.add_adapter(call, reads=signals, produces=[results], counters=["raised"], knows_decades=True)
 

@@ -12,10 +12,10 @@ from swinggate.filters import range as ranges
 from swinggate.maths.decades import DECADE, multiplier
 from swinggate_common.units import format_number
 from swinggate_host.model.builder import Builder
-from swinggate_host.model.code import Call, Words
+from swinggate_host.model.code import Call
 from swinggate_host.model.parts import HIGHEST, LOWEST, Signal
 from swinggate_host.model.settings import Number, Period, Selecting
-from swinggate_host.model.slots import in_slots, zeroed
+from swinggate_host.model.slots import from_slot, in_slots, with_entries, zeroed
 
 RANGE_FLAGS = {
     "bad": (quality.BAD | quality.UNDER_RANGE, quality.BAD | quality.OVER_RANGE),
@@ -40,11 +40,11 @@ class Range(Selecting):
             raise builder.error("max", "missing. Give `min`, `max` or both.")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise builder.error("max", "it is below `min`. Swap them.")
+        flags = dict(zip((ranges.UNDER, ranges.OVER), RANGE_FLAGS[self.flag], strict=True))
         for signals in self.numbers(builder).values():
-            checks = Words([word for signal in signals for word in self._check(builder, signal)])
-            call = Call("swinggate.filters.range.Range", checks, *RANGE_FLAGS[self.flag])
+            checks = [self._check(builder, signal) for signal in signals]
             builder.add_adapter(
-                call,
+                Call("swinggate.filters.range.Range", with_entries(flags, ranges.CHECKS, ranges.STATE_END, checks)),
                 reads=signals,
                 rewrites=signals,
                 counters=["out of range"],
@@ -88,11 +88,12 @@ class Flatline(Selecting):
             raise builder.error("tolerance", "it cannot be negative.")
         ticks = ceil(self.duration / builder.tick)
         flags = quality.FLATLINE | (quality.BAD if self.flag == "bad" else quality.SUSPECT)
+        settings = from_slot(flatline.DURATION, builder.eras(ticks, "duration")) | {flatline.FLAGS: flags}
         for signals in self.numbers(builder).values():
-            checks = Words([word for signal in signals for word in self._check(builder, signal)])
-            call = Call("swinggate.filters.flatline.Flatline", checks, *builder.eras(ticks, "duration"), flags)
+            checks = [self._check(builder, signal) for signal in signals]
+            state = with_entries(settings, flatline.CHECKS, flatline.STATE_END, checks)
             builder.add_adapter(
-                call,
+                Call("swinggate.filters.flatline.Flatline", state),
                 reads=signals,
                 rewrites=signals,
                 counters=["flat"],

@@ -72,7 +72,7 @@ class Door(Selecting):
         ]
         carry = [word for entry in entries for word in in_slots(entry, state.CARRIED_WORDS)]
         planned = builder.add_adapter(
-            Call("swinggate.actions.door.Door", asset, asset.rows, columns, carry),
+            Call("swinggate.actions.door.Door", asset.rows, columns, carry),
             reads=[*signals, *carried],
             counters=in_slots(COUNTERS, state.COUNTERS),
             knows_decades=True,

@@ -94,9 +94,12 @@ class Inventory(AdapterSettings):
             inventory.UNIT: builder.ticks(unit, "time_resolution") if unit else 0,
         }
         settings = in_slots(named, inventory.SETTINGS_END)
-        arguments = (settings, channel.number, percentage, results, list(known), categorise, table)
+        arguments = (settings, channel.number, percentage, results, list(known), table)
+        call = Call("swinggate.actions.inventory.Inventory", *arguments)
+        if categorise:
+            call = Call("swinggate.actions.inventory.ExpressionInventory", categorise, *arguments)
         channel.maker = builder.add_adapter(
-            Call("swinggate.actions.inventory.Inventory", *arguments),
+            call,
             reads=reads,
             consumes=[asset],
             produces=[results],

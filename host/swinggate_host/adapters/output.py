@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from swinggate.actions.forward import COLUMN_WORDS, OUT_CHANNEL, POINT
+from swinggate.actions import forward as raw
+from swinggate.core.points import RECORD
 from swinggate_host.model.builder import Builder
-from swinggate_host.model.code import HARDWARE, Call, Name, Words
+from swinggate_host.model.code import HARDWARE, Call, Name
 from swinggate_host.model.parts import PlannedChannel, Signal
 from swinggate_host.model.settings import Grouping, by_asset
-from swinggate_host.model.slots import in_slots
+from swinggate_host.model.slots import in_slots, with_entries
 
 UART_BURST = 128  # bytes; half the UART's transmit buffer
 
@@ -32,10 +33,11 @@ class Output(Grouping):
 
         for asset, points in by_asset([signal for signal in signals if not channel_of(signal)]).items():
             channels = [builder.add_channel(signal) for signal in points]
-            entries = [{POINT: channel.signals[0].at, OUT_CHANNEL: channel.number} for channel in channels]
-            columns = Words([word for entry in entries for word in in_slots(entry, COLUMN_WORDS)])
+            entries = [{raw.POINT: each.signals[0].at, raw.OUT_CHANNEL: each.number} for each in channels]
+            columns = [in_slots(entry, raw.COLUMN_WORDS) for entry in entries]
+            state = with_entries({raw.ROOM: len(columns) * RECORD}, raw.COLUMNS, raw.STATE_END, columns)
             forward = builder.add_adapter(
-                Call("swinggate.actions.forward.Forward", columns), reads=points, knows_decades=True
+                Call("swinggate.actions.forward.Forward", state), reads=points, knows_decades=True
             )
             forward.role, forward.type, forward.name = "action", "forward", f"{builder.name}.raw"
             builder.reserve_points(max(len(points), asset.rows))

@@ -8,7 +8,7 @@ from swinggate.core.clock import TICK_MASK
 from swinggate.filters import sensor_clock
 from swinggate_common.units import describe_duration, format_number, power_of_ten_within
 from swinggate_host.model.builder import DEFAULT_RESOLUTION, Builder
-from swinggate_host.model.code import Call
+from swinggate_host.model.code import Call, Words
 from swinggate_host.model.parts import Signal
 from swinggate_host.model.selectors import find_signal
 from swinggate_host.model.settings import AdapterSettings, Offset, Period, Positive, Selecting, Text, by_asset
@@ -34,7 +34,7 @@ class Shift(Selecting):
             for left in (signal for signal in asset.signals if signal not in signals and not signal.hidden):
                 problem = f"a reading has one time, so {left.name!r} would move too"
                 raise builder.error("signals", f"{problem}. Select all of {asset.name!r}.")
-            builder.add_adapter(Call("swinggate.filters.shift.Shift", *shift), rewrites=asset.signals)
+            builder.add_adapter(Call("swinggate.filters.shift.Shift", Words(shift)), rewrites=asset.signals)
 
 
 class TimeFromPoint(AdapterSettings):

@@ -18,10 +18,12 @@ from swinggate_host.model.code import HARDWARE, Call, Name, Writer
 from swinggate_host.model.parts import PlannedAdapter, Role, Signal
 from swinggate_host.model.selectors import Unmatched
 from swinggate_host.model.settings import Input
+from swinggate_host.plan.passes import Passes, parts_of
 
 RETRY = Fraction(2)  # seconds between attempts to restart an adapter
 MICROSECOND = Fraction(1, 10**6)
 ON_A_BOARD = Target()
+ROUTER = Name("router")
 
 
 @dataclass
@@ -187,12 +189,14 @@ def _write(header: Header, builder: Builder) -> str:
     for table in builder.tables:
         known = tuple(label.encode() for label in table.known)
         assign(table.variable, Call("swinggate.core.labels.Labels", table.capacity, table.text_size, known))
+    adapters = builder.running_adapters()
+    readers = {asset: [adapter for adapter in adapters if asset in adapter.consumes] for asset in builder.assets}
+    passes = Passes()
     for asset in builder.assets:
         # A replay keeps a spare point, in which it numbers the recording's rows.
         points = len(asset.signals) + (builder.target.replay and asset.is_input)
-        added = points - asset.own_points
-        assign(asset.variable, Call("swinggate.core.block.Block", points, asset.rows, asset.timeout, added))
-    adapters = builder.running_adapters()
+        shape = points, asset.rows, asset.timeout, points - asset.own_points
+        assign(asset.variable, Name(f"{passes.class_for(readers[asset])}{shape}"))
     for adapter in builder.adapters:
         if adapter.call:
             assign(adapter.variable, adapter.call)
@@ -200,8 +204,6 @@ def _write(header: Header, builder: Builder) -> str:
                 lines.append(f"    {adapter.variable.text}.{method}{writer.render(arguments)}")
             assign(adapter.variable, tuple(adapter.produces), ".produces")
             assign(adapter.variable, tuple((signal.asset, signal.at) for signal in _spoilt(adapter)), ".rewrites")
-    for asset in builder.assets:
-        assign(asset.variable, [adapter for adapter in adapters if asset in adapter.consumes], ".readers")
     router = Call(
         "swinggate.core.router.Router",
         adapters,
@@ -211,12 +213,16 @@ def _write(header: Header, builder: Builder) -> str:
         _delivery_order(builder),
         min(TICK_MASK, max(1, int(RETRY / builder.tick))),
     )
+    assign(ROUTER, router)
+    for asset in filter(readers.get, builder.assets):
+        assign(asset.variable, tuple(readers[asset]), ".readers")
+        assign(asset.variable, parts_of(asset, readers[asset], ROUTER), ".parts")
     polled = [adapter for adapter in adapters if adapter.role in ("input", "output")]
     gateway = writer.render(
         Call(
             "swinggate.core.gateway.Gateway",
             HARDWARE,
-            router,
+            ROUTER,
             polled,
             builder.assets,
             builder.tables,
@@ -229,6 +235,7 @@ def _write(header: Header, builder: Builder) -> str:
             *writer.import_lines(),
             f"WATCHDOG = {header.watchdog}",
             *builder.definitions,
+            *passes.definitions(),
             "def build(hardware):",
             *writer.early_lines(),
             *lines,

@@ -161,8 +161,7 @@ def run_plan(
     for asset, block in blocks.items():
         if signals := [signal for signal in asset.signals if signal in sent and not signal.in_report]:
             taps.append(tap := Tap(samples, signals, feeds.get(asset)))
-            tap.router = gateway.router
-            block.readers.append(tap)
+            tap.follow(gateway.router, block)
     adapters: dict[Any, Any] = dict(zip(plan.adapters, gateway.router.adapters, strict=True))
     contents = [bytearray() for _ in builder.streams]
     for stream, content in zip(builder.streams, contents, strict=True):

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swinggate.core.adapter import Adapter
-from swinggate.core.block import ERA, FIRST, POINTS, STOP, TICK, WIDTH, Block
+from swinggate.core.block import CURSOR, ERA, FILLED, FIRST, POINTS, STOP, TICK, WIDTH, Block
 from swinggate.core.clock import TICK_BITS
+from swinggate.core.router import Router
 from swinggate.maths.decades import DECADE_SHIFT
 from swinggate.quality import ABSENT, BAD, NO_READING
 from swinggate_common.shelf import Place, Shelf
@@ -60,6 +61,18 @@ class Tap(Adapter):
         self._unrounded: Unrounded = {}
         self._entries: list[NDArray[np.int64]] = []
         self._entry_count = 0
+
+    def follow(self, router: Router, block: Block) -> None:
+        """From now on it gets the block's rows after the pass, which is left as a board has it."""
+        deliver = block.deliver
+
+        def deliver_and_tap() -> None:
+            if block.rows[CURSOR] != block.rows[FILLED]:
+                deliver()
+                router.serve(self, block)
+
+        self.router = router
+        block.deliver = deliver_and_tap  # type: ignore[method-assign]
 
     def process(self, block: Block) -> None:
         rows = block.rows

@@ -9,8 +9,6 @@ and `keeping` emits the best and starts the next line. A board gets them all as 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from swinggate.actions.door.geometry import LARGEST_RISE
 from swinggate.actions.door.intake import DRAIN, NOTHING, take_rows
 from swinggate.actions.door.keeping import settle
@@ -22,6 +20,7 @@ from swinggate.actions.door.state import (
     CARRIED_CHANNEL,
     CARRIED_WORDS,
     COLUMNS,
+    COLUMNS_END,
     COUNTERS,
     CURSOR,
     FITTED,
@@ -33,6 +32,7 @@ from swinggate.actions.door.state import (
     LOOKAHEAD,
     MODE,
     NEWEST_FLAGS,
+    NEXT_COLUMN,
     NO_SAMPLE,
     OUT_CHANNEL,
     QUARTER_TURN,
@@ -43,17 +43,14 @@ from swinggate.actions.door.state import (
     SWING,
     TOLERANCE,
 )
-from swinggate.core.adapter import Adapter
-from swinggate.core.block import FIRST, STOP
+from swinggate.core.adapter import UNFINISHED, KernelAdapter
+from swinggate.core.block import FIRST, STOP, Block
 from swinggate.core.features import WITH_FITTED
 from swinggate.core.points import LEVEL_SHIFT, LIMIT, RECORD, RECORDS, USED
 from swinggate.maths.integers import copy_words, words
 from swinggate.maths.signs import below
 from swinggate.quality import ABSENT, BAD, STOPPED
-from swinggate.shim import const, inline, micropython, ptr32, view
-
-if TYPE_CHECKING:
-    from swinggate.core.block import Block
+from swinggate.shim import const, inline, micropython, ptr32, start_up, view
 
 LEVELS = const(5)  # the deviation can be doubled up to four times
 LARGEST_TOLERANCE = const(1 << 23)
@@ -61,32 +58,33 @@ _SPARE_SAMPLES = const(15)  # in the buffer, so that the intake and the scan eac
 
 
 @micropython.viper
-def _compress(door: ptr32, rows: ptr32, out: ptr32, column: int, end: int, flushing: int) -> int:
-    """Runs columns up to `end` over the rows, or flushes them. Returns the first that `out` had no room for, or 0.
+def _compress(door: ptr32, rows: ptr32, out: ptr32) -> int:
+    """Runs the columns over the rows, while `out` has room. Given no rows, it flushes them.
 
     `door` arrives as the whole state. It then points at each column in turn, since it is in a register.
     """
     state = door
-    while column != end:
+    while state[NEXT_COLUMN] != state[COLUMNS_END]:
         if below(out[LIMIT], out[USED] + state[ROOM]):
-            return column
-        door = view(state, column)
-        _compress_column(state, door, rows, out, flushing)
-        column += state[STRIDE]
-    return 0
+            return UNFINISHED
+        door = view(state, state[NEXT_COLUMN])
+        _compress_column(state, door, rows, out)
+        state[NEXT_COLUMN] += state[STRIDE]
+    state[NEXT_COLUMN] = COLUMNS
+    return out[USED] - RECORDS
 
 
 @inline
-def _compress_column(state: ptr32, door: ptr32, rows: ptr32, out: ptr32, flushing: int) -> None:
+def _compress_column(state: ptr32, door: ptr32, rows: ptr32, out: ptr32) -> None:
     at = rows[FIRST]
-    while flushing or at != rows[STOP]:
-        if flushing:
+    while True:
+        if at == rows[STOP]:
             task = DRAIN
         else:
             at, task = take_rows(state, door, rows, at)
         if task != NOTHING:
             settle(state, door, out, task)
-        if flushing:
+        if at == rows[STOP]:
             break
 
 
@@ -105,21 +103,28 @@ def points_emitted(rows: int, carried: int) -> int:
     return (rows + LOOKAHEAD + 2) * (1 + carried)
 
 
-class Door(Adapter):
-    def __init__(self, block: Block, capacity: int, columns: list[list[int]], carry: list[int]) -> None:
+@start_up
+def _new_state(columns: int, stride: int, emitted: int) -> ptr32:
+    state = words(COLUMNS + stride * columns)
+    state[STRIDE] = stride
+    state[ROOM] = emitted * RECORD
+    state[NEXT_COLUMN] = COLUMNS
+    state[COLUMNS_END] = len(state)
+    return state
+
+
+class Door(KernelAdapter):
+    def __init__(self, capacity: int, columns: list[list[int]], carry: list[int]) -> None:
         """Each of `columns` is its settings, and `carry` is the table of carried points, as in `state.py`."""
-        super().__init__(COUNTERS)
         carried = len(carry) // CARRIED_WORDS
         sample_words = HELD_CARRIED + len(carry)
         buffer_end = BUFFER + sample_words * (LOOKAHEAD + 1 + _SPARE_SAMPLES // (1 + carried))
         stride = buffer_end + len(carry)
-        self.rows = block.rows
-        self.end = COLUMNS + stride * len(columns)
-        self.columns = tuple(range(COLUMNS, self.end, stride))
-        self.counters = self.state = state = words(self.end)
-        self.scratch = words(COLUMNS + stride)
-        state[STRIDE] = self.scratch[STRIDE] = stride
-        state[ROOM] = self.scratch[ROOM] = points_emitted(capacity, carried) * RECORD
+        state = _new_state(len(columns), stride, points_emitted(capacity, carried))
+        super().__init__(_compress, state, COUNTERS)
+        self.scratch = _new_state(1, stride, 0)
+        self.no_rows = Block(0, 0)
+        self.columns = tuple(range(COLUMNS, len(state), stride))
         for column, settings in zip(self.columns, columns):
             for at, word in enumerate(settings):
                 state[column + at] = word
@@ -131,17 +136,8 @@ class Door(Adapter):
             state[column + SAMPLE_WORDS] = sample_words
         self._set_level(0)
 
-    def process(self, block: Block | None) -> None:
-        """Without a block, it flushes."""
-        records = self.router.points.records
-        column = COLUMNS
-        while column:
-            column = _compress(self.state, self.rows, records, column, self.end, block is None)
-            if records[USED] != RECORDS:
-                self.router.send()
-
     def flush(self) -> None:
-        self.process(None)
+        self.process(self.no_rows)
 
     def stop(self, era: int, tick: int) -> None:
         state, points = self.state, self.router.points
@@ -158,7 +154,7 @@ class Door(Adapter):
             return False
         scratch = self.scratch
         copy_words(scratch, COLUMNS, self.state, self.columns[part], scratch[STRIDE])
-        _compress(scratch, self.rows, self.router.points.records, COLUMNS, len(scratch), 1)
+        _compress(scratch, self.no_rows.rows, self.router.points.records)
         return True
 
     def widen(self, level: int) -> None:

@@ -14,7 +14,9 @@ TIME_STEPS = const(1)  # samples that were not after the one before
 COUNTERS = const(2)
 STRIDE = const(2)  # words in a column
 ROOM = const(3)  # words of points that one column may emit in a call
-COLUMNS = const(4)
+NEXT_COLUMN = const(4)  # to work on
+COLUMNS_END = const(5)
+COLUMNS = const(6)
 
 # A column's settings, which the plan gives.
 POINT = const(0)  # where its value is in a row
