@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from swinggate.outputs.queue import PREFIX
 from swinggate_common.errors import UserError
+from swinggate_common.grouping import rows_by_key
 from swinggate_host.gateway_file import GatewayFile
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.parts import PlannedOutput
@@ -59,10 +60,10 @@ def run_trial(
     sealed, done = [np.empty(0)], 0
     clock = _Elapsed(len(meters))
     for rows in capture.rows(boot):
-        for number, meter in enumerate(meters):
-            meter.add(rows if len(meters) == 1 else rows[rows[:, CHANNEL] == number])
-        own = last_rows[(last_rows >= done) & (last_rows < done + len(rows))] - done
-        sealed.append(clock.read(rows)[own])
+        for number, own in rows_by_key(rows[:, CHANNEL]).items():
+            meters[number].add(rows[own])
+        frame_ends = last_rows[(last_rows >= done) & (last_rows < done + len(rows))] - done
+        sealed.append(clock.read(rows)[frame_ends])
         done += len(rows)
     sizes = np.array([len(frame.payload) + PREFIX for frame in frames], np.int64)
     live = live_bytes(capture.data_bytes, [meter.kept for meter in meters], stream.frame_size)
@@ -93,12 +94,11 @@ class _Elapsed:
     def read(self, rows: Rows) -> NDArray[np.float64]:
         passed = np.zeros(len(rows))
         passed[:1] = self._passed.max()
-        for channel, last in enumerate(self._last):
-            if len(own := np.flatnonzero(rows[:, CHANNEL] == channel)):
-                ticks = rows[own, TICKS]
-                so_far = self._passed[channel] + np.cumsum(np.fmax(np.diff(ticks, prepend=last), 0))
-                passed[own] = np.maximum(passed[own], so_far)
-                self._last[channel], self._passed[channel] = ticks[-1], so_far[-1]
+        for channel, own in rows_by_key(rows[:, CHANNEL]).items():
+            ticks = rows[own, TICKS]
+            so_far = self._passed[channel] + np.cumsum(np.fmax(np.diff(ticks, prepend=self._last[channel]), 0))
+            passed[own] = np.maximum(passed[own], so_far)
+            self._last[channel], self._passed[channel] = ticks[-1], so_far[-1]
         return np.maximum.accumulate(passed)
 
 

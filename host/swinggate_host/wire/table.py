@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from swinggate import quality
 from swinggate.core.points import CATEGORY, LEVEL_SHIFT, TOTAL
 from swinggate.maths.decades import DECADE_SHIFT, DECADES
+from swinggate_common.grouping import rows_by_key
 from swinggate_common.units import format_number
 from swinggate_host.wire.categories import RESERVED, category_name
 from swinggate_host.wire.description import Channel, Description
@@ -79,9 +80,9 @@ def points_table(
     texts: list[str] = []
     text_at = np.full(len(rows), -1)
     shown = np.ones(len(rows), bool)  # a report shows as its entries, or else as one gap marker
-    for number in np.flatnonzero(np.bincount(numbers)).tolist():
+    for number, own in rows_by_key(numbers).items():
         channel = channels[number]
-        own = np.flatnonzero((numbers == number) & (flags & quality.BAD == 0))
+        own = own[flags[own] & quality.BAD == 0]
         if channel.kind == "report":
             is_head = rows[own, KIND] == NOT_AN_ENTRY
             reports = np.cumsum(is_head)

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from swinggate_common.grouping import rows_by_key
+
 from .cells import CellReader
 from .model import ABSENT, BAD, Cells, Kind, SparseCells, even_period
 from .options import ReadOptions
@@ -98,13 +100,13 @@ class Tags:
 
     def read(self, chunk: Chunk, asked: list[tuple[ValueColumn, Kind]]) -> tuple[NDArray[np.int64], list[Cells]]:
         """The indexes of the rows whose tag was asked for, and each signal's cells in those rows."""
-        names = list(dict.fromkeys(signal.tag or "" for signal, _ in asked))
-        codes = self.of(chunk).cast(pl.Enum(names), strict=False).to_physical()
+        code_of = {tag: code for code, tag in enumerate(dict.fromkeys(signal.tag or "" for signal, _ in asked))}
+        codes = self.of(chunk).cast(pl.Enum(list(code_of)), strict=False).to_physical()
         keep = codes.is_not_null().arg_true().to_numpy().astype(np.int64)
-        kept_codes = codes.drop_nulls().to_numpy()
+        rows_of = rows_by_key(codes.drop_nulls().to_numpy())
         cells: list[Cells] = []
         for signal, kind in asked:
-            own = np.flatnonzero(kept_codes == names.index(signal.tag or ""))
+            own = rows_of.get(code_of[signal.tag or ""], keep[:0])
             cells.append(SparseCells(self._read_signal(chunk, keep[own], signal, kind), own, len(keep)))
         return keep, cells
 
