@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import machine
 from micropython import kbd_intr  # type: ignore[import-not-found]
 
+from swinggate.core.adapter import LONGEST_SLEEP_MS, TIMERS_MS
 from swinggate.core.gateway import LONG_POLL_US
 from swinggate.maths.integers import SMALL
 from swinggate.ports import Pace, Port
@@ -144,8 +145,8 @@ class UsbConsole(Console):
             done += size
         return done
 
-    def may_sleep(self, has_more: bool) -> bool:
-        return not has_more or self.quiet_us >= _SUSPEND_US
+    def may_sleep_ms(self, has_more: bool) -> int:
+        return (TIMERS_MS if self.quiet_us >= _SUSPEND_US else 0) if has_more else LONGEST_SLEEP_MS
 
     def _has_room(self) -> bool:
         for _ in self.writable.ipoll(0):
@@ -190,8 +191,8 @@ class PacedConsole(Console):
             self.pace.rest(0)
         return byte
 
-    def may_sleep(self, has_more: bool) -> bool:
-        return not has_more or self.rest_ms > 0
+    def may_sleep_ms(self, has_more: bool) -> int:
+        return (TIMERS_MS if self.rest_ms else 0) if has_more else LONGEST_SLEEP_MS
 
     def write(self, buffer: bytearray, at: int, count: int) -> int:
         count = self.pace.allow(count)

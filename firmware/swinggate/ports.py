@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from swinggate.core.adapter import LONGEST_SLEEP_MS
 from swinggate.core.clock import TICK_MASK
 
 if TYPE_CHECKING:
@@ -25,9 +26,9 @@ class Port:
         """The next byte, or -1."""
         return -1
 
-    def may_sleep(self, has_more: bool) -> bool:
-        """Whether the board may, given whether there is more to write. Bytes that come must then wake it."""
-        return not has_more
+    def may_sleep_ms(self, has_more: bool) -> int:
+        """How long the board may, given whether there is more to write. Bytes that come must then wake it."""
+        return 0 if has_more else LONGEST_SLEEP_MS
 
     def pad_with(self, filler: int) -> None:
         """Lets the port put this byte after all that a `write` offers, if that makes it faster. Offer whole lines."""

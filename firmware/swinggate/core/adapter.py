@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 LONGEST_NOTE = const(60)  # bytes of a note or an error that reach the host
 STALL_MS = const(60)  # the usual flash write: an erase of 45 ms, and 16 pages
 BRIEF_STALL_US = const(10_000)  # no longer than a slow pass, so times are as good as usual
-LONGEST_SLEEP_MS = const(100)  # so that `tick` still runs the timers
+LONGEST_SLEEP_MS = const(1000)
+TIMERS_MS = const(100)  # the longest, while there are timers whose deadlines nobody states
 UNFINISHED = const(-1)  # a kernel's result
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.core.adapter import LONGEST_NOTE
+from swinggate.core.adapter import LONGEST_NOTE, TIMERS_MS
 from swinggate.core.clock import TICK_MASK
 from swinggate.core.features import WITH_GATHERING, WITH_SPOOL, WITH_WIDENING
 from swinggate.core.points import RECORDS, USED
@@ -61,6 +61,12 @@ SNAPSHOT_INTERVAL = const(2)
 HEALTH_INTERVAL = const(3)
 HELLO_INTERVAL = const(4)
 TIMERS = const(5)
+
+
+def _until(most: int, interval: int, passed: int) -> int:
+    """The ms until a timer ends, up to `most`. One that is overdue is waiting for a tick, or for a frame to close."""
+    left = interval - (passed & TICK_MASK)
+    return min(most, left if left > 0 else TIMERS_MS)
 
 
 class Link(FrameOutput):
@@ -165,16 +171,20 @@ class Link(FrameOutput):
                 return
 
     def may_sleep_ms(self) -> int:
-        """Only the latency is kept exactly. The other timers can wait for the end of the longest sleep."""
+        """A sound link states each timer's deadline. The timers of one that waits for something run every TIMERS_MS."""
         now, spool = self.hardware.clock.ms, self.spool
         if self.commands.receiver or (WITH_SPOOL and spool and (spool.steps or spool.is_due)):
             return 0
-        if not self.port.may_sleep(now != self.idle_at):
-            return 0
-        if self.encoder.state[RECORD_COUNT] and now == self.idle_at:
-            if not (self.queue.frames or (WITH_SPOOL and spool and spool.backlog)):
-                return self.latency_ms - ((now - self.sealed_at) & TICK_MASK)
-        return TICK_MASK
+        has_more = now != self.idle_at or self.hello_due or self.health_due
+        ms = self.port.may_sleep_ms(has_more)
+        if has_more or self.queue.frames or self.level or (WITH_SPOOL and spool and spool.backlog):
+            return min(ms, TIMERS_MS)
+        if self.encoder.state[RECORD_COUNT]:
+            ms = min(ms, self.latency_ms - ((now - self.sealed_at) & TICK_MASK))
+        ms = _until(ms, self.health_ms, now - self.health_at)
+        if not self.host_present:
+            ms = _until(ms, self.hello_ms, now - self.hello_at)
+        return _until(ms, self.snapshot_ms, now - self.snapshot_at) if self.host_present or not self.acks else ms
 
     def tick(self, era: int, tick: int) -> None:
         now = self.hardware.clock.ms

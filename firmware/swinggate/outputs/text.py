@@ -112,7 +112,7 @@ class Text(Adapter):
                 return
 
     def may_sleep_ms(self) -> int:
-        return SMALL if self.port.may_sleep(self.written < self.length or self.queue.frames > 0) else 0
+        return self.port.may_sleep_ms(self.written < self.length or self.queue.frames > 0)
 
     def _take_line(self) -> bool:
         queue = self.queue

@@ -99,8 +99,10 @@ class WifiPort(Port):
         self.at += 1
         return self.received[self.at - 1]
 
-    def may_sleep(self, has_more: bool) -> bool:
-        return not has_more and self.at == self.stop and self.next == self.filled
+    def may_sleep_ms(self, has_more: bool) -> int:
+        if has_more or self.at != self.stop or self.next != self.filled:
+            return 0
+        return _BEAT_MS - ((self.clock.ms - self.beat_at) & TICK_MASK)
 
     def _send(self, buffer: bytearray, at: int, count: int) -> None:
         size = self.connection.seal(buffer, at, count)
