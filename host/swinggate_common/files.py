@@ -1,6 +1,7 @@
 """Writes a file whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path beside `path`, which takes its place only if the block ends well."""
+    """A scratch path beside `path`, which takes its place and its permissions only if the block ends well."""
     if path == STANDARD_OUTPUT:
         raise UserError("this cannot be written to standard output. Give a file's name.")
     scratch = _new_scratch(path)
@@ -37,6 +38,8 @@ def replacing(path: Path) -> Iterator[Path]:
         return
     try:
         yield scratch
+        if path.exists():
+            shutil.copymode(path, scratch)
         scratch.replace(path.resolve())
     finally:
         scratch.unlink(missing_ok=True)

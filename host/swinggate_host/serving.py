@@ -16,7 +16,7 @@ from swinggate_sim.board import SimulatedBoard, profile_of
 from swinggate_sim.board.network import Address
 from swinggate_sim.board.radio import Radio, Sent
 
-TURN = 0.01  # seconds between links to the boards, unless a host speaks
+TURN = 0.01  # seconds between steps of the boards, unless a host speaks
 CHUNK = 4096
 
 

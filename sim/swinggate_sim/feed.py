@@ -34,7 +34,7 @@ class FedPoint:
     labels: Labels | None
 
 
-def to_steps(values: NDArray[Any], resolution: Fraction) -> NDArray[np.float64]:
+def _in_steps(values: NDArray[Any], resolution: Fraction) -> NDArray[np.float64]:
     """Multiplies and divides by whole numbers, so that 0.3 in steps of 0.1 comes as near to 3 as a float can."""
     steps: NDArray[np.float64] = values * float(resolution.denominator)
     if resolution.numerator != 1:
@@ -190,7 +190,7 @@ class Feed:
 
     def _numbers(self, point: FedPoint, cells: Cells, rows: Ticks | None) -> NDArray[Any]:
         with np.errstate(over="ignore"):
-            steps = to_steps(cells.values, point.resolution)
+            steps = _in_steps(cells.values, point.resolution)
         if point.bias:
             steps -= float(point.bias)
         self.unrounded[point.at] = steps, rows

@@ -1,16 +1,16 @@
 import argparse
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from swinggate_common.errors import Failure, UserError
 from swinggate_common.terminal import printable, stop_signals, warn
-from swinggate_host.commands.flag_types import LAST_PORT, count, period
+from swinggate_host.commands.flag_types import address, count, period
 from swinggate_host.commands.view_flags import add_view_flag
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from swinggate_host.collector.transport import Transport
 
 REFRESH = 0.5  # seconds
+EVERY_ADDRESS = ("0.0.0.0", 7700)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--port", action="append", default=[], help="a serial port or a pyserial URL; repeats")
     add(
         "--listen",
-        type=_address,
+        type=partial(address, usual=EVERY_ADDRESS),
         metavar="[HOST:]PORT",
         help="a UDP port for Wi-Fi gateways (default: on every address)",
     )
@@ -36,13 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_view_flag(parser, "serve the live page too")
     add("--baud", type=count, default=115200, help="for a UART link (default 115200); PORT@BAUD sets one port's")
     add("--print-unit", action=_PrintUnit, nargs=0, help="print a systemd unit to adapt, and exit")
-
-
-def _address(written: str) -> tuple[str, int]:
-    host, _, port = written.rpartition(":")
-    if not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > LAST_PORT or not re.fullmatch(r"[A-Za-z0-9.-]*", host):
-        raise argparse.ArgumentTypeError("give a port such as 7700, or an IPv4 address of this computer too")
-    return host or "0.0.0.0", int(port)
 
 
 class _PrintUnit(argparse.Action):

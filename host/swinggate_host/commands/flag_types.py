@@ -1,12 +1,14 @@
 """Types for argparse, whose errors name the flag and exit with 2."""
 
+import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from fractions import Fraction
 
-from swinggate_common.units import parse_duration, parse_number
+from swinggate_common.units import parse_duration, parse_number, parse_size
 
 LAST_PORT = 65535
+DOORS = ("strict", "fitted", "classic")
 
 
 def _parsed(parse: Callable[[str], Fraction], text: str, zero_allowed: bool = False) -> Fraction:
@@ -38,3 +40,16 @@ def count(text: str) -> int:
     if number % 1 or number >= 2**30:
         raise ArgumentTypeError(f"{text} must be a whole number below 2**30")
     return int(number)
+
+
+def size(text: str) -> int:
+    """Bytes, 1 or more."""
+    return int(_parsed(lambda written: Fraction(parse_size(written)), text))
+
+
+def address(text: str, usual: tuple[str, int]) -> tuple[str, int]:
+    """`[HOST:]PORT`. `usual` gives the host where there is none, and the port of the example."""
+    host, _, port = text.rpartition(":")
+    if not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > LAST_PORT or not re.fullmatch(r"[A-Za-z0-9.-]*", host):
+        raise ArgumentTypeError(f"give a port such as {usual[1]}, or an IPv4 address of this computer too")
+    return host or usual[0], int(port)

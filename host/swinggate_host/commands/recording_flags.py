@@ -9,7 +9,9 @@ from swinggate_common.errors import UserError
 from swinggate_host.commands import flag_types
 
 if TYPE_CHECKING:
-    from swinggate_sim.recordings import ReadOptions
+    from swinggate_sim.recordings import ReadOptions, Recording
+
+LONG_FILE = 4 << 20  # bytes; it will be worth compiling for
 
 
 def add_recording_flags(parser: argparse.ArgumentParser) -> None:
@@ -43,9 +45,19 @@ def _line(text: str) -> int:
 
 
 def read_options(arguments: argparse.Namespace) -> "ReadOptions":
-    from swinggate_sim.recordings import ReadOptions  # here, so that --help loads no heavy library
+    from swinggate_sim.recordings import ReadOptions
 
     return ReadOptions(**{field.name: getattr(arguments, field.name) for field in fields(ReadOptions)})
+
+
+def open_recordings(paths: dict[str | None, Path], arguments: argparse.Namespace) -> "dict[str | None, Recording]":
+    from swinggate_sim.jit import warm_up
+    from swinggate_sim.recordings import open_recording
+
+    recordings = {name: open_recording(path, read_options(arguments)) for name, path in paths.items()}
+    if sum(path.stat().st_size for path in paths.values()) > LONG_FILE:
+        warm_up()
+    return recordings
 
 
 def recording_paths(words: list[str], config: Path | None) -> dict[str | None, Path]:

@@ -9,13 +9,10 @@ from swinggate_common.errors import UserError
 from swinggate_common.files import refuse_database, refuse_overwrite, replacing
 from swinggate_common.terminal import printable, progress, warn
 from swinggate_host.commands import flag_types
-from swinggate_host.commands.recording_flags import add_recording_flags, read_options, recording_paths
-from swinggate_sim.jit import warm_up
+from swinggate_host.commands.recording_flags import add_recording_flags, open_recordings, recording_paths
 
 if TYPE_CHECKING:
     from swinggate_host.simulation.run import Simulation
-
-LONG_FILE = 4 << 20  # bytes; it will be worth compiling for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="D|N%|COL=D",
         help="in the column's unit, or a share of its span; repeats; the default is 1%%",
     )
-    add("--door", choices=["strict", "fitted", "classic"], help="the default is strict")
+    add("--door", choices=flag_types.DOORS, help="the default is strict")
     add("--step", action="store_true", help="values hold between points")
     add("--min-interval", type=flag_types.duration, metavar="T", help="keep nothing this soon after a kept point")
     add("--max-interval", type=flag_types.period, metavar="T", help="keep a point at least this often")
@@ -73,7 +70,6 @@ def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.gateway_file import load_gateway
     from swinggate_host.simulation.from_flags import Flags, gateway_from_flags, in_flag_terms
     from swinggate_host.simulation.run import simulate
-    from swinggate_sim.recordings import open_recording
     from swinggate_sim.recordings.cached import CachedRecording
 
     flags = Flags(**{each.name: getattr(arguments, each.name) for each in fields(Flags)})
@@ -83,9 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
         for name in (name for name, value in vars(flags).items() if value != getattr(Flags(), name)):
             raise UserError(f"--{name.replace('_', '-')} does not go with --config. Set it in the gateway file.")
     gateway = load_gateway(arguments.config) if arguments.config else None
-    recordings = {name: open_recording(path, read_options(arguments)) for name, path in paths.items()}
-    if sum(path.stat().st_size for path in paths.values()) > LONG_FILE:
-        warm_up()
+    recordings = open_recordings(paths, arguments)
     if gateway:
         with progress("Replaying") as on_progress:
             simulation = simulate(gateway, recordings, on_progress=on_progress)
@@ -120,13 +114,13 @@ def deliver(simulation: "Simulation", arguments: argparse.Namespace, zone: str, 
     if arguments.output and arguments.output.suffix.lower() == STORE:
         from swinggate_host.store import store_capture
 
-        store_capture(b"".join(simulation.contents), arguments.output)
+        store_capture(simulation.wire_bytes, arguments.output)
     elif arguments.output:
         write_points(arguments.output, tables)
     deque(tables, maxlen=0)
     if arguments.capture:
         with replacing(arguments.capture) as scratch:
-            scratch.write_bytes(b"".join(simulation.contents))
+            scratch.write_bytes(simulation.wire_bytes)
     summary = summarise(simulation, totals, zone)
     warnings = warnings_of(simulation)
     for warning in warnings:

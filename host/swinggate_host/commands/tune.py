@@ -1,19 +1,17 @@
 import argparse
 import json
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from swinggate_common.errors import UserError
 from swinggate_common.files import refuse_database, refuse_overwrite, replacing
 from swinggate_common.terminal import printable, progress, warn
-from swinggate_common.units import parse_size
 from swinggate_host.commands import flag_types
-from swinggate_host.commands.recording_flags import add_recording_flags, read_options, recording_paths
+from swinggate_host.commands.recording_flags import add_recording_flags, open_recordings, recording_paths
 
 if TYPE_CHECKING:
     from swinggate_host.tuning.deployed import DeployedFile
-    from swinggate_host.tuning.gateway import Template
+    from swinggate_host.tuning.new_file import NewFile
     from swinggate_sim.recordings import Recording
 
 
@@ -21,22 +19,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("recordings", nargs="+", metavar="RECORDING", help="the signals at work; with --config, also INPUT=FILE")
     add("--config", type=Path, metavar="GATEWAY.toml", help="tune this gateway's doors, for its board and its link")
-    add(
-        "--value",
-        action="append",
-        default=[],
-        metavar="COL",
-        help="repeats; the default is every numeric signal",
-    )
+    add("--value", action="append", default=[], metavar="COL", help="repeats; the default is every numeric signal")
     add = parser.add_argument_group("the gateway, without --config").add_argument
-    add("--door", choices=["strict", "fitted", "classic"], help="the default is strict")
+    add("--door", choices=flag_types.DOORS, help="the default is strict")
     add("--step", action="store_const", const=True, help="values hold between points")
-    add("--queue", type=_size, metavar="SIZE", help="the board's queue, from 1KB to 16MB")
+    add("--queue", type=flag_types.size, metavar="SIZE", help="the board's queue, from 1KB to 16MB")
     add("--spool", type=_spool, metavar="SIZE|off", help="its spool; the default is a Pico's, half of its free flash")
     add = parser.add_argument_group(
         "budget", "Find the finest deviations that fit, for all signals together."
     ).add_argument
-    add("--bytes-per-day", type=_size, metavar="SIZE", help="the most to send, such as 50KB")
+    add("--bytes-per-day", type=flag_types.size, metavar="SIZE", help="the most to send, such as 50KB")
     add("--outage", type=flag_types.period, metavar="T", help="the outage to cover, such as 8h")
     add_recording_flags(parser)
     results = parser.add_argument_group("results")
@@ -51,22 +43,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from swinggate_host.tuning.summary import print_findings
     from swinggate_host.tuning.tuner import Budget, Tuner
+    from swinggate_sim.recordings.cached import CachedRecording
 
     paths = recording_paths(arguments.recordings, arguments.config)
     output = _output(arguments, list(paths.values()))
-    file = _deployed_file(arguments, paths) if arguments.config else _template(arguments, paths[None])
+    recordings: dict[str | None, Recording] = {
+        name: CachedRecording(each) for name, each in open_recordings(paths, arguments).items()
+    }
+    file = _deployed_file(arguments, recordings) if arguments.config else _new_file(arguments, recordings[None])
     budget = Budget(arguments.bytes_per_day, arguments.outage)
     with progress("Replaying") as on_progress:
         tuner = Tuner(file)
         chosen = tuner.choose(budget)
         findings = tuner.findings(chosen, budget, on_progress)
-    read = [warning for recording in file.recordings.values() for warning in recording.warnings]
+    read = [warning for recording in recordings.values() for warning in recording.warnings]
     for warning in (*read, *tuner.warnings, *tuner.trial(chosen).warnings):
         warn(warning)
     if output:
         with replacing(output) as scratch:
-            if output.is_file():
-                shutil.copymode(output, scratch)
             scratch.write_bytes(file.text(chosen).encode())
     if arguments.json:
         print(json.dumps(findings, indent=2))
@@ -90,50 +84,31 @@ def _output(arguments: argparse.Namespace, recordings: list[Path]) -> Path | Non
     return output
 
 
-def _deployed_file(arguments: argparse.Namespace, paths: dict[str | None, Path]) -> "DeployedFile":
+def _deployed_file(arguments: argparse.Namespace, recordings: "dict[str | None, Recording]") -> "DeployedFile":
     from swinggate_host.tuning.deployed import DeployedFile
 
     for name in (name for name in ("door", "step", "queue", "spool") if getattr(arguments, name) is not None):
         raise UserError(f"--{name} does not go with --config. Set it in the gateway file.")
-    recordings = {name: _open(path, arguments) for name, path in paths.items()}
     return DeployedFile(arguments.config, recordings, arguments.value)
 
 
-def _template(arguments: argparse.Namespace, path: Path) -> "Template":
+def _new_file(arguments: argparse.Namespace, recording: "Recording") -> "NewFile":
     from swinggate_host.simulation.from_flags import value_columns
-    from swinggate_host.tuning.gateway import Template
+    from swinggate_host.simulation.profile import profile_recording
+    from swinggate_host.tuning.new_file import NewFile
 
     queue = arguments.queue
     if queue and not 1024 <= queue <= 1 << 24:
         raise UserError(f"--queue: {queue:,} bytes is not from 1KB to 16MB. Write it like 16KB.")
-    recording = _open(path, arguments)
     columns = value_columns(recording, arguments.value)
     for column in (column for column in columns if column.kind != "number"):
         raise UserError(f"--value {column.name}: it holds no numbers, so it has no deviation. Name a numeric column.")
     if not columns:
-        raise UserError(f"{path} has no numeric column to tune. Name one with --value.")
+        raise UserError(f"{recording.path} has no numeric column to tune. Name one with --value.")
     with progress("Reading") as on_progress:
-        for batch in recording.batches(columns):
-            on_progress(batch.progress)
-    return Template(recording, columns, arguments.door or "strict", bool(arguments.step), queue, arguments.spool)
-
-
-def _open(path: Path, arguments: argparse.Namespace) -> "Recording":
-    from swinggate_sim.recordings import open_recording
-    from swinggate_sim.recordings.cached import CachedRecording
-
-    return CachedRecording(open_recording(path, read_options(arguments)))
+        profile = profile_recording(recording, columns, on_progress)
+    return NewFile(recording, profile, arguments.door or "strict", bool(arguments.step), queue, arguments.spool)
 
 
 def _spool(text: str) -> int:
-    return 0 if text.lower() in ("off", "false") else _size(text)
-
-
-def _size(text: str) -> int:
-    try:
-        size = parse_size(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    if size <= 0:
-        raise argparse.ArgumentTypeError(f"{text} must be at least one byte")
-    return size
+    return 0 if text.lower() in ("off", "false") else flag_types.size(text)

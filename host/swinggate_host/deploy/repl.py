@@ -137,7 +137,7 @@ class Repl:
 
 @contextmanager
 def visiting(port: str) -> Iterator[Repl]:
-    """The board is reset afterwards, however the link ends, so that it is never left stopped."""
+    """The board is reset afterwards, however the visit ends, so that it is never left stopped."""
     repl, interrupted = Repl(port), False
     try:
         repl.enter()

@@ -104,7 +104,6 @@ max_interval = "10m"  # keep a point at least this often
 # Frames for `swinggate collect`, on the USB port. The type "text" prints plain lines instead.
 [[output]]
 type = "link"
-queue = "16KB"  # holds points while nothing is listening
 """
 
 

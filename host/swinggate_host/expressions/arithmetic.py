@@ -12,15 +12,7 @@ from fractions import Fraction
 from math import ceil, floor, lcm, prod
 
 from swinggate.maths.integers import SMALL
-from swinggate_host.expressions.code import (
-    ALWAYS,
-    NEVER,
-    Code,
-    Int,
-    fits,
-    negation,
-    partial_sums,
-)
+from swinggate_host.expressions.code import ALWAYS, NEVER, Code, Int, fits, negation, partial_sums
 from swinggate_host.expressions.number import Number, Term, common_unit, multiple
 from swinggate_host.expressions.viper_code import MOST_PRODUCTS, USUAL_STEPS, Pair, ViperCode
 from swinggate_host.model.parts import LOWEST

@@ -72,7 +72,7 @@ def gateway_from_flags(
     if flags.timeout and flags.timeout < min(profile.period, profile.span):
         usual = describe_duration(float(profile.period))
         profile.warnings.append(f"--timeout is shorter than the usual {usual} between rows, so most stand alone.")
-    content = gateway_content(recording, flags, profile, deviations, counted)
+    content = _gateway_content(recording, flags, profile, deviations, counted)
     try:
         return parse_gateway(content), profile
     except UserError as error:
@@ -104,7 +104,7 @@ def _choose_tick(flags: Flags, profile: RecordingProfile) -> Fraction:
     return tick
 
 
-def gateway_content(
+def _gateway_content(
     recording: Recording,
     flags: Flags,
     profile: RecordingProfile,

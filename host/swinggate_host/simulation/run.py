@@ -12,10 +12,11 @@ import polars as pl
 from swinggate.core.gateway import Gateway, Hardware
 from swinggate.maths.integers import SMALL
 from swinggate_common.errors import UserError, suggest
+from swinggate_common.grouping import rows_by_key
 from swinggate_common.units import describe_duration, format_duration
 from swinggate_host.gateway_file import GatewayFile
 from swinggate_host.model.builder import Target
-from swinggate_host.model.parts import Asset
+from swinggate_host.model.parts import Asset, Signal
 from swinggate_host.plan.planner import Plan, make_plan
 from swinggate_host.simulation.measure import Meter
 from swinggate_host.simulation.samples import Samples, Tap
@@ -32,7 +33,8 @@ from swinggate_sim.replay import replay
 from swinggate_sim.silences import PERIODS, Silences
 
 DAY_NS = 86400 * 10**9
-BLOCK_CELLS = 1 << 15
+BLOCK_CELLS = 1 << 15  # so that a block stays in the processor's cache
+FEWEST_BLOCK_ROWS = 512  # or with many signals, the calls for each would cost more than its samples
 RAW_EFFORT, FRAMED_EFFORT, REPORT_EFFORT = 5, 8, 10
 MOST_EMPTY_REPORTS = 1_000_000
 
@@ -53,22 +55,24 @@ class Simulation:
     def origin_ns(self) -> int:
         return self.plan.builder.target.origin_ns or 0
 
+    @property
+    def wire_bytes(self) -> bytes:
+        return b"".join(self.contents)
+
     def tables(self) -> Iterator[pl.DataFrame]:
         """Each signal once, as the first output that has it sent it."""
-        self.capture = Capture(b"".join(self.contents))
+        self.capture = Capture(self.wire_bytes)
         self.meters = {}
 
         def measure(channels: dict[int, Channel], rows: Rows) -> None:
-            for number, channel in channels.items():
-                if channel.kind != "report":
-                    meter = self.meters.get(channel.name) or self._meter(channel)
-                    meter.add(rows if len(channels) == 1 else rows[rows[:, CHANNEL] == number])
+            for channel in channels.values():
+                if channel.kind != "report" and channel.name not in self.meters:
+                    self.meters[channel.name] = Meter(channel, self.samples.chunks(channel.name))
+            for number, own in rows_by_key(rows[:, CHANNEL]).items():
+                if channels[number].kind != "report":
+                    self.meters[channels[number].name].add(rows[own])
 
         return self.capture.tables(measure)
-
-    def _meter(self, channel: Channel) -> Meter:
-        meter = self.meters[channel.name] = Meter(channel, self.samples.chunks(channel.name))
-        return meter
 
 
 def simulate(
@@ -100,7 +104,7 @@ def simulate(
     if compiled is None:
         compiled = sum(_effort(draft, each) / max(each.progress, 1e-3) for each in found) > WORTH_COMPILING
     widest = max(len(asset.signals) for asset in draft.builder.assets)
-    most_rows = BLOCK_CELLS // widest
+    most_rows = max(FEWEST_BLOCK_ROWS, BLOCK_CELLS // widest)
     if all(batch.progress == 1 for batch in found):  # filling a large block with zeros would cost more than the replay
         most_rows = min(most_rows, max(len(batch.times) for batch in found) + 1)
     plan = make_plan(gateway, Target(True, block_rows or max(64, most_rows), origin_ns))
@@ -223,7 +227,8 @@ def _assign(plan: Plan, recordings: dict[str | None, Recording]) -> dict[Asset, 
 
 
 def _batches(asset: Asset, recording: Recording) -> Iterator[Batch]:
-    columns = [_column(asset, signal.point, signal.name, signal.kind, recording) for signal in asset.recorded]
+    headings = {column.name.casefold() for column in recording.columns}
+    columns = [_column(signal, recording, signal.name.casefold() in headings) for signal in asset.recorded]
     spelled = [  # numbers that are counted as the file spells them
         signal.kind == "text" and signal.hidden and recording.find(asset.columns[signal.point]).kind == "number"
         for signal in asset.recorded
@@ -235,13 +240,12 @@ def _batches(asset: Asset, recording: Recording) -> Iterator[Batch]:
     )
 
 
-def _column(asset: Asset, point: str, signal_name: str, kind: Any, recording: Recording) -> Column:
-    wanted = asset.columns[point]
-    if wanted == point and any(column.name.casefold() == signal_name.casefold() for column in recording.columns):
-        wanted = signal_name
+def _column(signal: Signal, recording: Recording, has_own_heading: bool) -> Column:
+    """The one that its input's `columns` names, or else the one with the signal's name, or with its point's."""
+    wanted = signal.asset.columns[signal.point]
     try:
-        column = recording.find(wanted)
+        column = recording.find(signal.name if wanted == signal.point and has_own_heading else wanted)
     except UserError as error:
-        remedy = f"Or say in the input's `columns` which column is {point!r}."
-        raise UserError(f"{signal_name}: {error} {remedy}") from None
-    return column if kind == "number" and column.kind == "boolean" else replace(column, kind=kind)
+        remedy = f"Or say in the input's `columns` which column is {signal.point!r}."
+        raise UserError(f"{signal.name}: {error} {remedy}") from None
+    return column if signal.kind == "number" and column.kind == "boolean" else replace(column, kind=signal.kind)

@@ -14,7 +14,7 @@ from swinggate.core.clock import TICK_BITS
 from swinggate.core.router import Router
 from swinggate.maths.decades import DECADE_SHIFT
 from swinggate.quality import ABSENT, BAD, NO_READING
-from swinggate_common.shelf import Place, Shelf
+from swinggate_common.spill import Spilled, SpillFile
 from swinggate_host.model.parts import Signal
 from swinggate_sim.feed import Feed, Unrounded
 
@@ -31,20 +31,17 @@ class SampleChunk:
 
 class Samples:
     def __init__(self) -> None:
-        self._shelf = Shelf()
-        self._chunks: dict[str, list[list[Place]]] = defaultdict(list)
+        self._spill = SpillFile()
+        self._chunks: dict[str, list[list[Spilled]]] = defaultdict(list)
         self.counts: dict[str, int] = defaultdict(int)
         self.bad_counts: dict[str, int] = defaultdict(int)
 
     def add(self, signal: str, chunk: SampleChunk) -> None:
-        parts = chunk.ticks, chunk.steps, chunk.bad
-        self._chunks[signal].append([self._shelf.put(np.ascontiguousarray(part).data) for part in parts])
+        self._chunks[signal].append([*map(self._spill.put, (chunk.ticks, chunk.steps, chunk.bad))])
 
     def chunks(self, signal: str) -> Iterator[SampleChunk]:
         """A signal's samples and gaps in the order that they came. Absent ones are left out."""
-        for places in self._chunks[signal]:
-            ticks, steps, bad = map(self._shelf.get, places)
-            yield SampleChunk(np.frombuffer(ticks, np.int64), np.frombuffer(steps), np.frombuffer(bad, np.bool_))
+        return (SampleChunk(*map(self._spill.get, parts)) for parts in self._chunks[signal])
 
 
 class Tap(Adapter):

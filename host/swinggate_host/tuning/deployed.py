@@ -18,7 +18,7 @@ from swinggate_host.model.parts import Signal
 from swinggate_host.plan.planner import Plan, make_plan
 from swinggate_host.simulation.profile import Readable, RecordingProfile, profile_recording
 from swinggate_host.simulation.run import Simulation, simulate
-from swinggate_host.tuning.gateway import Deviations
+from swinggate_host.tuning.new_file import Deviations
 from swinggate_host.tuning.trial import tuned_link
 from swinggate_sim.recordings import BAD, GOOD, Batch, Cells, Column, Recording
 from swinggate_sim.recordings.roles import resolve
@@ -45,6 +45,8 @@ class DoorInput:
 
 
 class DeployedFile:
+    tries_signals_alone = False  # a signal's table is for the whole gateway, with the other deviations as chosen
+
     def __init__(self, path: Path, recordings: dict[str | None, Recording], wanted: list[str]) -> None:
         self.path, self.recordings = path, recordings
         gateway = load_gateway(path)
@@ -85,10 +87,6 @@ class DeployedFile:
 
     def surveys(self) -> list[tuple[Readable, RecordingProfile]]:
         return [(source, profile_recording(source, [column])) for column, source in self.sources.items()]
-
-    def varied(self, chosen: Deviations, column: Column, deviation: Fraction) -> Deviations:
-        """For a signal's own table: the whole gateway, with the other deviations as chosen."""
-        return {**chosen, column: deviation}
 
     def gateway(self, deviations: Deviations) -> GatewayFile:
         return read_gateway(self.text(deviations).removeprefix("\ufeff"), self.path)

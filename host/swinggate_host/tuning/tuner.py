@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate_common.errors import UserError
 from swinggate_common.units import describe_duration, power_of_ten_within
 from swinggate_host.simulation.profile import ColumnProfile
-from swinggate_host.tuning.gateway import Deviations, Template
+from swinggate_host.tuning.new_file import Deviations, NewFile
 from swinggate_host.tuning.survey import noise_of, seconds_covered
 from swinggate_host.tuning.trial import TuningRun, run_trial
 from swinggate_sim.jit import WORTH_COMPILING
@@ -43,7 +43,7 @@ class Budget:
 
 
 class Tuner:
-    def __init__(self, file: "Template | DeployedFile") -> None:
+    def __init__(self, file: "NewFile | DeployedFile") -> None:
         self.file = file
         self.seen: dict[Column, ColumnProfile] = {}
         self.noise: dict[Column, float] = {}
@@ -65,7 +65,8 @@ class Tuner:
         self.seconds, self.silence = max(covered)
         if not self.seconds:
             raise UserError(f"{path} covers no time, so it has no rates. Give a longer one, or check --time.")
-        self._compile = sum(seen.count for seen in self.seen.values()) * (RUNGS + 2) > 2 * WORTH_COMPILING
+        passes = 2 + RUNGS * (1 if file.tries_signals_alone else len(self.seen))
+        self._compile = passes * sum(seen.count for seen in self.seen.values()) > WORTH_COMPILING
         self._trials: dict[tuple[tuple[Column, Fraction], ...], TuningRun] = {}
 
     def trial(self, deviations: Deviations) -> TuningRun:
@@ -111,6 +112,7 @@ class Tuner:
 
     def findings(self, chosen: Deviations, budget: Budget, on_progress: Callable[[float], None]) -> dict[str, Any]:
         together = self.trial(chosen)
+        others = {} if self.file.tries_signals_alone else chosen
         signals = {}
         for done, (column, seen) in enumerate(self.seen.items()):
             present = self.file.present.get(column.name)
@@ -118,9 +120,9 @@ class Tuner:
             rungs = sorted({*ladder, chosen[column], present or chosen[column]})
             options = []
             for deviation in rungs:
-                alone = self.trial(self.file.varied(chosen, column, deviation))
-                measured = {key: alone.signals[column.name][key] for key in ("kept", "max_error")}
-                options.append({"deviation": float(deviation), **measured, **alone.cost()})
+                trial = self.trial({**others, column: deviation})
+                measured = {key: trial.signals[column.name][key] for key in ("kept", "max_error")}
+                options.append({"deviation": float(deviation), **measured, **trial.cost()})
                 on_progress((done + len(options) / len(rungs)) / len(self.seen))
             signals[column.name] = {
                 "unit": column.unit,

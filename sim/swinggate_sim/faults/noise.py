@@ -1,7 +1,7 @@
 """Spoils the bytes that go one way along a cable."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from random import Random
 
 from swinggate_sim.faults.schedule import Fault, Kind
@@ -13,7 +13,8 @@ REMEMBERED = 40  # transfers that may come again
 
 class Noise:
     def __init__(self, kinds: tuple[Kind, Kind, Kind, Kind], random: Random) -> None:
-        self.spoilers = dict(zip(kinds, (self._flip, self._lose, self._repeat, self._insert), strict=True))
+        spoilers = self._flip, self._lose, self._repeat, self._insert
+        self.spoilers: dict[str, Callable[[bytes, bytes], bytes]] = dict(zip(kinds, spoilers, strict=True))
         self.random = random
         self.earlier: deque[bytes] = deque(maxlen=REMEMBERED)
 

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import replace
 from enum import StrEnum
 from random import Random
-from typing import cast
 
 from swinggate_sim.board.radio import CURES, Air, Radio
 from swinggate_sim.faults.schedule import Fault, Kind, Schedule
@@ -31,15 +30,15 @@ def with_radio_faults(schedule: Schedule) -> Schedule:
     ]
     if spans and random.random() < 0.2:
         spans.append((RadioKind.LOSES, 0, schedule.seconds + 30))
-    faults = [Fault(cast(Kind, kind), start, seconds, random.random()) for kind, start, seconds in spans]
+    faults = [Fault(kind, start, seconds, random.random()) for kind, start, seconds in spans]
     return replace(schedule, faults=tuple(sorted([*schedule.faults, *faults], key=lambda fault: fault.start)))
 
 
 def begin(radio: Radio, fault: Fault) -> None:
     """For those that strike once."""
-    if fault.kind == cast(Kind, RadioKind.NEW_ADDRESS):
+    if fault.kind == RadioKind.NEW_ADDRESS:
         radio.change_address()
-    elif fault.kind == cast(Kind, RadioKind.CARRIES_NOTHING):
+    elif fault.kind == RadioKind.CARRIES_NOTHING:
         radio.needs = CURES[int(fault.amount**2 * len(CURES))]
 
 

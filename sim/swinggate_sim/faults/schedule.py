@@ -52,7 +52,7 @@ IN_TURN = [kind for kind in Kind if kind not in (Kind.REDEPLOYED, Kind.STORE_CHA
 class Fault:
     """Its times leave out what a schedule skips: the days of an outage, and a board's time without power."""
 
-    kind: Kind
+    kind: StrEnum  # a Kind, or one of `radio.py`
     start: float
     seconds: float
     amount: float  # see `_fault`

@@ -1,19 +1,16 @@
 """Reads a recording once, however often it is replayed."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from swinggate_common.shelf import Place, Shelf
+from swinggate_common.spill import Spilled, SpillFile
 
 from .model import Batch, Cells, Column, SparseCells
 from .recording import Recording
 
-KeptArray = tuple[Place, np.dtype[Any]]
-KeptCells = tuple[KeptArray, KeptArray, list[str], KeptArray | None]  # values, state, texts, and sparse ones' rows
-KeptBatch = tuple[KeptArray, KeptArray | None, dict[Column, KeptCells], float]  # times, arrivals, cells and progress
+KeptCells = tuple[Spilled, Spilled, list[str], Spilled | None]  # values, state, texts, and sparse ones' rows
+KeptBatch = tuple[Spilled, Spilled | None, dict[Column, KeptCells], float]  # times, arrivals, cells and progress
 
 
 class CachedRecording(Recording):
@@ -24,7 +21,7 @@ class CachedRecording(Recording):
 
     def __init__(self, source: Recording) -> None:
         vars(self).update(vars(source))
-        self._shelf = Shelf()
+        self._spill = SpillFile()
         self._passes: dict[frozenset[Column], list[KeptBatch]] = {}
 
     def batches(self, columns: Sequence[Column]) -> Iterator[Batch]:
@@ -38,36 +35,29 @@ class CachedRecording(Recording):
         kept: list[KeptBatch] = []
         for batch in super().batches(columns):
             cells = dict(zip(columns, map(self._write_cells, batch.cells), strict=True))
-            arrivals = None if batch.arrivals is None else self._write(batch.arrivals)
-            kept.append((self._write(batch.times), arrivals, cells, batch.progress))
+            arrivals = None if batch.arrivals is None else self._spill.put(batch.arrivals)
+            kept.append((self._spill.put(batch.times), arrivals, cells, batch.progress))
             yield batch
         self._passes[frozenset(columns)] = kept
 
     def _later_pass(self, kept: list[KeptBatch], columns: Sequence[Column]) -> Iterator[Batch]:
-        for times, arrivals, places, progress in kept:
-            read_times = self._read(times)
-            cells = [self._read_cells(places[column], len(read_times)) for column in columns]
-            batch = Batch(read_times, None if arrivals is None else self._read(arrivals), cells, progress)
-            if len(columns) < len(places):
+        for times, arrivals, kept_cells, progress in kept:
+            read_times = self._spill.get(times)
+            cells = [self._read_cells(kept_cells[column], len(read_times)) for column in columns]
+            batch = Batch(read_times, None if arrivals is None else self._spill.get(arrivals), cells, progress)
+            if len(columns) < len(kept_cells):
                 batch = _without_other_tags(batch)
             if len(batch.times):
                 yield batch
 
     def _write_cells(self, cells: Cells) -> KeptCells:
-        rows = self._write(cells.rows) if isinstance(cells, SparseCells) else None
-        return self._write(cells.filled.values), self._write(cells.filled.state), cells.texts, rows
+        rows = self._spill.put(cells.rows) if isinstance(cells, SparseCells) else None
+        return self._spill.put(cells.filled.values), self._spill.put(cells.filled.state), cells.texts, rows
 
     def _read_cells(self, kept: KeptCells, length: int) -> Cells:
         values, state, texts, rows = kept
-        cells = Cells(self._read(values), self._read(state), texts)
-        return cells if rows is None else SparseCells(cells, self._read(rows), length)
-
-    def _write(self, array: NDArray[Any]) -> KeptArray:
-        return self._shelf.put(np.ascontiguousarray(array).data), array.dtype
-
-    def _read(self, kept: KeptArray) -> NDArray[Any]:
-        place, kind = kept
-        return np.frombuffer(self._shelf.get(place), kind)
+        cells = Cells(self._spill.get(values), self._spill.get(state), texts)
+        return cells if rows is None else SparseCells(cells, self._spill.get(rows), length)
 
 
 def _without_other_tags(batch: Batch) -> Batch:

@@ -23,11 +23,13 @@ _JOINED_UNIT = (
     "[nuµμmchkKMG]?(?:W|Wh|VA|V|Hz|Pa|bar|g|m|s|l|L)|[uµμmk]A|(?<=[.,]\\d)A|(?<=[.,]\\d\\d)A|ppm|rpm|psi|dBm?"
 )
 _WITH_UNIT = re.compile(rf"{NUMBER}(\s[^\d\s]\S{{0,6}}|[%°].?|{_JOINED_UNIT})")
-_BOOKKEEPERS_MINUS = r"^\(([\d.,]+)\)$|^([\d.,]+)-$"
-_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a decimal mark, or one between thousands
+_NUMBER = re.compile(NUMBER)
+_ODD_GROUP_MARK = re.compile("[\xa0\u202f’]")
+_BOOKKEEPERS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
+_EITHER = re.compile(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")  # a decimal mark, or one between thousands
 _SHOWS = {
-    "comma": r"[-+]?((\d*|[\d.' ]+),\d+([eE].*)?|\d+(\.\d{3}){2,})$",
-    "point": r"[-+]?((\d*|[\d,' ]+)\.\d+([eE].*)?|\d+(,\d{3}){2,})$",
+    "comma": re.compile(r"[-+]?((\d*|[\d.' ]+),\d+([eE].*)?|\d+(\.\d{3}){2,})$"),
+    "point": re.compile(r"[-+]?((\d*|[\d,' ]+)\.\d+([eE].*)?|\d+(,\d{3}){2,})$"),
 }
 _DISTINCT_SEEN = 100
 
@@ -52,8 +54,8 @@ class CellReader:
         self._lead += int(plain.is_finite().sum()) - plain.null_count()
         for text in texts.unique(maintain_order=True).head(_DISTINCT_SEEN).to_list():
             if text in self.missing:
-                self._has_nan |= bool(re.fullmatch(NUMBER, text))
-            elif re.fullmatch(NUMBER, unsigned := re.sub(_BOOKKEEPERS_MINUS, r"\1\2", text)):
+                self._has_nan |= bool(_NUMBER.fullmatch(text))
+            elif _NUMBER.fullmatch(unsigned := _BOOKKEEPERS_MINUS.sub(lambda found: found[1] or found[2], text)):
                 self._numbers.add(unsigned)
             elif not _NO_VALUE.fullmatch(text):
                 self._labels.add(text)
@@ -142,8 +144,8 @@ class CellReader:
             powers = units.replace_strict(_with_prefixes(self.unit), default=None, return_dtype=pl.Int8)
             texts = texts.str.strip_suffix(units.set(powers.is_null(), None).fill_null(""))
         texts = texts.str.normalize("NFKC").str.strip_chars()
-        texts = texts.str.replace_many(["−", "’"], ["-", "'"]).str.replace(_BOOKKEEPERS_MINUS, "-$1$2")
-        either = texts.str.contains(_EITHER)
+        texts = texts.str.replace_many(["−", "’"], ["-", "'"]).str.replace(_BOOKKEEPERS_MINUS.pattern, "-$1$2")
+        either = texts.str.contains(_EITHER.pattern)
         if self.decimal is None and either.any():
             self.decimal = _decimal_shown(texts.drop_nulls().unique().to_list()) or likely_decimal
             if self.decimal is None:
@@ -188,8 +190,8 @@ def _is_list(text: str) -> bool:
 
 
 def _decimal_shown(texts: list[str]) -> str | None:
-    telling = [re.sub("[\xa0\u202f’]", " ", text) for text in texts if not re.match(_EITHER, text)]
-    votes = {mark: sum(bool(re.match(pattern, text)) for text in telling) for mark, pattern in _SHOWS.items()}
+    telling = [_ODD_GROUP_MARK.sub(" ", text) for text in texts if not _EITHER.match(text)]
+    votes = {mark: sum(bool(pattern.match(text)) for text in telling) for mark, pattern in _SHOWS.items()}
     return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from swinggate_common.errors import UserError, suggest
 
 from .lines import utf8_pieces
-from .records import BETWEEN, DECODER, JsonTable, Record, flatten
+from .records import DECODER, JsonTable, Record, flatten, next_record
 from .source import Source
 from .spelling import names_time, shape
 from .table import MAX_NESTING, check_depth
@@ -23,7 +23,7 @@ ROOT = "."
 
 def is_document(source: Source, head: str, is_whole: bool) -> bool:
     """Whether JSON that opens with `head` is more than a stream of records."""
-    start = _skip(head, 0)
+    start = next_record(head, 0)
     if not head.startswith("{", start) or not (is_whole or "\n" in head[start:]):
         return True
     try:
@@ -31,7 +31,7 @@ def is_document(source: Source, head: str, is_whole: bool) -> bool:
     except json.JSONDecodeError:
         return not is_whole
     inner = [rows[0] for _, rows in _tables(source, first) if _has_times(rows)]
-    if is_whole and _skip(head, end) == len(head):
+    if is_whole and next_record(head, end) == len(head):
         return bool(inner) or "[" in head[start:end]
     return any(not _is_timed(first, 0) or any(map(_is_time, row.values())) for row in inner)
 
@@ -59,11 +59,6 @@ class DocumentTable(JsonTable):
         for start in range(0, count, _RECORDS_AT_ONCE):
             records = [self._flat(record) for record in self._records[start : start + _RECORDS_AT_ONCE]]
             yield records, range(start + 1, start + len(records) + 1), (start + len(records)) / count
-
-
-def _skip(text: str, at: int) -> int:
-    between = BETWEEN.match(text, at)
-    return between.end() if between else at
 
 
 def _load(source: Source) -> Any:

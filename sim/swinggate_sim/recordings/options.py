@@ -1,4 +1,4 @@
-"""What a user can say about a recording. This module loads no heavy library."""
+"""What a user can say about a recording."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

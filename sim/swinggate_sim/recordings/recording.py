@@ -15,7 +15,7 @@ from . import roles
 from .formats import open_table
 from .model import ABSENT, Batch, Cells, Column, Kind
 from .options import ReadOptions
-from .series import Doubts, first_rows
+from .series import SeriesCheck, first_rows
 from .signals import ValueColumn, survey_columns
 from .spelling import find_name
 from .table import CellError, Chunk, Paced, Sheet
@@ -37,7 +37,7 @@ class Recording:
         taken = self._time.indexes + arrival
         others = [index for index in range(len(table.names)) if index not in taken]
         self._take_form(roles.long_form(table, taken, options), options)
-        self._doubt(taken, others, options)
+        self._check_series(taken, others, options)
         form = self._form
         self.long_form = bool(form) or table.by_asset
 
@@ -52,8 +52,8 @@ class Recording:
             raise UserError(f"{self.path} has times but no values. Check the export, and --time.")
         marks = {signal.reader.decimal for signal in signals} - {None}
         for signal in signals:
-            if len(marks) == 1 and signal.reader.decimal is None:
-                signal.reader.decimal = next(iter(marks))
+            if len(marks) == 1:  # a column that shows no decimal mark has the others'
+                (signal.reader.decimal,) = marks
 
         self._signals = {rank if form else signal.index + 1: signal for rank, signal in enumerate(signals, 1)}
         self.columns: list[Column] = []
@@ -62,15 +62,15 @@ class Recording:
             uses[signal.name] += 1
             name = signal.name if uses[signal.name] == 1 else f"{signal.name}_{position}"
             counts_rows = not form and roles.is_row_number(table, signal.index)
-            unit = signal.unit or signal.reader.unit
             reader = signal.reader
+            unit = signal.unit or reader.unit
             self.columns.append(Column(name, position, reader.kind, unit, counts_rows, on_change, reader.has_words))
 
     def _take_form(self, form: roles.LongForm | None, options: ReadOptions) -> None:
         self._form = form
         self._tags = Tags(self._table, form, options) if form else None
 
-    def _doubt(self, taken: list[int], others: list[int], options: ReadOptions) -> None:
+    def _check_series(self, taken: list[int], others: list[int], options: ReadOptions) -> None:
         """Takes any further tags that the rows call for, and stops if they still make no sense.
 
         Reading the first times now also refuses a file whose times are unreadable or ambiguous.
@@ -82,19 +82,19 @@ class Recording:
             others = [index for index in others if index not in (*tags, *lone_value, form.quality, form.unit)]
         is_settled = options.wide or table.by_asset
         rows = table.sample if is_settled or len(others) + len(tags) < 2 else first_rows(table, others)
-        doubts = Doubts(table, *self._timed(rows, self._time.reader()), tags, others)
-        if not is_settled and (further := doubts.further_tags()) and (form or len(further) < len(others)):
+        check = SeriesCheck(table, *self._timed(rows, self._time.reader()), tags, others)
+        if not is_settled and (further := check.further_tags()) and (form or len(further) < len(others)):
             self._take_form(roles.long_form(table, taken, options, [*tags, *further]), options)
             return
         if not (options.time or table.time_column):
-            doubts.check_time(self._time.indexes, self._time.is_count, bool(options.timezone))
+            check.check_time(self._time.indexes, self._time.is_count, bool(options.timezone))
         if is_settled:
             return
-        if problem := doubts.mixed_series():
+        if problem := check.mixed_series():
             if options.tag is None:
                 raise UserError(f"{self.path}: {problem}. To replay the rows as they are, give --wide-form.")
             table.warn(f"{problem}.")
-        elif label := doubts.suspect_label():
+        elif label := check.suspect_label():
             table.warn(f"values jump as {label!r} takes turns. If it names series, part them with --tag {label!r}.")
 
     def find(self, name: str | int) -> Column:

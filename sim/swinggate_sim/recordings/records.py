@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from swinggate_common.errors import UserError
-from swinggate_common.shelf import Place, Shelf
+from swinggate_common.spill import Spilled, SpillFile
 
 from .lines import MAX_LINE_BYTES, LineBlock, read_blocks
 from .source import Source
@@ -18,7 +19,7 @@ from .spelling import fold
 from .table import LINE, MAX_NESTING, Chunk, Sheet, check_depth, check_width, line_numbers, no_rows
 
 # Between records: so an array of them, or indented ones, read like JSON Lines.
-BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?:```|#|//).*)*")
+_BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?:```|#|//).*)*")
 # Numbers stay as written, so that times are exact.
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _FLEDGE_KEYS = (("asset", "readings"), ("asset_code", "reading"))
@@ -34,14 +35,14 @@ class JsonTable(Sheet):
         super().__init__(source.path)
         self._source = source
         self._index_of: dict[str, int] = {}
-        self._shelf = Shelf()
-        self._decoded: list[tuple[Place, float]] = []
+        self._spill = SpillFile()
+        self._decoded: list[tuple[Spilled, float]] = []
         for records, lines, progress in self._blocks():
             for record in records:
                 if not record.keys() <= self._index_of.keys():
                     self._add_fields(record)
             packed = self._as_columns(records, lines).write_ipc(None, compression="lz4")
-            self._decoded.append((self._shelf.put(packed.getbuffer()), progress))
+            self._decoded.append((self._spill.put(np.asarray(packed.getbuffer())), progress))
         if not self.names:
             raise no_rows(self.path)
 
@@ -65,8 +66,8 @@ class JsonTable(Sheet):
         return pl.DataFrame({**columns, LINE: pl.Series(lines, dtype=pl.Int64)})
 
     def chunks(self, wanted: set[int]) -> Iterator[Chunk]:
-        for place, progress in self._decoded:
-            rows = pl.read_ipc(self._shelf.get(place))
+        for spilled, progress in self._decoded:
+            rows = pl.read_ipc(self._spill.get(spilled).tobytes())
             absent = dict.fromkeys(set(map(str, wanted)) - set(rows.columns), pl.lit(None, pl.String))
             yield Chunk(rows.with_columns(**absent).select(*map(str, sorted(wanted)), LINE), progress)
 
@@ -81,10 +82,8 @@ class JsonTable(Sheet):
             escaped = "\\u" in text
             records, lines, start, end = [], [], 0, 0
             while True:
-                between = BETWEEN.match(text, end)
-                assert between
-                line += text.count("\n", start, between.end())
-                start = between.end()
+                previous, start = start, next_record(text, end)
+                line += text.count("\n", previous, start)
                 if start == len(text):
                     break
                 try:
@@ -114,6 +113,12 @@ class JsonTable(Sheet):
                 time = record.get("user_ts") or record.get("timestamp") or record.get("ts")
                 return flatten(self.path, {"timestamp": time, f"{record[asset]}.": record[points]})
         return flatten(self.path, record)
+
+
+def next_record(text: str, at: int) -> int:
+    """Where it starts, or the end of the text."""
+    between = _BETWEEN.match(text, at)
+    return between.end() if between else at
 
 
 def flatten(path: Path, record: Record, prefix: str = "", depth: int = 1) -> Record:

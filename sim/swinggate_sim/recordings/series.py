@@ -1,4 +1,4 @@
-"""Doubts a reading of a file: do its rows make one series for each signal, with the whole of each time?"""
+"""Checks a reading of a file: do its rows make one series for each signal, with the whole of each time?"""
 
 import re
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ def first_rows(table: Sheet, others: Sequence[int]) -> Chunk:
     return Chunk(rows, sample.progress)
 
 
-class Doubts:
+class SeriesCheck:
     """`others` are the columns that are neither the time nor `tags`."""
 
     def __init__(self, table: Sheet, chunk: Chunk, times: Times, tags: Sequence[int], others: Sequence[int]) -> None:

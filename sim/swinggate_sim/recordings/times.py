@@ -41,6 +41,7 @@ _UNIT_WORDS = {
 _EPOCH_SECONDS = (3e8, 5e9)  # 1979 to 2128
 _SPREADSHEET_DAYS = (36526, 55153)  # 2000 to 2050
 _SPREADSHEET_1970 = 25569
+_AS_SPREADSHEET = 0  # in place of a unit: days on a local clock, which are read as stamps are
 _SHORT_DATE = r"(\d\d)[-/.](\d\d?)[-/.](0[1-9]|[12]\d|3[01])"  # it could be yy/mm/dd
 
 TimeReader = Callable[[Chunk, pl.Series | None], Times]
@@ -67,7 +68,6 @@ class TimeColumn:
         self._fraction = fraction_column(table, indexes) if self._unit in (None, NANOSECONDS_IN["s"]) else None
         self.indexes = [*indexes, self._fraction[0]] if self._fraction else indexes
         self.is_count = bool(self._unit)
-        self._spreadsheet = self._unit == 0
         first = match_stamp(next(iter(first_texts(table, indexes[-1])), ""))
         own_zone = first and not self._unit and first.groupdict().get("zone")
         in_utc = (self._unit and not options.start) or (own_zone and fixed_offset(own_zone) == 0)
@@ -122,7 +122,7 @@ class TimeColumn:
         if isinstance(cells.dtype, pl.Datetime):
             times = self._count(cells.to_physical(), NANOSECONDS_IN[cells.dtype.time_unit], 0)
             return Stamps(times, None if cells.dtype.time_zone else everywhere)
-        if self._spreadsheet:
+        if self._unit == _AS_SPREADSHEET:
             return Stamps(self._count(cells, DAY, -_SPREADSHEET_1970 * DAY), everywhere)
         if self._has_local_halves and "%H" not in (self._options.time_format or ""):
             cells = with_am_and_pm(as_text(cells))
@@ -167,9 +167,9 @@ class TimeColumn:
             ) from None
 
     def _choose_unit(self) -> int | None:
-        """Nanoseconds in one count; 0 for a spreadsheet's days; None for digits that spell a date."""
+        """Nanoseconds in one count; _AS_SPREADSHEET; None for digits that spell a date."""
         if unit := self._options.time_unit:
-            return 0 if unit == "excel" else NANOSECONDS_IN[unit]
+            return _AS_SPREADSHEET if unit == "excel" else NANOSECONDS_IN[unit]
         name = self._table.names[self._indexes[0]]
         for word in words(self._reader.unit or split_unit(name)[1]) + words(self._heading)[::-1]:
             for pattern, size in _UNIT_WORDS.items():
@@ -187,7 +187,7 @@ class TimeColumn:
             return None
         if len(numbers) and _SPREADSHEET_DAYS[0] <= numbers[0] and numbers[-1] <= _SPREADSHEET_DAYS[1]:
             if dated:
-                return 0
+                return _AS_SPREADSHEET
             if any(re.search(r"[.,]\d{4}", text) for text in texts) and not self._options.start:
                 raise UserError(
                     f"{self._table.path}: the time {texts[0]} may be seconds or a spreadsheet's date. "
@@ -205,10 +205,9 @@ class TimeColumn:
             return self._options.day_first
 
         try:
-            stamps = read_stamps(pl.Series([start]), day_first, bool(self._options.timezone))
+            return read_stamps(pl.Series([start]), day_first, bool(self._options.timezone))
         except CellError:
             raise UserError(f"Cannot read --start {start!r}. Write it like 2024-03-01T08:00:00.") from None
-        return stamps
 
     @cached_property
     def _origin(self) -> int:

@@ -1,4 +1,4 @@
-"""The gateway file for a choice of deviations. Every trial replays this very text."""
+"""A new gateway file for a choice of deviations. Every trial replays this very text."""
 
 from collections.abc import Mapping
 from fractions import Fraction
@@ -9,7 +9,7 @@ from swinggate_common.units import format_duration, format_number, power_of_ten_
 from swinggate_host.adapters.door import suitable_resolution
 from swinggate_host.gateway_file import GatewayFile, read_gateway
 from swinggate_host.model.parts import HIGHEST
-from swinggate_host.simulation.profile import ColumnProfile, Readable, RecordingProfile, profile_recording
+from swinggate_host.simulation.profile import ColumnProfile, Readable, RecordingProfile
 from swinggate_sim.recordings import Column, Recording
 
 Deviations = Mapping[Column, Fraction]
@@ -17,16 +17,23 @@ USUAL_TICK = Fraction(1, 1000)
 FEWEST_STEPS = 5  # in a deviation; the door gives up half of one for rounding
 
 
-class Template:
+class NewFile:
     """For a recording that has no gateway file yet."""
 
     board = "pico"
+    tries_signals_alone = True
 
     def __init__(
-        self, recording: Recording, columns: list[Column], door: str, step: bool, queue: int | None, spool: int | None
+        self,
+        recording: Recording,
+        profile: RecordingProfile,
+        door: str,
+        step: bool,
+        queue: int | None,
+        spool: int | None,
     ) -> None:
         self.recordings: dict[str | None, Recording] = {None: recording}
-        self.profile = profile_recording(recording, columns)
+        self.profile = profile
         self.door, self.step, self.queue = door, step, queue
         self.spool = spool  # 0 for none
         self.present: dict[str, Fraction] = {}
@@ -34,10 +41,6 @@ class Template:
 
     def surveys(self) -> list[tuple[Readable, RecordingProfile]]:
         return [(self.recordings[None], self.profile)]
-
-    def varied(self, chosen: Deviations, column: Column, deviation: Fraction) -> Deviations:
-        """For a signal's own table: it alone."""
-        return {column: deviation}
 
     def gateway(self, deviations: Deviations) -> GatewayFile:
         return read_gateway(self.text(deviations))
