@@ -116,16 +116,17 @@ def cases(recordings: Path) -> dict[str, tuple[list[str], str]]:
 def measure(recordings: Path) -> dict:
     signals = cases(recordings)
     each = {name: (ours([case], BLOCK)[0], peer(*case)) for name, case in signals.items()}
+    singly = {name: ours([(values[:PEER_SAMPLES], deviation)], 1) for name, (values, deviation) in signals.items()}
     result = {
         "ours_us": geometric_mean(own for own, _ in each.values()),
+        "slow_us": geometric_mean(own for own, _ in singly.values()),
         "peer_us": geometric_mean(theirs for _, theirs in each.values()),
         "cases": each,
+        "slow_cases": singly,
     }
-    # Many slow signals: a block holds one reading, so every call's overhead counts.
     slow = [(values[:1000], deviation) for values, deviation in signals.values()] * 2
-    for count in (1, 8, 32):
-        groups = [slow[at : at + count] for at in range(0, max(count, len(signals)), count)]
-        timings = [ours(group, 1) for group in groups]
+    for count in (8, 32):
+        timings = [ours(slow[at : at + count], 1) for at in range(0, max(count, len(signals)), count)]
         result[f"slow_{count}_us"] = float(np.mean([spent for spent, _ in timings]))
         result[f"slow_{count}_longest_ms"] = max(longest for _, longest in timings) / 1000
-    return result | {"ratio": result["peer_us"] / result["ours_us"]}
+    return result | {"ratio": result["peer_us"] / result["ours_us"], "slow": result["peer_us"] / result["slow_us"]}
