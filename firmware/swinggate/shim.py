@@ -49,7 +49,7 @@ def inline(helper: Kernel) -> Kernel:
 
 def view(words: ptr32, at: int) -> ptr32:
     """The words from `at` on, which must not be negative. Only for kernels: on a board it is an addition."""
-    return cast(ptr32, memoryview(words)[at:])
+    return memoryview(words)[at:]  # type: ignore[return-value]
 
 
 class micropython:

@@ -32,8 +32,9 @@ ANGLE_BIAS = const(3)
 ANGLE_STEP = const(4)  # in 2**-60 turns, as four parts, the lowest first
 PHASE_WORDS = const(8)
 _SCALES = const(_PHASES + 3 * PHASE_WORDS)  # a fraction, and bits to shift left by
-_VECTORS = const(_SCALES + 12)
-_SHIFT = const(_VECTORS + 6)  # how far left the magnitudes were shifted
+_RESULTS = const(6)  # a magnitude and an angle for each sequence
+_VECTORS = const(_SCALES + 2 * _RESULTS)
+_SHIFT = const(_VECTORS + _RESULTS)  # how far left the magnitudes were shifted
 WORKING_WORDS = const(7)
 
 # A vector is first a magnitude in two parts, then polar, then rectangular.
@@ -176,7 +177,7 @@ def _combine(cells: ptr32) -> None:
 def _store(cells: ptr32, rows: ptr32, at: int, flags: int) -> None:
     """Writes the sequences in their points' own steps."""
     result = 0
-    while result < 6:
+    while result < _RESULTS:
         value = 0
         own = flags
         if (flags & BAD) == 0:

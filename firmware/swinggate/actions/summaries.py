@@ -15,7 +15,7 @@ from swinggate.maths.accumulator import (
     square_root,
     store_half,
 )
-from swinggate.maths.decades import DECADE, DECADES, multiplier
+from swinggate.maths.decades import DECADE, DECADES, multiplier, rank_of
 from swinggate.maths.integers import words
 from swinggate.maths.signs import below
 from swinggate.quality import ABSENT, BAD, OVER_RANGE, SUSPECT, SUSPECT_TIME
@@ -176,39 +176,54 @@ def _add_large(rows: ptr32, cells: ptr32, column: int, at: int, stop: int) -> No
         decades = rows[at + 1] & DECADES
         if decades:
             value = rows[at]
-            rank = decades * (value >> 31 | 1)
-            is_first = cells[column + _LARGE_COUNT] == 0
-            cells[column + _LARGE_COUNT] += 1
-            if is_first or rank < cells[column + _LEAST_RANK] + int(value < cells[column + _LARGE_LEAST]):
-                cells[column + _LARGE_LEAST] = value
-                cells[column + _LEAST_RANK] = rank
-            if is_first or rank > cells[column + _MOST_RANK] - int(value > cells[column + _LARGE_MOST]):
-                cells[column + _LARGE_MOST] = value
-                cells[column + _MOST_RANK] = rank
-            # Multiply it out in the accumulator, whose last limb in use is signed.
-            cells[0] = value & LIMB_MASK
-            cells[1] = value >> LIMB_BITS
-            while decades:
-                decades -= DECADE
-                carry = limb = 0
-                while limb < _VALUE_LIMBS - 1:
-                    carry += 10 * cells[limb]
-                    cells[limb] = carry & LIMB_MASK
-                    carry >>= LIMB_BITS
-                    limb += 1
-                cells[limb] = 10 * cells[limb] + carry
-            limb = 0
-            while limb < _VALUE_LIMBS:
-                cells[column + _SUM + limb] += cells[limb]
-                other = limb
-                while other < _VALUE_LIMBS:
-                    product = cells[limb] * cells[other] * (1 if other == limb else 2)
-                    cells[column + _SQUARES + limb + other] += product & LIMB_MASK
-                    cells[column + _SQUARES + limb + other + 1] += product >> LIMB_BITS
-                    other += 1
-                cells[limb] = 0
-                limb += 1
+            _add_to_large_extremes(view(cells, column), value, rank_of(value, decades))
+            _multiply_out(cells, value, decades)
+            _add_limbs_to_sums(cells, view(cells, column))
         at += rows[WIDTH]
+
+
+@inline
+def _add_to_large_extremes(column: ptr32, value: int, rank: int) -> None:
+    is_first = column[_LARGE_COUNT] == 0
+    column[_LARGE_COUNT] += 1
+    if is_first or rank < column[_LEAST_RANK] + int(value < column[_LARGE_LEAST]):
+        column[_LARGE_LEAST] = value
+        column[_LEAST_RANK] = rank
+    if is_first or rank > column[_MOST_RANK] - int(value > column[_LARGE_MOST]):
+        column[_LARGE_MOST] = value
+        column[_MOST_RANK] = rank
+
+
+@inline
+def _multiply_out(limbs: ptr32, value: int, decades: int) -> None:
+    """Leaves the value, in steps of its resolution, in the accumulator. The last of _VALUE_LIMBS is signed."""
+    limbs[0] = value & LIMB_MASK
+    limbs[1] = value >> LIMB_BITS
+    while decades:
+        decades -= DECADE
+        carry = limb = 0
+        while limb < _VALUE_LIMBS - 1:
+            carry += 10 * limbs[limb]
+            limbs[limb] = carry & LIMB_MASK
+            carry >>= LIMB_BITS
+            limb += 1
+        limbs[limb] = 10 * limbs[limb] + carry
+
+
+@inline
+def _add_limbs_to_sums(limbs: ptr32, column: ptr32) -> None:
+    """Clears the accumulator as it goes."""
+    limb = 0
+    while limb < _VALUE_LIMBS:
+        column[_SUM + limb] += limbs[limb]
+        other = limb
+        while other < _VALUE_LIMBS:
+            product = limbs[limb] * limbs[other] * (1 if other == limb else 2)
+            column[_SQUARES + limb + other] += product & LIMB_MASK
+            column[_SQUARES + limb + other + 1] += product >> LIMB_BITS
+            other += 1
+        limbs[limb] = 0
+        limb += 1
 
 
 @micropython.viper

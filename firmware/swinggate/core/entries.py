@@ -4,28 +4,32 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.shim import micropython, ptr8
+from swinggate.shim import const, micropython, ptr8
 
 if TYPE_CHECKING:
     from swinggate.core.labels import Labels
 
 RESERVED = (b"", b"Total", b"(missing)", b"(other)")  # by the kind of entry
+_MINUS = const(45)
+_POINT = const(46)
+_ZERO = const(48)
+_BACKSLASH = const(92)
 
 
 @micropython.viper
 def name_end(text: ptr8, start: int, stop: int) -> int:
     """Where a label's name ends. A decimal loses its trailing zeros, so `1` and `1.0` are one category."""
-    at = start + int(start < stop and text[start] == 45)
+    at = start + int(start < stop and text[start] == _MINUS)
     first = at
-    while at < stop and ((text[at] & 255) ^ 48) < 10:
+    while at < stop and ((text[at] & 255) ^ _ZERO) < 10:
         at += 1
-    if at == first or at == stop or text[at] != 46:
+    if at == first or at == stop or text[at] != _POINT:
         return stop
     end = at
     at += 1
-    while at < stop and ((text[at] & 255) ^ 48) < 10:
+    while at < stop and ((text[at] & 255) ^ _ZERO) < 10:
         at += 1
-        if text[at - 1] != 48:
+        if text[at - 1] != _ZERO:
             end = at
     return end if at == stop else stop
 
@@ -42,7 +46,7 @@ def same_name(labels: Labels, one: int, other: int) -> bool:
 
 def looks_reserved(text: bytearray, start: int, stop: int) -> bool:
     """Such a label gets a backslash before it."""
-    while start < stop and text[start] == 92:
+    while start < stop and text[start] == _BACKSLASH:
         start += 1
     for name in RESERVED:
         same = 0

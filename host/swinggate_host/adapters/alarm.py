@@ -54,7 +54,7 @@ class Alarm(Selecting):
             builder.add_signal(results, signal.point, kind="boolean", is_urgent=True, meta=dict(signal.meta))
         settings = {
             alarm.IS_LOW: self.below is not None,
-            alarm.DELAY: builder.ticks(ceil(self.delay / builder.tick) * builder.tick, "delay"),
+            alarm.DELAY: builder.ticks_covering(self.delay, "delay"),
             alarm.REPEAT: min(REPEAT // builder.tick, TICK_MASK),
         }
         state = with_entries(settings, alarm.WATCHES, alarm.STATE_END, watches)

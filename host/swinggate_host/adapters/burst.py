@@ -105,10 +105,8 @@ class Burst(Selecting):
         if not source.period:
             problem = f"{source.name!r} has no period, so nothing says how many readings to hold"
             raise builder.error("signals", f"{problem}. Give its input a `period`, or select other signals.")
-        before, after = (
-            builder.ticks(ceil(seconds / builder.tick) * builder.tick, key, TICK_MASK - 1)
-            for key, seconds in (("before", self.before), ("after", self.after))
-        )
+        before = builder.ticks_covering(self.before, "before", TICK_MASK - 1)
+        after = builder.ticks_covering(self.after, "after", TICK_MASK - 1)
         period = source.period * builder.tick
         pace = max(1, min(burst.MOST_PACE // 2, burst.WHOLE_ROW * POINTS_A_SECOND * period // len(signals)))
         # A trigger can come a block after the readings of its time, or a whole window after if an action made it.

@@ -9,7 +9,7 @@ from swinggate_common.units import format_number, power_of_ten_within
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call
 from swinggate_host.model.parts import Asset, PlannedChannel, Signal
-from swinggate_host.model.settings import Duration, Period, Positive, Selecting, Texts, by_asset
+from swinggate_host.model.settings import Duration, Period, Positive, Selecting, Texts, by_asset, carried_points
 from swinggate_host.model.slots import in_slots
 
 MODES = {"strict": state.STRICT, "fitted": state.FITTED, "classic": state.CLASSIC}
@@ -54,7 +54,7 @@ class Door(Selecting):
             self._plan_asset(builder, asset, points)
 
     def _plan_asset(self, builder: Builder, asset: Asset, signals: list[Signal]) -> None:
-        carried = self._carried(builder, asset)
+        carried = carried_points(builder, asset, self.carry)
         signals = [signal for signal in signals if signal not in carried]
         if carried and len(signals) != 1:
             raise builder.error("carry", f"select exactly one other point of {asset.name!r}, to be the one compressed.")
@@ -82,13 +82,6 @@ class Door(Selecting):
             channel.maker = planned
         # The spare room lets one call run many columns.
         builder.reserve_points(door.points_emitted(asset.rows, len(carried)) + 2 * min(len(signals) - 1, 16))
-
-    def _carried(self, builder: Builder, asset: Asset) -> list[Signal]:
-        points = {name: signal for signal in asset.signals for name in (signal.point, signal.name)}
-        for name in self.carry:
-            if name not in points:
-                raise builder.error("carry", f"{asset.name!r} has no point {name!r}. {suggest(name, points)}")
-        return list(dict.fromkeys(points[name] for name in self.carry))
 
     def _deviation(self, builder: Builder, signal: Signal) -> Fraction:
         if signal.kind != "number":

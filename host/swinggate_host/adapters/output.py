@@ -27,11 +27,9 @@ class Output(Grouping):
         raise NotImplementedError
 
     def _channels(self, builder: Builder, signals: list[Signal]) -> list[PlannedChannel]:
-        def channel_of(signal: Signal) -> PlannedChannel | None:
-            channels = [channel for channel in builder.channels if signal in channel.signals]
-            return next((channel for channel in channels if not (self.raw and channel.description.door)), None)
-
-        for asset, points in by_asset([signal for signal in signals if not channel_of(signal)]).items():
+        usable = [channel for channel in builder.channels if not (self.raw and channel.description.door)]
+        channel_of = {signal: channel for channel in reversed(usable) for signal in channel.signals}
+        for asset, points in by_asset([signal for signal in signals if signal not in channel_of]).items():
             channels = [builder.add_channel(signal) for signal in points]
             entries = [{raw.POINT: each.signals[0].at, raw.OUT_CHANNEL: each.number} for each in channels]
             columns = [in_slots(entry, raw.COLUMN_WORDS) for entry in entries]
@@ -43,7 +41,8 @@ class Output(Grouping):
             builder.reserve_points(max(len(points), asset.rows))
             for channel in channels:
                 channel.maker = forward
-        return list(dict.fromkeys(filter(None, map(channel_of, signals))))
+                channel_of[channel.signals[0]] = channel
+        return list(dict.fromkeys(channel_of[signal] for signal in signals))
 
 
 class SerialOutput(Output):

@@ -155,10 +155,10 @@ class PluginAction(_Plugin, Concentrating):
         for key in sorted(FRAME_KEYS & self.model_fields_set) if method == "process" else ():
             raise builder.error(key, "this is for a plug-in that has `process_frame`. Add that, or remove the key.")
         for group, signals in groups.items():
-            plan_child = self._plan_facile if method == "process" else self._plan_frames
+            plan_child = self._plan_readings if method == "process" else self._plan_frames
             plan_child(builder, child_name(self.asset_name, group), signals, loader)
 
-    def _plan_facile(self, builder: Builder, name: str, signals: list[Signal], loader: Call) -> None:
+    def _plan_readings(self, builder: Builder, name: str, signals: list[Signal], loader: Call) -> None:
         results = builder.add_asset(name) if self.points else None
         readings = {asset: reading_of(builder, asset, by_point(own), False) for asset, own in by_asset(signals).items()}
         call = Call("swinggate.actions.plugin.PluginAction", loader, readings, self._result(builder, results))

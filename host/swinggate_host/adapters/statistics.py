@@ -8,13 +8,12 @@ from swinggate.actions import statistics, summaries
 from swinggate.core.clock import TICK_MASK
 from swinggate.maths.decades import WIDEST
 from swinggate.maths.integers import SMALL
-from swinggate_common.errors import suggest
 from swinggate_common.units import format_duration
 from swinggate_host.adapters.concentrating import child_name
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import Call
 from swinggate_host.model.parts import HIGHEST, LOWEST, Asset, Signal
-from swinggate_host.model.settings import Duration, Grouping, Period, Positive, Texts, by_asset
+from swinggate_host.model.settings import Duration, Grouping, Period, Positive, Texts, by_asset, carried_points
 from swinggate_host.model.slots import in_slots, zeroed
 
 Statistic = Literal["mean", "min", "max", "rms", "peak"]
@@ -51,7 +50,8 @@ class Statistics(Grouping):
                 self._plan_asset(builder, name, asset, own)
 
     def _plan_asset(self, builder: Builder, name: str, asset: Asset, signals: list[Signal]) -> None:
-        carried = self._carried(builder, asset, signals)
+        others = [signal for signal in signals if signal.kind != "number"]
+        carried = list(dict.fromkeys([*others, *carried_points(builder, asset, self.carry)]))
         signals = [signal for signal in signals if signal not in carried]
         length = 0 if self.count else builder.ticks(self.window or USUAL_WINDOW, "window", TICK_MASK // 3)
         lag = ceil(self.lag / builder.tick)
@@ -90,14 +90,6 @@ class Statistics(Grouping):
             counters=in_slots(COUNTERS, statistics.COUNTERS),
             knows_decades=True,
         )
-
-    def _carried(self, builder: Builder, asset: Asset, signals: list[Signal]) -> list[Signal]:
-        """Those named in `carry`, and selected ones that are not numbers."""
-        points = {name: signal for signal in asset.signals for name in (signal.point, signal.name)}
-        for name in (name for name in self.carry if name not in points):
-            raise builder.error("carry", f"{asset.name!r} has no point {name!r}. {suggest(name, points)}")
-        others = [signal for signal in signals if signal.kind != "number"]
-        return list(dict.fromkeys([*others, *(points[name] for name in self.carry)]))
 
     def _add_result(self, builder: Builder, results: Asset, signal: Signal, statistic: Statistic) -> Signal:
         if signal.wrap:

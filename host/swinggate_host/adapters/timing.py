@@ -1,7 +1,6 @@
 """Filters that change when a reading was taken. Timers still run on when it arrived."""
 
 from fractions import Fraction
-from math import ceil
 from typing import Literal
 
 from swinggate.core.clock import TICK_MASK
@@ -62,7 +61,7 @@ class TimeFromPoint(AdapterSettings):
             builder.needs[signal.name] = max(DEFAULT_RESOLUTION, useful)
         else:
             self._check_steps(builder, signal, ticks, wrap)
-        skew = builder.ticks(ceil(self.max_skew / builder.tick) * builder.tick, "max_skew")
+        skew = builder.ticks_covering(self.max_skew, "max_skew")
         settings = {
             sensor_clock.POINT: signal.at,
             sensor_clock.STEPS: ticks.denominator,

@@ -119,6 +119,10 @@ class Builder:
             raise self.error(key, f"the longest is {limit} with this tick. Shorten it, or set a coarser `tick`.")
         return int(ticks)
 
+    def ticks_covering(self, seconds: Fraction, key: str, most: int = TICK_MASK) -> int:
+        """The same, rounded up."""
+        return self.ticks(-(-seconds // self.tick) * self.tick, key, most)
+
     def eras(self, ticks: int, key: str) -> tuple[int, int]:
         """A duration of any length, as eras and ticks."""
         if abs(ticks >> TICK_BITS) > MOST_ERAS:

@@ -111,6 +111,15 @@ def by_asset(signals: list[Signal]) -> dict[Asset, list[Signal]]:
     return found
 
 
+def carried_points(builder: Builder, asset: Asset, names: list[str]) -> list[Signal]:
+    """Those that a `carry` key names."""
+    points = {name: signal for signal in asset.signals for name in (signal.point, signal.name)}
+    for name in names:
+        if name not in points:
+            raise builder.error("carry", f"{asset.name!r} has no point {name!r}. {suggest(name, points)}")
+    return list(dict.fromkeys(points[name] for name in names))
+
+
 def full_turn(unit: str) -> Fraction | None:
     return Fraction(360) if unit.lower() in ("deg", "°", "degrees") else None
 
