@@ -5,9 +5,8 @@ import selectors
 import socket
 import time
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from swinggate_common.errors import UserError
 from swinggate_common.terminal import stop_signals
@@ -17,11 +16,18 @@ from swinggate_host.commands.flag_types import LAST_PORT
 if TYPE_CHECKING:
     from swinggate_host.gateway_file import GatewayFile
     from swinggate_host.plan.planner import Plan
+    from swinggate_sim.board import SimulatedBoard
     from swinggate_sim.board.network import Address
     from swinggate_sim.board.radio import Radio
 
 LOOPBACK = "127.0.0.1"
 LARGEST_FEED = 64 << 20
+PASS = 0.001  # seconds, as on a Pico. A pass reads only a few bytes of a deploy
+
+
+class _Wifi(NamedTuple):
+    radio: "Radio"
+    collector: "Address"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,11 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from swinggate_host.deploy.simulated import accept_deploys, load_plan_of
     from swinggate_host.gateway_file import load_gateway
     from swinggate_host.plan.planner import make_plan
-    from swinggate_host.serving import Antenna, Cable, PtyCable, SocketCable, serve, simulated_board
-    from swinggate_host.simulation.generated_sensors import generated_pins, generated_sensors
+    from swinggate_host.serving import Antenna, Cable, PtyCable, SocketCable, serve
 
     gateways = [load_gateway(path) for path in arguments.gateways]
     plans = [make_plan(gateway) for gateway in gateways]
@@ -64,29 +68,44 @@ def run(arguments: argparse.Namespace) -> None:
         selector = cleanup.enter_context(selectors.DefaultSelector())
         cables: list[Cable] = []
         antennas: list[Antenna] = []
-        for number, plan in enumerate(plans):
-            sensors: dict[str, Any] = {} if arguments.uart else {"uart": generated_sensors(gateways[number], plan)}
-            sensors["pins"] = generated_pins(gateways[number])
-            if link := wifi[number]:
-                sensors["radio"] = link[0]
-                antennas.append(cleanup.enter_context(closing(Antenna(link[0], selector, link[1]))))
-            # A board keeps no files between runs, so only true randomness tells its boots apart.
-            board = simulated_board(plan, clock=time.monotonic, urandom=os.urandom, **feeds, **sensors)
-            accept_deploys(board, plan, partial(load_plan_of, arguments.gateways[number]))
+        for number, (gateway, plan, link) in enumerate(zip(gateways, plans, wifi, strict=True)):
+            if link:
+                antennas.append(cleanup.enter_context(closing(Antenna(link.radio, selector, link.collector))))
+            board = _board(arguments.gateways[number], gateway, plan, feeds | ({"radio": link.radio} if link else {}))
             if arguments.pty:
                 path = Path(f"{arguments.pty}{number + 1}") if len(plans) > 1 else arguments.pty
                 cables.append(PtyCable(board, selector, path))
             else:
                 cables.append(SocketCable(board, selector, arguments.listen and arguments.listen + number))
             cleanup.enter_context(closing(cables[-1]))
-            sending = " (its console), sending to UDP {}:{}".format(*link[1]) if link else ""
+            sending = " (its console), sending to UDP {}:{}".format(*link.collector) if link else ""
             print(f"{plan.header.name}: {cables[-1].address}{sending}", flush=True)
         end = time.monotonic() + float(arguments.duration or "inf")
         serve(cables, selector, lambda: bool(stops) or time.monotonic() >= end, antennas)
 
 
-def _wifi_of(gateway: "GatewayFile", plan: "Plan", collector: str | None) -> "tuple[Radio, Address] | None":
-    """Its radio, and where that sends. Unless told to, made-up data never goes to a real site's collector."""
+def _board(path: Path, gateway: "GatewayFile", plan: "Plan", given: dict[str, Any]) -> "SimulatedBoard":
+    """It runs in real time, on made-up sensors where none is given."""
+    from swinggate_host.deploy.simulated import accept_deploys, deployed_flash
+    from swinggate_host.gateway_file import load_gateway
+    from swinggate_host.plan.planner import make_plan
+    from swinggate_host.serving import simulated_board
+    from swinggate_host.simulation.generated_sensors import generated_pins, generated_sensors
+
+    board = simulated_board(
+        plan,
+        clock=time.monotonic,
+        pass_seconds=PASS,
+        urandom=os.urandom,  # it keeps no files between runs, so only true randomness tells its boots apart
+        flash=deployed_flash(plan),
+        **{"uart": generated_sensors(gateway, plan), "pins": generated_pins(gateway)} | given,
+    )
+    accept_deploys(board, plan, lambda: make_plan(load_gateway(path)))
+    return board
+
+
+def _wifi_of(gateway: "GatewayFile", plan: "Plan", collector: str | None) -> _Wifi | None:
+    """Unless told to, made-up data never goes to a real site's collector."""
     from swinggate_host.adapters.link import wifi_collector
     from swinggate_host.adapters.wifi import split_collector
     from swinggate_host.secrets_file import board_secrets
@@ -105,7 +124,7 @@ def _wifi_of(gateway: "GatewayFile", plan: "Plan", collector: str | None) -> "tu
     (secrets,) = board_secrets(plan, is_simulated=True).values()
     radio = Radio(secrets, names={host: LOOPBACK}, seed=plan.header.name)
     radio.join_seconds = 0
-    return radio, address
+    return _Wifi(radio, address)
 
 
 def _read(path: Path) -> bytes:

@@ -28,6 +28,7 @@ STATE_SECONDS = 4
 USUAL_PERIOD = Fraction(1, 2)
 USUAL_SPAN = 50
 WRITTEN_STEP = Fraction(1, 1000)
+ENERGY_A_SECOND = {"Wh": 7, "kWh": 0.007}  # 25 kW, the middle of USUAL_SPAN
 PULSES_A_SECOND, FLOW_SECONDS = 2, 40
 REQUEST = struct.Struct(">BBHH2x")
 
@@ -59,6 +60,8 @@ def slow_wave(quantity: Measurand, seconds: float) -> Value:
         turn = int(seconds / STATE_SECONDS) + phase
         return STATES[turn % len(STATES)] if quantity.kind == "text" else bool(turn % 2)
     low = point.min if point.min is not None else 0 if point.max is None else point.max - USUAL_SPAN
+    if point.unit in ENERGY_A_SECOND:  # a meter's total only rises
+        return quantity.nearest(low + ENERGY_A_SECOND[point.unit] * seconds)
     high = point.max if point.max is not None else low + USUAL_SPAN
     return quantity.nearest(low + (high - low) * (0.5 + 0.4 * sin(tau * seconds / (30 + 7 * phase))))
 
