@@ -57,6 +57,7 @@ class DeployedFile:
         simulation = simulate(gateway, recordings)
         builder = simulation.plan.builder
         self.board = gateway.header.board
+        self.samples_a_trial = sum(simulation.samples.counts.values())
 
         doors = [channel for channel in builder.channels if channel.maker and channel.maker.type == "door"]
         doors = [each for each in doors if each.signals[0].kind == "number" and each.description.door != "carried"]

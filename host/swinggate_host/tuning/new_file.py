@@ -34,6 +34,7 @@ class NewFile:
     ) -> None:
         self.recordings: dict[str | None, Recording] = {None: recording}
         self.profile = profile
+        self.samples_a_trial = max(seen.count for seen in profile.columns.values())
         self.door, self.step, self.queue = door, step, queue
         self.spool = spool  # 0 for none
         self.present: dict[str, Fraction] = {}

@@ -65,8 +65,7 @@ class Tuner:
         self.seconds, self.silence = max(covered)
         if not self.seconds:
             raise UserError(f"{path} covers no time, so it has no rates. Give a longer one, or check --time.")
-        passes = 2 + RUNGS * (1 if file.tries_signals_alone else len(self.seen))
-        self._compile = passes * sum(seen.count for seen in self.seen.values()) > WORTH_COMPILING
+        self._compile = (2 + RUNGS * len(self.seen)) * file.samples_a_trial > WORTH_COMPILING
         self._trials: dict[tuple[tuple[Column, Fraction], ...], TuningRun] = {}
 
     def trial(self, deviations: Deviations) -> TuningRun:
