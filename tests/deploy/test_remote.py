@@ -13,6 +13,7 @@ from swinggate_host.release.files import TRIAL
 from tests.deploy.site import FIRST, RANGE, Gateway, files_of, plan_of
 
 UART = 'port = "uart"\ntx = 0\nrx = 1'
+OTHER_COMMANDS = 8000  # bytes of acks, and of the requests that carry no file
 NO_SPOOL = "spool = false"
 PASSWORD = b"correct horse battery staple"
 SECRETS = {"swinggate_secrets.py": b"PASSWORD = %r\n" % PASSWORD}
@@ -43,7 +44,8 @@ def test_a_changed_deviation_goes_alone_and_nothing_is_lost(site_of, board, link
     new = plan_of(9, board=board, link=link)
     outcome = site.deploy(new)
     assert outcome.is_new and outcome.sent == 1 and site.gateway.release() == files_of(new)
-    assert len(site.carried) < 10_000 and not site.board.console.dropped
+    in_hex_with_repeats = 3 * len(files_of(new)["plan.mpy"])
+    assert len(site.carried) < OTHER_COMMANDS + in_hex_with_repeats and not site.board.console.dropped
     operations = site.board.flash.operations
     assert not site.deploy(new).is_new and site.board.flash.operations == operations
     assert [each.board.boots for each in site.gateways] == [3, 2]
