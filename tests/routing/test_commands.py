@@ -63,7 +63,7 @@ def test_a_plan_too_large_is_refused_with_a_remedy_that_works(check):
 
 
 def test_a_port_too_slow_is_a_warning(check):
-    status, output, errors = check(f"{MANUAL[3]}baud = 300", "--json")
+    status, output, errors = check(f"{MANUAL[2]}baud = 300", "--json")
     assert status == 0
     assert errors == f"warning: {json.loads(output)['warnings'][0]}\n"
     assert "output[2]: at worst" in errors
