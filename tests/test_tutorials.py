@@ -72,7 +72,7 @@ class Terminal:
 
     def __init__(self, words, folder):
         screen, device = os.openpty()
-        environment = os.environ | {"TERM": "xterm", "COLUMNS": "160", "LINES": "40"}
+        environment = os.environ | {"TERM": "xterm", "COLUMNS": "160", "LINES": "40", "XDG_CACHE_HOME": str(folder)}
         self.process = subprocess.Popen(words, cwd=folder, env=environment, stdin=device, stdout=device, stderr=device)
         os.close(device)
         self.printed = b""
@@ -172,7 +172,6 @@ def test_both_with_no_board_and_the_first_on_an_empty_pico(request, cli, tmp_pat
     """All at once, since readers with no board mostly wait. They can fail it even where the Pico is not built."""
     (tmp_path / "boards").symlink_to(ROOT / "boards")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     with ThreadPoolExecutor() as pool, ExitStack() as at_the_end:
         for page in TUTORIALS:
             at_the_end.callback(pool.submit(follow_with_no_board, page, tmp_path / page).result)
@@ -180,6 +179,7 @@ def test_both_with_no_board_and_the_first_on_an_empty_pico(request, cli, tmp_pat
             attached = ListPortInfo(board.port, skip_link_detection=True)
             attached.vid = finding.BOARD_VENDORS[0]
             monkeypatch.setattr(finding, "comports", lambda: [attached])
+            monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # only now, since the emulator is found by it
             follow_as_far_as_the_live_page(board.port, cli)
 
 
