@@ -46,8 +46,8 @@ def read(
         selection = Selection(store, request)
         if request.is_wide:
             return pl.concat(selection.wide_tables())
-        tables = [in_zone(LONG_SCHEMA.to_frame(), request.zone), *selection.long_tables()]
-    return pl.concat(tables).select("time", "gateway", "signal", "value", "text", "quality")
+        tables = [*selection.long_tables()] or [in_zone(LONG_SCHEMA.to_frame(), request.zone)]
+    return pl.concat(table["time", "gateway", "signal", "value", "text", "quality"] for table in tables)
 
 
 def _names(names: str | Iterable[str] | None) -> list[str] | None:

@@ -32,7 +32,7 @@ EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def as_rows(table):
-    return table.with_columns(pl.col("time").cast(pl.Int64)).to_dicts()
+    return table.with_columns(table["time"].cast(pl.Int64)).to_dicts()
 
 
 class Reader:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from swinggate.quality import SUSPECT_TIME
 from swinggate_common.errors import UserError
@@ -12,14 +14,18 @@ from swinggate_host.export.request import TOTALS
 from swinggate_host.export.steps import HOUR, Steps
 from swinggate_host.export.totals import Counter, Counts, share_on
 from swinggate_host.store.clock import FOREVER
-from swinggate_host.store.line import Floats, Integers, Line, Segments, Shape
+from swinggate_host.store.line import Integers, Line, Mask, Segments, Shape
 from swinggate_host.store.signals import Quantity
 from swinggate_host.wire.table import SCHEMA, quality_name
 
 ROWS_A_TABLE = 1 << 17
+FEWEST_ROWS = 1000  # in a table but the last, since each has a fixed cost
 MOST_ROWS = 100_000_000  # of one signal
 PARTIAL = 1 << 40
 HOUR_PLACES = 10  # decimals, which tell microseconds apart
+
+# Arrays of one length, by name. A polars query would cost more than the whole of a short signal's sums.
+Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,11 @@ class Resampler:
     A gap is one empty row, at its first grid time. A window in which the quantity changes has a row for each.
     """
 
-    _shape: Shape  # of the open window
-
     def __init__(self, grid: Grid) -> None:
         self._line, self._grid, self._counter = Line(), grid, Counter()
-        self._open_window: list[pl.DataFrame] = []  # sums so far, of the window that later points may add to
+        self._shape = Shape(Quantity("number"))  # of the open window
+        self._open_window: Columns | None = None  # sums so far, of the window that later points may add to
+        self._waiting: list[Columns] = []  # finished rows, of the open window's quantity
         self._divided: int | None = None  # the last window in which the quantity changed
         self._side = 0  # of the last point: before the grid, in it, or after it
         self._rows = 0
@@ -61,7 +67,8 @@ class Resampler:
 
     def finish(self) -> Iterator[tuple[Quantity, pl.DataFrame]]:
         yield from self._resample(self._line.finish())
-        yield from self._close_window()
+        self._close_window()
+        yield from self._table()
 
     def _resample(self, parts: Iterable[Segments]) -> Iterator[tuple[Quantity, pl.DataFrame]]:
         if self._grid.method == "delta":
@@ -70,42 +77,53 @@ class Resampler:
             # Time that steps back over an end of the grid may return to the open window, but it has been in others.
             sides = np.append(self._side, np.searchsorted([self._grid.start, self._grid.end], segments.start, "right"))
             self._side, first = sides[-1], 0
-            for step_back in np.flatnonzero(np.diff(sides) < 0):
+            for step_back in np.flatnonzero(sides[1:] < sides[:-1]):
                 yield from self._add_pass(segments.take(slice(first, step_back)))
-                yield from self._close_window()
-                self._divided, first = None, step_back
+                self._close_window()
+                self._divided, first = None, int(step_back)
             yield from self._add_pass(segments.take(slice(first, None)))
 
     def _add_pass(self, segments: Segments) -> Iterator[tuple[Quantity, pl.DataFrame]]:
         for pieces, cells in self._pieces(segments):
             shape = pieces.shape
-            if self._open_window and shape.quantity == self._shape.quantity:
-                shape = replace(shape, places=max(shape.places, self._shape.places))
+            if shape.quantity != self._shape.quantity:
+                self._change_quantity(int(cells[0]))
+                yield from self._table()
             elif self._open_window:
-                yield from self._change_quantity(int(cells[0]))
+                shape = replace(shape, places=max(shape.places, self._shape.places))
             self._shape = shape
             if self._grid.method == "interpolate":
                 times = self._grid.steps.start_of(cells)
-                table = self._table(times, shape.tidy(pieces.value_at(times), pieces.signed), pieces.flags)
+                values = shape.tidy(pieces.value_at(times), pieces.signed)
+                self._waiting.append({"time": times, "value": values, "flags": pieces.flags})
             else:
-                sums = self._sum(pl.concat([*self._open_window, self._measure(pieces, cells)]))
-                is_open = sums["window"] == sums["window"][-1]
-                self._open_window = [sums.filter(is_open).drop("window")]
-                table = self._windows(sums.filter(~is_open))
-            yield shape.quantity, table
+                self._add_to_windows(self._measure(pieces, cells))
+            if sum(len(rows["time"]) for rows in self._waiting) >= FEWEST_ROWS:
+                yield from self._table()
 
-    def _change_quantity(self, cell: int) -> Iterator[tuple[Quantity, pl.DataFrame]]:
-        """Of a window's two parts, one that has only a gap gives way to the other."""
-        sums = self._open_window[0]
-        if sums["cell"][0] == cell and sums["gap"].all():
-            self._open_window.clear()
-        elif sums["cell"][0] == cell:
-            self._divided = cell
-        yield from self._close_window()
-
-    def _close_window(self) -> Iterator[tuple[Quantity, pl.DataFrame]]:
+    def _add_to_windows(self, pieces: Columns) -> None:
+        """Where time stepped back, a cell has a second window."""
         if self._open_window:
-            yield self._shape.quantity, self._windows(self._sum(self._open_window.pop()))
+            pieces = _joined([self._open_window, pieces])
+        sums = _summed_by_label(pieces) if self._shape.text else _summed(pieces, _firsts(pieces["cell"]))
+        last = _firsts(sums["cell"])[-1]
+        self._open_window = _rows(sums, np.arange(last, len(sums["cell"])))
+        if last:
+            self._waiting.append(self._windows(_rows(sums, slice(last))))
+
+    def _change_quantity(self, cell: int) -> None:
+        """Of a window's two parts, one that has only a gap gives way to the other."""
+        if (sums := self._open_window) and sums["cell"][0] == cell:
+            if sums["gap"].all():
+                self._open_window = None
+            else:
+                self._divided = cell
+        self._close_window()
+
+    def _close_window(self) -> None:
+        if self._open_window:
+            self._waiting.append(self._windows(self._open_window))
+            self._open_window = None
 
     def _pieces(self, segments: Segments) -> Iterator[tuple[Segments, Integers]]:
         """Each segment once for every grid cell that it bears on, with the cell's number."""
@@ -129,7 +147,7 @@ class Resampler:
             pieces.flags[within > 0] &= ~SUSPECT_TIME
             yield pieces, first[which] + within
 
-    def _measure(self, pieces: Segments, cells: Integers) -> pl.DataFrame:
+    def _measure(self, pieces: Segments, cells: Integers) -> Columns:
         grid, shape = self._grid, self._shape
         start = np.maximum(pieces.start, np.maximum(grid.steps.start_of(cells), grid.start))
         end = np.minimum(pieces.end, np.minimum(grid.steps.start_of(cells + 1), grid.end))
@@ -138,8 +156,8 @@ class Resampler:
         covered = np.where(pieces.joined, end - start, 0)
         # A lone point spans no time, so it counts only in a window that has nothing else.
         weight = np.where(is_gap, 0, np.maximum(covered, 1e-18))
-        columns = {"cell": cells, "covered": covered, "weight": weight, "signed": pieces.signed, "gap": is_gap}
-        columns |= {"flags": np.where(is_gap, 0, pieces.flags), "gap_flags": pieces.flags}
+        columns: Columns = {"cell": cells, "covered": covered, "weight": weight, "signed": pieces.signed}
+        columns |= {"gap": is_gap, "flags": np.where(is_gap, 0, pieces.flags), "gap_flags": pieces.flags}
         if shape.text:
             columns["label"] = pieces.value
         elif isinstance(pieces, Counts):
@@ -158,51 +176,83 @@ class Resampler:
         for name, extreme in _EXTREMES.items():
             if not shape.text and (grid.extremes or grid.method == name):
                 columns[name] = extreme(first, last) + pieces.turns
-        return pl.DataFrame(columns, nan_to_null=True)
+        for name in columns.keys() & {"total", "area", "east", "north"}:
+            columns[name][is_gap] = 0
+        return columns
 
-    def _sum(self, pieces: pl.DataFrame) -> pl.DataFrame:
-        """A row for each window and label. Where time stepped back, a cell has a second window."""
-        keys = ["window", "label"] if self._shape.text else ["window"]
-        totals = [_COMBINE[name](pl.col(name)) for name in pieces.columns if name != "label"]
-        windows = pieces.with_columns(window=pl.col("cell").rle_id().set_sorted())
-        return windows.group_by(keys, maintain_order=True).agg(totals).select(*pieces.columns, "window")
-
-    def _windows(self, sums: pl.DataFrame) -> pl.DataFrame:
+    def _windows(self, sums: Columns) -> Columns:
+        """The rows of whole windows."""
         shape, grid = self._shape, self._grid
         if shape.text:
-            totals = [_COMBINE[name](pl.col(name)) for name in sums.columns if name in _COMBINE]
-            longest = pl.col("label").get(pl.col("weight").arg_max())
-            sums = sums.group_by("window", maintain_order=True).agg(longest, *totals)
-            values = sums["label"].to_numpy()
+            firsts = _firsts(sums["cell"])
+            values = sums["label"][np.lexsort((-sums["weight"], _run_numbers(sums["cell"])))[firsts]]  # held longest
+            sums = _summed(sums, firsts)
         elif grid.method in TOTALS:
-            values = sums["total"].to_numpy()
+            values = sums["total"]
             shape = replace(shape, quantity=Quantity("number"))  # a total does not wrap
             shape = shape if grid.method == "delta" else replace(shape, places=max(shape.places, HOUR_PLACES))
         elif grid.method != "mean":
-            values = sums[grid.method].to_numpy()
+            values = sums[grid.method]
         elif shape.wrap:
-            values = np.arctan2(sums["north"].to_numpy(), sums["east"].to_numpy()) * shape.wrap / (2 * np.pi)
+            values = np.arctan2(sums["north"], sums["east"]) * shape.wrap / (2 * np.pi)
         else:
-            values = (sums["area"] / sums["weight"]).to_numpy()
-        is_gap, cells = sums["gap"].to_numpy(), sums["cell"].to_numpy()
+            values = sums["area"] / np.where(sums["gap"], 1, sums["weight"])
+        is_gap, cells = sums["gap"], sums["cell"]
         starts, ends = grid.steps.start_of(cells), grid.steps.start_of(cells + 1)
-        flags = sums["flags"].to_numpy() | np.where(sums["covered"].to_numpy() < ends - starts, PARTIAL, 0)
-        table = self._table(
-            starts,
-            shape.tidy(np.where(is_gap, np.nan, values), sums["signed"].to_numpy()),
-            np.where(is_gap, sums["gap_flags"].to_numpy(), flags),
-        )
-        for name in _EXTREMES if grid.extremes and not shape.text else ():
-            extremes = shape.tidy(sums[name].to_numpy(), sums["signed"].to_numpy())
-            table = table.with_columns(pl.Series(name, extremes, nan_to_null=True))
-        return table.filter(~(is_gap & (cells == self._divided)))
+        flags = np.where(is_gap, sums["gap_flags"], sums["flags"] | (sums["covered"] < ends - starts) * PARTIAL)
+        rows = {"time": starts, "value": shape.tidy(np.where(is_gap, np.nan, values), sums["signed"]), "flags": flags}
+        if grid.extremes and not shape.text:
+            rows |= {name: shape.tidy(sums[name], sums["signed"]) for name in _EXTREMES}
+        return rows if self._divided is None else _rows(rows, ~(is_gap & (cells == self._divided)))
 
-    def _table(self, times: Integers, values: Floats, flags: Integers) -> pl.DataFrame:
-        kinds = pl.Series(flags).unique().sort()
-        names = pl.Series(map(_quality_name, kinds), dtype=pl.String).gather(np.searchsorted(kinds.to_numpy(), flags))
-        return pl.DataFrame(
-            {"time": pl.Series(times).cast(SCHEMA["time"]), **self._line.columns(values, self._shape), "quality": names}
-        )
+    def _table(self) -> Iterator[tuple[Quantity, pl.DataFrame]]:
+        """Of the rows that are waiting, if any are."""
+        if not self._waiting:
+            return
+        rows, self._waiting = _joined(self._waiting), []
+        kinds = np.unique(rows["flags"][_firsts(rows["flags"])])
+        names = pl.Series([_quality_name(flags) for flags in kinds.tolist()], dtype=pl.String)
+        columns = {"time": pl.Series(rows["time"]).cast(SCHEMA["time"])}
+        columns |= self._line.columns(rows["value"], self._shape)
+        columns["quality"] = names[np.searchsorted(kinds, rows["flags"])]
+        columns |= {name: pl.Series(rows[name], nan_to_null=True) for name in _EXTREMES if name in rows}
+        yield self._shape.quantity, pl.DataFrame(columns)
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _rows(columns: Columns, which: Integers | Mask | slice) -> Columns:
+    return {name: column[which] for name, column in columns.items()}
+
+
+def _changes(keys: Integers) -> Mask:
+    changes = np.ones(len(keys), bool)
+    changes[1:] = keys[1:] != keys[:-1]
+    return changes
+
+
+def _firsts(keys: Integers) -> Integers:
+    """The place at which each run of one key starts."""
+    return np.flatnonzero(_changes(keys))
+
+
+def _run_numbers(keys: Integers) -> Integers:
+    return np.cumsum(_changes(keys))
+
+
+def _summed(pieces: Columns, firsts: Integers) -> Columns:
+    return {name: _COMBINE[name].reduceat(column, firsts) for name, column in pieces.items()}
+
+
+def _summed_by_label(pieces: Columns) -> Columns:
+    """A row for each label of each window, in the order in which they first came."""
+    labels = np.nan_to_num(pieces["label"] + 1).astype(np.int64)
+    keys = _run_numbers(pieces["cell"]) * (labels.max() + 1) + labels
+    _, first_places, which = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(first_places[which], kind="stable")
+    return _summed(_rows(pieces, order), _firsts(keys[order]))
 
 
 def _quality_name(flags: int) -> str:
@@ -211,18 +261,10 @@ def _quality_name(flags: int) -> str:
 
 
 _EXTREMES = {"min": np.minimum, "max": np.maximum}
-_COMBINE = {
-    "cell": pl.Expr.first,
-    "covered": pl.Expr.sum,
-    "weight": pl.Expr.sum,
-    "total": pl.Expr.sum,
-    "area": pl.Expr.sum,
-    "east": pl.Expr.sum,
-    "north": pl.Expr.sum,
-    "min": pl.Expr.min,
-    "max": pl.Expr.max,
-    "signed": pl.Expr.any,
-    "gap": pl.Expr.all,
-    "flags": pl.Expr.bitwise_or,
-    "gap_flags": pl.Expr.bitwise_or,
+_COMBINE: dict[str, np.ufunc] = {
+    **dict.fromkeys(("cell", "label", "min"), np.fmin),  # which passes over a gap's NaN
+    **dict.fromkeys(("covered", "weight", "total", "area", "east", "north"), np.add),
+    **dict.fromkeys(("signed", "flags", "gap_flags"), np.bitwise_or),
+    "max": np.fmax,
+    "gap": np.bitwise_and,
 }

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from swinggate_common.errors import UserError, suggest
@@ -19,7 +20,7 @@ from swinggate_host.export.windows import WINDOW_COLUMNS, Windows, sound_stretch
 from swinggate_host.export.writers import as_decimal, in_zone
 from swinggate_host.store import Store, StoredSignal
 from swinggate_host.store.extract import Extract
-from swinggate_host.store.line import Shape
+from swinggate_host.store.line import Shape, repeated
 from swinggate_host.store.reader import as_range
 from swinggate_host.store.signals import Quantity, titles
 from swinggate_host.wire.table import SCHEMA
@@ -107,15 +108,14 @@ class Selection:
 
     def _long_tables(self) -> Iterator[pl.DataFrame]:
         if not self._steps:
-            yield from (table.select(LONG_SCHEMA.names()) for table in self._extract.tables(*self._range))
+            yield from (table[LONG_SCHEMA.names()] for table in self._extract.tables(*self._range))
             return
         readings = 0
         for signal, _, table in self._resampled(self._extract, self._steps, *self._range):
             names = {"signal": signal.name, "asset": signal.asset, "point": signal.point, "gateway": signal.gateway}
-            reading = pl.int_range(readings, readings + len(table), eager=True)
-            readings += len(table)
-            named = table.with_columns(reading=reading, **{key: pl.lit(name) for key, name in names.items()})
-            yield named.select(LONG_SCHEMA.names())
+            columns = table.to_dict() | {key: repeated(name, pl.String, len(table)) for key, name in names.items()}
+            columns["reading"] = pl.Series(np.arange(readings, readings := readings + len(table)))
+            yield pl.DataFrame({name: columns[name] for name in LONG_SCHEMA})
 
     @cached_property
     def _headings(self) -> dict[tuple[str, Quantity], str]:

@@ -90,7 +90,7 @@ def in_zone(table: pl.DataFrame, zone: tzinfo) -> pl.DataFrame:
     offset = zone.utcoffset(None)
     hours, rest = divmod(offset or timedelta(), timedelta(hours=1))
     name = str(zone) if offset is None else f"Etc/GMT{-hours:+}" if hours and not rest and -12 <= hours <= 14 else "UTC"
-    return table.with_columns(table["time"].dt.convert_time_zone(name))
+    return table.with_columns(table["time"].cast(pl.Datetime("us", name)))
 
 
 def json_readings(table: pl.DataFrame, spell: Callable[[pl.Series], pl.Series] = as_decimal) -> pl.Series:

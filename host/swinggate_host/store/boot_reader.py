@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from swinggate.quality import BAD
 from swinggate_host.store.clock import read_pieces
 from swinggate_host.store.ledger import read_labels
+from swinggate_host.store.line import repeated
 from swinggate_host.wire.description import Description
 from swinggate_host.wire.payload import CHANNEL, FLAGS, KIND, NOT_AN_ENTRY, SERIAL, TICKS
 from swinggate_host.wire.stream import Rows, unnamed
@@ -62,6 +63,7 @@ class BootReader:
             deviations = np.maximum(deviations, (decades > 0) * 10.0**decades * resolutions[rows[:, CHANNEL]] / 2)
         deviations[rows[:, FLAGS] & BAD != 0] = np.nan
         more = {"deviation": pl.Series(deviations, nan_to_null=True), "form": pl.Series(rows[:, CHANNEL] + first_form)}
-        more["unit"] = self.units.gather(rows[:, CHANNEL])
+        more["unit"] = self.units[rows[:, CHANNEL]]
+        more["gateway"] = repeated(self.description.gateway, pl.String, len(rows))
         table = points_table(self.description, self.labels, rows, self.times(rows[:, TICKS]), more)
-        return table.with_columns(gateway=pl.lit(self.description.gateway, pl.String)).select(*STORE_SCHEMA, "form")
+        return table[[*STORE_SCHEMA, "form"]]

@@ -77,13 +77,13 @@ class Extract:
             if (awaited := self._boot(boot).first_unnamed(own)) and self._is_heard(boot):
                 last = min(last, awaited - 1)
         self._readings = cursor
-        tables = [table.drop("form") for table in self._tables(rows[rows[:, SERIAL] <= last])]
+        tables = [table[STORE_SCHEMA.names()] for table in self._tables(rows[rows[:, SERIAL] <= last])]
         return pl.concat([STORE_SCHEMA.to_frame(), *tables]), last
 
     def tables(self, start: int, end: int, neighbours: bool = False, live: bool = True) -> Iterator[pl.DataFrame]:
         """See `Store.tables`."""
         beside = self._beside(start, end, live, to_last_value=False) if neighbours else {}
-        return (table.drop("form") for table in self._between(start, end, beside, live))
+        return (table[STORE_SCHEMA.names()] for table in self._between(start, end, beside, live))
 
     def stretches(
         self, start: int, end: int, to_last_value: bool = False
@@ -93,7 +93,8 @@ class Extract:
         signals = {channel.signal for channels in self._channels.values() for channel in channels}
         size = min(ROWS_A_SIGNAL * len(signals), MOST_GATHERED)
         for held in _gathered(self._between(start, end, beside, live=True), size):
-            table = pl.concat(held).drop("gateway")
+            table = pl.concat(held)
+            table.drop_in_place("gateway")
             keys: dict[tuple[str, str], int] = {}
             owners = np.array([keys.setdefault((each.gateway, each.name), len(keys)) for each in self._forms])
             for own in table.with_columns(owner=owners[table["form"].to_numpy()]).partition_by("owner"):
@@ -278,7 +279,7 @@ class Extract:
         for boot, own in self._by_boot(rows):
             description, first_form = self._described(boot)
             table = self._boot(boot).table(own, first_form)
-            table = table.with_columns(pl.col("reading") + self._readings)
+            table = table.with_columns(table["reading"] + self._readings)
             if len(table):
                 self._readings = table["reading"][-1]
             # Of a report that was not asked for whole, only the entries named are wanted, and its gap markers.

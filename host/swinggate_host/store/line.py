@@ -1,7 +1,7 @@
 """The line through one signal's points, as segments that never span a gap."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple, Self
 
@@ -82,7 +82,7 @@ class Segments:
     turns: Floats  # what to add to an angle so that it runs on from the points before
 
     def take(self, which: Integers | Mask | slice) -> Self:
-        return replace(self, **{field.name: getattr(self, field.name)[which] for field in fields(self)[1:]})
+        return type(self)(self.shape, *(column[which] for name, column in vars(self).items() if name != "shape"))
 
     def value_at(self, times: Integers) -> Floats:
         return self.value + self.slope * (times - self.start)
@@ -114,13 +114,13 @@ class Line:
         if self._shape and shape.wrap != self._shape.wrap:
             self._turns = 0.0
         self._shape = shape
-        times = points["time"].to_physical().to_numpy()
+        times = points["time"].cast(pl.Int64).to_numpy()
         deviations = points.get_column("deviation", default=None)
         given = _Points(
             times,
             self._numbers(points, shape),
             _flags(points["quality"]),
-            np.zeros(len(times)) if deviations is None else deviations.fill_null(0).to_numpy(),
+            np.zeros(len(times)) if deviations is None else np.fmax(deviations.to_numpy(), 0),
         )
         both = _Points(*map(np.concatenate, zip(self._held, given, strict=True)))  # type: ignore[arg-type]
         self._held = _Points(*(column[-1:] for column in both))  # type: ignore[arg-type]
@@ -135,9 +135,9 @@ class Line:
         """`value` and `text`, for computed values."""
         numbers = pl.Series(values, nan_to_null=True)
         if not shape.text:
-            return {"value": numbers, "text": pl.Series(dtype=pl.String).extend_constant(None, len(values))}
+            return {"value": numbers, "text": repeated(None, pl.String, len(values))}
         labels = pl.Series(list(self.labels), dtype=pl.String)
-        return {"value": numbers.clear(len(values)), "text": labels.gather(numbers.cast(pl.UInt32))}
+        return {"value": repeated(None, pl.Float64, len(values)), "text": labels[numbers.cast(pl.UInt32)]}
 
     def _segments(self, points: _Points, shape: Shape) -> Segments:
         times, values, flags, deviations = points
@@ -150,7 +150,7 @@ class Line:
         joined = ~is_gap & (following > times) & (next_flags & UNKNOWN_SINCE_LAST_POINT == 0)
         if not shape.step:
             joined &= ~ends_run
-        rise = np.nan_to_num(rise)
+        rise[ends_run] = 0
         signed = np.fmin(values, values + rise) < 0
         turns = np.zeros(len(times))
         if (wrap := shape.wrap) and len(times):
@@ -170,7 +170,14 @@ class Line:
         return points["text"].cast(pl.Enum(list(self.labels))).to_physical().cast(pl.Float64).to_numpy()
 
 
+def repeated(value: str | None, dtype: type[pl.DataType], length: int) -> pl.Series:
+    """As `pl.repeat`, at a tenth of its fixed cost."""
+    return pl.Series([value], dtype=dtype).new_from_index(0, length)
+
+
 def _flags(qualities: pl.Series) -> Integers:
     names = qualities.unique()
     flags = np.array([sum(FLAGS_BY_NAME.get(part, 0) for part in name.split("|")) for name in names], np.int64)
+    if len(names) == 1:
+        return flags.repeat(len(qualities))
     return flags.take(qualities.cast(pl.Enum(names)).to_physical().to_numpy())

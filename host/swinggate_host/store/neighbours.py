@@ -58,7 +58,7 @@ class Neighbours:
         runs = [run for channel in ranges for run in self._final_runs(channel)]
         runs += [run for channel in ranges for run in self._tails.get(channel, ())] if live else ()
         parts = [part for run in runs for part in _cut(run, *ranges[run.channel])]
-        found = []
+        found: list[_Row] = []
         for at, (side, next_side) in enumerate(pairwise([BEFORE, *(side for _, side in parts), AFTER])):
             if side == next_side:
                 continue
