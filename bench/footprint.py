@@ -26,16 +26,21 @@ def longest_pass_ms(signals: int) -> float:
     return health.longest_pass_us / 1000
 
 
+def kilobytes(files: dict[str, bytes]) -> float:
+    return sum(map(len, files.values())) / 1024
+
+
 def measure() -> dict:
-    example = release_files(plan_of(EXAMPLE), "armv6m")
-    result = {"pico_adc_flash": sum(map(len, example.values())), "pico_adc_heap": int(run_on_pico(MEASURE, example))}
+    example = release_files(plan_of(EXAMPLE), "armv6m", MEASURE)
+    used = int(run_on_pico(MEASURE, example))
+    result = {"pico_adc_flash_kb": kilobytes(example), "pico_adc_heap_kb": used / 1024}
     for name, period in (("sixteen", "10ms"), ("sixteen_with_dma", "1ms")):
         files = release_files(plan_of(SIXTEEN_SIGNALS.replace("PERIOD", period)), "armv6m")
         used, grown, host = sixteen_signals(Pico(), period, 2300)
         health = [frame for frame in host.frames if isinstance(frame, Health)][-1]
         result |= {
-            f"{name}_flash": sum(map(len, files.values())),
-            f"{name}_heap": used,
+            f"{name}_flash_kb": kilobytes(files),
+            f"{name}_heap_kb": used / 1024,
             f"{name}_heap_growth": grown,
             f"{name}_longest_pass_ms": health.longest_pass_us / 1000,
         }

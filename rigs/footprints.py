@@ -71,7 +71,7 @@ def sixteen_signals(pico, period, milliseconds):
     """The heap in use, its growth as the gateway ran, and the host."""
     values = np.random.default_rng(2).normal(500, 3, (100, 12))
     lines = [",".join([f"state{at % 5}", *(f"{each:.1f}" for each in row)]) for at, row in enumerate(values)]
-    files = board_files(plan_of(SIXTEEN_SIGNALS.replace("PERIOD", period)))
+    files = board_files(plan_of(SIXTEEN_SIGNALS.replace("PERIOD", period)), MEASURE_HEAP)
     script = ACTIVATE + MEASURE_HEAP.replace("DURATION", str(milliseconds))
     with emulated(pico, files, script, COUNTS, "\r\n".join(lines).encode()) as host:
         while not (text := host.wait_for(Log).text).startswith("heap"):

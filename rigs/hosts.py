@@ -113,8 +113,10 @@ class PortHost(Host):
         return self.port.read(max(1, self.port.in_waiting))
 
 
-def board_files(plan):
-    files = {f"{RELEASES[1:]}/first/{name}": content for name, content in release_files(plan, "armv6m").items()}
+def board_files(plan, script=""):
+    """Linking keeps only the names that `main.py` and this script spell out."""
+    release = release_files(plan, "armv6m", script)
+    files = {f"{RELEASES[1:]}/first/{name}": content for name, content in release.items()}
     return files | {ACTIVE[1:]: b"first\n", "main.py": main_source().encode()}
 
 

@@ -46,10 +46,10 @@ def test_every_build_compiles(name, architecture):
     board = load_board(name)
     period = "1ms" if board.chip == "rp2040" else "100ms"
     plan = plan_of(f'board = "{name}"\n{adc(board.adc[0], period)}[[action]]\ntype = "door"\ndeviation = 0.01')
-    files = release_files(plan, architecture)
+    files = release_files(plan, architecture, "DmaAdc")
     assert {"plan.mpy", "swinggate/boot.mpy", "swinggate/startup/selftest.mpy"} <= files.keys()
-    assert (b"DmaAdc" in files["swinggate/linked.mpy"]) == (board.chip == "rp2040")
-    assert files["swinggate/linked.mpy"][2] >> 2 & 15 == NATIVE_CODES[architecture]
+    assert (b"DmaAdc" in files["swinggate/boot.mpy"]) == (board.chip == "rp2040")
+    assert files["swinggate/boot.mpy"][2] >> 2 & 15 == NATIVE_CODES[architecture]
 
 
 @pytest.mark.parametrize(

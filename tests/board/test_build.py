@@ -1,4 +1,4 @@
-"""The build's own passes: linking, and the refusal of what mpy-cross gets wrong."""
+"""The build refuses what mpy-cross gets wrong."""
 
 import subprocess
 
@@ -8,7 +8,6 @@ import pytest
 from rigs.hosts import plan_of
 from swinggate_common.errors import UserError
 from swinggate_host.release.compiler import compile_modules, compile_plan
-from swinggate_host.release.linker import LINKED, linked
 from swinggate_host.release.source import PACKAGE
 
 KERNEL = """
@@ -50,32 +49,3 @@ def test_an_expression_deep_in_a_wide_row_compiles_for_xtensa():
     compute = '[[filter]]\ntype = "compute"\nasset = "text"\npoint = "sum"\nexpression = "p148 + p149"'
     plan = plan_of(f'board = "esp32"\n[[input]]\ntype = "text"\nrx = 4\n{points}{compute}')
     assert "at + 302]" in plan.source and compile_plan(plan, "xtensawin")
-
-
-BASE = """
-def _size(rows): return len(rows)
-def sum(first, second=0): return first - second
-class Base:
-    sum = 100
-    def __init__(self, rows):
-        self.size, self.shown = _size(rows), sum(5, second=2)
-"""
-CHILD = """
-from base import Base
-def _size(rows): return 10 * sum(rows)
-class Child(Base):
-    def __init__(self, rows):
-        super().__init__(rows)
-        self.own = _size(rows)
-    def total(self): return self.size + self.own + self.sum
-"""
-
-
-def test_linking_keeps_names_that_clash_apart_and_those_in_use():
-    user = "from child import Child as Made\nmade = Made([1, 2])\nresult = made.total(), made.shown"
-    sources = linked({"base": BASE, "child": CHILD, "user": user}, apart={"user"})
-    assert sources.keys() == {LINKED, "user"} and "rows" not in sources[LINKED] and ".own" not in sources[LINKED]
-    names = {}
-    exec(sources[LINKED], names)
-    exec(sources["user"].replace(f"from {LINKED} import Child as Made", "Made = Child"), names)
-    assert names["result"] == (132, 3)

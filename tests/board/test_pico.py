@@ -39,8 +39,8 @@ def test_the_example_holds_its_deviation(pico):
 def test_dma_loses_no_conversion_as_its_count_runs_out(pico):
     points = "points = {a = {pin = 28}, b = {pin = 26}, c = {pin = 27}}"
     plan = plan_of(f'[[input]]\ntype = "adc"\nperiod = "500us"\noversample = 2\n{points}')
-    script = ACTIVATE + "from swinggate import boot\nfrom swinggate.linked import DmaRing\n"
-    with emulated(pico, board_files(plan), script + "DmaRing.lap = 4096\nboot.run()", COUNTS) as host:
+    script = ACTIVATE + "from swinggate.boot import DmaRing, run\nDmaRing.lap = 4096\nrun()"
+    with emulated(pico, board_files(plan, script), script, COUNTS) as host:
         finished(host, 1)
     expected = np.resize(COUNTS, (2000, 2, 3)).mean(axis=1)
     for channel, place in enumerate((2, 0, 1)):
@@ -95,7 +95,7 @@ def test_a_host_that_stops_reading_costs_no_samples(pico):
 
 
 def test_an_interrupt_ends_in_a_reset_unless_mpremote_sent_it(pico, tmp_path):
-    files = board_files(plan_of(EXAMPLE))
+    files = board_files(plan_of(EXAMPLE), "UNATTENDED_S")
     files["main.py"] = files["main.py"].replace(
         b"import run", b"import run; sys.modules['swinggate.boot'].UNATTENDED_S = 2"
     )

@@ -8,8 +8,6 @@ from swinggate.inputs.records import RecordInput
 from swinggate.outputs.link import Link
 from swinggate.ports import Port
 from swinggate.shim import DroppedCodeError
-from swinggate_host.release.source import for_board, path_of
-from swinggate_host.release.start_up import BOOT, with_start_up_listed
 
 GATEWAY = '[[input]]\ntype = "text"\nrx = 1\npoints.a = {}\n'
 
@@ -45,13 +43,3 @@ def test_other_boards_and_later_boots_still_have_it():
     for host in (first, second):
         assert isinstance(host.board.gateway.router.outputs[0], Link)
         assert not any(adapter.errors for adapter in host.health().adapters)
-
-
-def test_the_build_lists_the_names_that_are_always_marked():
-    marked = "class A:\n    @start_up\n    def connect(self): ...\n    @start_up\n    def open(self): ...\n"
-    sources = {BOOT: for_board(path_of(BOOT).read_text()), "marked": marked, "unmarked": "def open(): ...\n"}
-    listed = with_start_up_listed(sources)
-    (line,) = [line for line in listed[BOOT].splitlines() if line.startswith("_START_UP")]
-    names = eval(line.partition("=")[2])
-    assert {"connect", "record_boot", "__init__"} <= set(names) and "open" not in names
-    assert listed["marked"] == marked.replace("    @start_up", "")

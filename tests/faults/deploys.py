@@ -27,7 +27,7 @@ def deployed_tank(seed):
 
 def small_release(plan, architecture=""):
     """It stands in for the compiler's, which would take most of a run's time."""
-    return {"plan.mpy": plan.digest.encode() * 100, "swinggate/linked.mpy": Random(0).randbytes(1000)}
+    return {"plan.mpy": plan.digest.encode() * 100, "swinggate/boot.mpy": Random(0).randbytes(1000)}
 
 
 class DeployRun(Run):

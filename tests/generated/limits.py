@@ -96,7 +96,7 @@ def assert_runs(pico, text):
     gateway = gateway_of(text)
     plan = make_plan(gateway)
     heap = refuse_too_large(plan)
-    files = board_files(plan)
+    files = board_files(plan, BOOT)
     inputs = sum(adapter.role == "input" for adapter in plan.adapters)
     files["boot.py"] = f"HEAP, INPUTS = {heap.available}, {inputs}{BOOT}".encode()
     files[TRIAL[1:]] = b"first\n60 link\n"  # a trial boot needs the most

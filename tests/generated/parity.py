@@ -1,10 +1,10 @@
-"""Runs a generated gateway on CPython, and again on MicroPython from the `.mpy` files that a board would get."""
+"""Runs a generated gateway on CPython, and again on MicroPython linked as for a board."""
 
 from ast import literal_eval
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from swinggate_host.release.compiler import compile_plan, write_files
+from swinggate_host.release.compiler import link_plan, write_files
 from swinggate_host.simulation.generated_sensors import generated_sensors
 from swinggate_sim.loading import load_plan
 from tests.generated import player
@@ -35,8 +35,9 @@ def assert_same_on_micropython(mpy32, seed):
     errors, ours = player.play(load_plan(plan.source, plan.builder.plugins)["build"], PASSES, hear)
     assert not errors
     with TemporaryDirectory() as name:
-        files = compile_plan(plan, mpy32.architecture)
-        write_files(files | {"player.py": Path(player.__file__).read_bytes()}, Path(name))
+        script = Path(player.__file__).read_text()
+        files = link_plan(plan, mpy32.architecture, script, "linux")
+        write_files(files | {"player.py": script.encode()}, Path(name))
         theirs = literal_eval(mpy32.run(SCRIPT.format(heard=heard, passes=PASSES), Path(name), heap="8m"))
     assert theirs == ([], ours)
     return sum(map(len, ours))

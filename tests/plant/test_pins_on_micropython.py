@@ -98,7 +98,7 @@ def test_the_pico_counts_100_000_pulses_at_5_khz_while_it_spools_and_ignores_bou
         13: [(0.02, 1), bounces, (0.02, 1), bounces, *spike] * 100,
         14: [*spike * 10, (3, 1), (0.004, 10)],
     }
-    write_files(board_files(plan_of(ON_THE_PICO)), tmp_path)
+    write_files(board_files(plan_of(ON_THE_PICO), WATCH), tmp_path)
     readings = list(map(literal_eval, pico.run(ACTIVATE + WATCH, tmp_path, pins=pins, timeout=600).splitlines()))
     totals, rates, reeds = zip(*(each[0:6:2] for each in readings if len(each) == 8), strict=True)
     assert (totals[-1], reeds[-1]) == (100_000, 100)

@@ -42,7 +42,7 @@ type = "text"
 @pytest.mark.parametrize("name", ["pico_adc", "arduino", "modbus", "pump", "plugin", "sixteen"])
 def test_the_heap_estimate_is_a_little_above_what_the_pico_uses(pico, tmp_path, name):
     plan = plan_of(SIXTEEN) if name == "sixteen" else make_plan(load_gateway(EXAMPLES / f"{name}.toml"))
-    write_files(release_files(plan, "armv6m"), tmp_path)
+    write_files(release_files(plan, "armv6m", MEASURE), tmp_path)
     used = int(pico.run(MEASURE, tmp_path))
     print(name, used, heap_of(plan))
     assert used < heap_of(plan).needed < 1.4 * used

@@ -239,7 +239,7 @@ def test_an_input_and_two_outputs_run_on_a_pico_with_the_heap_locked(with_plugin
     toml = f"""
         output = [{{ type = "text" }}, {{ type = "plugin", file = "own.py", class = "Sum" }}]
         [[input]]\n{OWN}class = "Count"\nperiod = "60ms"\npoints.x.resolution = 0.5"""
-    write_files(release_files(make_plan(with_plugin(COUNTER, toml)), "armv6m"), tmp_path / "board")
+    write_files(release_files(make_plan(with_plugin(COUNTER, toml)), "armv6m", ON_A_PICO), tmp_path / "board")
     *lines, total = pico.run(ON_A_PICO, tmp_path / "board").splitlines()
     values = [json.loads(line)["value"] for line in lines]
     assert values[:4] == [0.5, 1, 1.5, 2]

@@ -1,4 +1,4 @@
-"""A release as `deploy` makes it, on 32-bit MicroPython with real sockets, and a real `collect` on loopback."""
+"""A linked release, on 32-bit MicroPython with real sockets, and a real `collect` on loopback."""
 
 import socketserver
 import subprocess
@@ -9,8 +9,7 @@ import pytest
 
 from rigs.hosts import plan_of
 from rigs.wifi import LINK, PASSWORD, SSID
-from swinggate_host.release.compiler import write_files
-from swinggate_host.release.files import release_files
+from swinggate_host.release.compiler import link_plan, write_files
 from swinggate_host.secrets_file import secrets_module, with_key
 from swinggate_sim.board.network import dns_answer
 from tests.collector.rig import query
@@ -43,10 +42,11 @@ def test_it_delivers_without_allocating_and_reconnects_without_leaking(any_mpy32
         threading.Thread(target=collector.stdout.read, daemon=True).start()
         # A stall of this machine is an outage, in which a spool would allocate.
         plan = plan_of(GATEWAY + LINK.replace("127.0.0.1:7700", f"collector.test:{port}") + "spool = false")
-        files = release_files(plan, any_mpy32.architecture)
+        script = Path(__file__).with_name("unix_board.py").read_text()
+        files = link_plan(plan, any_mpy32.architecture, script, "linux")
         write_files(files | {"swinggate_secrets.py": secrets_module(SSID, PASSWORD, key)}, board / "release")
         (board / "settings.py").write_text(f"SAMPLES, RECONNECTIONS = {SAMPLES}, {RECONNECTIONS}")
-        (board / "main.py").write_text(Path(__file__).with_name("unix_board.py").read_text())
+        (board / "main.py").write_text(script)
         command = [any_mpy32.executable, "-X", "heapsize=200k", "main.py"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(command, cwd=board, text=True, **pipes) as process:  # stdin stays open, as a board's does

@@ -3,7 +3,7 @@
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,59 +14,70 @@ from swinggate_host.plan.planner import Plan
 from swinggate_host.release.compiler_faults import refuse_miscompiled
 from swinggate_host.release.inlined_modules import inlined
 from swinggate_host.release.linker import linked
-from swinggate_host.release.source import PACKAGE, for_board, path_of, without_unused
-from swinggate_host.release.start_up import with_start_up_listed
+from swinggate_host.release.source import PACKAGE, PLAN, firmware_imports, for_board, path_of
+from swinggate_host.release.start_up import without_marks
 
 WITHOUT_LINE_NUMBERS = "-O3"
 COLLECT = "__import__('gc').collect()"
+# A plug-in may hand these modules' objects to a library, which could then use names that the plug-in never spells out.
+SEEN_BY_PLUGINS = ("swinggate.plugin", "swinggate.reading", "swinggate.core.named_point")
 
 
-def compile_plan(
-    plan: Plan, architecture: str, also: tuple[str, ...] = (), entry_points: set[str] | None = None
-) -> dict[str, bytes]:
-    """Files by relative path: `plan.mpy`, plug-ins, and what they and the modules in `also` import.
+def compile_plan(plan: Plan, architecture: str, also: tuple[str, ...] = ()) -> dict[str, bytes]:
+    """Files by relative path: `plan.mpy`, plug-ins, and what they and the modules in `also` import."""
+    sources = {PLAN: plan.source} | _plugins(plan)
+    return _compile_all(_with_firmware(sources, also, frozenset(plan.builder.features)), architecture)
 
-    Given the names of the only functions that will be called from outside, it leaves out all that they cannot reach,
-    and links the rest.
-    """
-    plugins = {name: path.read_text(encoding="utf-8-sig") for name, path in plan.builder.plugins.items()}
-    prepared = _with_firmware({"plan": plan.source} | plugins, also, frozenset(plan.builder.features))
-    if not entry_points:
-        return _compile_all(prepared, architecture)
-    if plugins:  # a plug-in might reach anything, by any means
-        return _compile_all(_collecting(prepared), architecture)
-    prepared = without_unused(prepared, entry_points)
-    prepared = linked(prepared, apart={"plan", PACKAGE.name, *also})
-    return _compile_all(_collecting(prepared), architecture, WITHOUT_LINE_NUMBERS)
+
+def link_plan(plan: Plan, architecture: str, script: str, platform: str) -> dict[str, bytes]:
+    """As `compile_plan`, with only what the plan, its plug-ins and this script can use. See `linker.py`."""
+    plugins = tuple(_plugins(plan).items())
+    firmware, users = _linked(plan.source, plugins, frozenset(plan.builder.features), platform, script)
+    return _compile_all(firmware, architecture, WITHOUT_LINE_NUMBERS) | _compile_all(users, architecture)
 
 
 def compile_modules(sources: dict[str, str], architecture: str, also: tuple[str, ...] = ()) -> dict[str, bytes]:
     return _compile_all(_with_firmware(sources, also, None), architecture)
 
 
+def _plugins(plan: Plan) -> dict[str, str]:
+    return {name: path.read_text(encoding="utf-8-sig") for name, path in plan.builder.plugins.items()}
+
+
+@lru_cache(maxsize=8)
+def _linked(
+    plan: str, plugins: tuple[tuple[str, str], ...], features: frozenset[str], platform: str, script: str
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The sources of the firmware and the plan, and those of the plug-ins."""
+    sources = _with_firmware({PLAN: plan} | dict(plugins), tuple(firmware_imports(script)), features)
+    own = {name: sources.pop(name) for name, _ in plugins}
+    seen = [word for module in SEEN_BY_PLUGINS if own for word in re.findall(r"def (\w+)", sources.get(module, ""))]
+    return _collecting(linked(sources, [script, *own.values(), *seen], platform)), own
+
+
 def _with_firmware(sources: dict[str, str], also: tuple[str, ...], features: frozenset[str] | None) -> dict[str, str]:
     """Sources for a board, by module."""
     prepared = {module: for_board(source) for module, source in sources.items()}
-    wanted = [*also, *(module for source in prepared.values() for module in _firmware_imports(source))]
+    wanted = [*also, *(module for source in prepared.values() for module in firmware_imports(source))]
     while wanted:
         module = wanted.pop()
         if module not in prepared:
             prepared[module] = for_board(path_of(module).read_text(encoding="utf-8"), features)
-            wanted += [*_firmware_imports(prepared[module]), module.rpartition(".")[0] or module]
-    return inlined(with_start_up_listed(prepared))
+            wanted += [*firmware_imports(prepared[module]), module.rpartition(".")[0] or module]
+    return inlined(prepared)
 
 
 def _collecting(prepared: dict[str, str]) -> dict[str, str]:
     """Collects garbage once each module is loaded and each adapter made, before it can become holes between them."""
-    plan = re.sub(r"^    adapter_\d+ = .*", rf"\g<0>; {COLLECT}", prepared["plan"], flags=re.MULTILINE)
-    return {module: f"{source}\n{COLLECT}\n" for module, source in (prepared | {"plan": plan}).items()}
+    plan = re.sub(r"^    adapter_\d+ = .*", rf"\g<0>; {COLLECT}", prepared[PLAN], flags=re.MULTILINE)
+    return {module: f"{source}\n{COLLECT}\n" for module, source in (prepared | {PLAN: plan}).items()}
 
 
 def _compile_all(prepared: dict[str, str], architecture: str, *options: str) -> dict[str, bytes]:
     def compiled(module: str) -> tuple[str, bytes]:
         stem = module.replace(".", "/")
         stem += "/__init__" if (PACKAGE.parent / stem).is_dir() else ""
-        return f"{stem}.mpy", _cross_compile(f"{stem}.py", prepared[module], architecture, *options)
+        return f"{stem}.mpy", _cross_compile(f"{stem}.py", without_marks(prepared[module]), architecture, *options)
 
     for module, source in prepared.items():  # not in the pool: CPython 3.11's `ast.parse` is not thread-safe
         refuse_miscompiled(module, source, architecture)
@@ -78,10 +89,6 @@ def write_files(files: dict[str, bytes], folder: Path) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-
-
-def _firmware_imports(source: str) -> list[str]:
-    return re.findall(r"^\s*(?:from|import) (swinggate[\w.]*)", source, re.MULTILINE)
 
 
 @cache

@@ -1,11 +1,13 @@
 """What goes on a board: `main.py`, and a release in a folder of its own, which `ACTIVE` or `TRIAL` names."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 
 from swinggate.outputs.receiver import RELEASES
 from swinggate_host.plan.planner import Plan
-from swinggate_host.release.compiler import compile_plan
+from swinggate_host.release.compiler import compile_plan, link_plan
+from swinggate_host.release.source import firmware_imports
 
 TRIAL = f"{RELEASES}/trial"  # as ACTIVE, for the next boot only
 
@@ -16,6 +18,9 @@ def main_source() -> str:
     return Path(spec.origin).read_text(encoding="utf-8")
 
 
-def release_files(plan: Plan, architecture: str) -> dict[str, bytes]:
-    """Files by their path within `RELEASES/<id>/`."""
-    return compile_plan(plan, architecture, also=("swinggate.boot",), entry_points={"run"})
+def release_files(plan: Plan, architecture: str, script: str = "") -> dict[str, bytes]:
+    """Files by their path within `RELEASES/<id>/`. `script` is any code but `main.py` that will use them."""
+    script = f"{main_source()}\n{script}"
+    if os.environ.get("SWINGGATE_TRACEBACK"):  # then the board's tracebacks have names and line numbers too
+        return compile_plan(plan, architecture, tuple(firmware_imports(script)))
+    return link_plan(plan, architecture, script, "rp2" if plan.builder.board.chip.startswith("rp") else "esp32")

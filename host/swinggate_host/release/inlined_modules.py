@@ -3,8 +3,8 @@
 import ast
 from functools import cache
 
-from swinggate_host.release.inliner import Function, Inliner, Origin, refusal
-from swinggate_host.release.source import is_kernel
+from swinggate_host.release.inliner import Function, Inliner, refusal
+from swinggate_host.release.source import Origin, is_kernel
 
 
 def inlined(sources: dict[str, str]) -> dict[str, str]:

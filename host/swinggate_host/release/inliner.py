@@ -6,10 +6,10 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 from swinggate_common.errors import UserError
+from swinggate_host.release.source import Origin
 from swinggate_host.release.viper_idioms import FAST, Folder, calls_a_kernel, for_viper, is_free
 
 Body = list[ast.stmt]
-Origin = tuple[str, str]  # a module, and a name that it defines
 _PLAIN = (
     *(ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.If, ast.While, ast.Break, ast.Continue, ast.Pass),
     *(ast.Return, ast.Name, ast.Constant, ast.Subscript, ast.Tuple, ast.Call, ast.IfExp, ast.Compare, ast.BinOp),

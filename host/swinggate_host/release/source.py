@@ -1,6 +1,7 @@
 """Edits source for a board. Every line keeps its number, so a plug-in's traceback matches its file."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,9 @@ import swinggate
 from swinggate_common.errors import UserError
 
 PACKAGE = Path(swinggate.__file__).parent
+PLAN = "plan"  # its module
 DESKTOP_ONLY = ("__future__", "typing", "collections.abc", "swinggate.shim")
+Origin = tuple[str, str]  # a module, and a name that it defines
 Edit = tuple[ast.stmt | ast.expr, str]
 
 
@@ -51,52 +54,12 @@ def for_board(source: str, features: frozenset[str] | None = None) -> str:
     return _edited(source, list(edits(tree)))
 
 
-def without_unused(sources: dict[str, str], roots: set[str]) -> dict[str, str]:
-    """Removes each function, class and method whose name nothing reachable from the roots or a module's top uses."""
-    trees = {name: ast.parse(source) for name, source in sources.items()}
-    used = set(roots)
-    size = -1
-    while size < len(used):
-        size = len(used)
-        for tree in trees.values():
-            used |= set(_names_used(tree, used))
-
-    def edits(node: ast.AST) -> Iterator[Edit]:
-        for child in getattr(node, "body", ()):
-            if _is_unused(child, used):
-                if child.decorator_list:
-                    child.lineno = child.decorator_list[0].lineno
-                yield child, "pass"
-            elif isinstance(child, ast.ImportFrom):
-                yield _importing(child, [name for name in child.names if name.name in used])
-            elif isinstance(child, ast.ClassDef):
-                yield from edits(child)
-
-    return {name: _edited(sources[name], list(edits(tree))) for name, tree in trees.items()}
+def firmware_imports(source: str) -> list[str]:
+    return re.findall(r"^\s*(?:from|import) (swinggate[\w.]*)", source, re.MULTILINE)
 
 
 def is_kernel(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
     return isinstance(node, ast.FunctionDef) and "micropython.viper" in map(ast.unparse, node.decorator_list)
-
-
-def _is_unused(node: ast.AST, used: set[str]) -> bool:
-    return isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name not in used and not node.name.endswith("__")
-
-
-def _names_used(node: ast.AST, used: set[str]) -> Iterator[str]:
-    children: list[ast.AST] = list(ast.iter_child_nodes(node))
-    match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Constant(value=str(name)):
-            yield name
-        case ast.alias(name=name, asname=alias) if alias in used:
-            yield name
-        case ast.If(test=ast.Constant(0) | ast.BoolOp(ast.And(), [ast.Constant(0), *_])):
-            children = list(node.orelse)
-        case ast.FunctionDef():
-            children = [*node.args.defaults, *node.decorator_list, *node.body]  # annotations are never evaluated
-    for child in children:
-        if not _is_unused(child, used):
-            yield from _names_used(child, used)
 
 
 def _importing(node: ast.ImportFrom, names: list[ast.alias]) -> Edit:

@@ -2,25 +2,33 @@
 
 import ast
 import re
-from functools import cache
 
-BOOT = "swinggate.boot"
-LIST = "\n_START_UP = ("
+from swinggate_host.release.program import Program, members_in, names_bound, targets_of
+
+LIST = "_START_UP"
 MARK = "start_up"
 
 
-def with_start_up_listed(sources: dict[str, str]) -> dict[str, str]:
-    """Sources by module, each with its line numbers. Boot drops by name, so a name that is ever unmarked is spared."""
-    listed = {module: re.sub(rf"^ *@{MARK}\b.*", "", source, flags=re.MULTILINE) for module, source in sources.items()}
-    if BOOT in listed:
-        functions = [each for source in sources.values() for each in _functions(source)]
-        names = {name for name, _ in functions} - {name for name, is_marked in functions if not is_marked}
-        items = "".join(f"{name!r}, " for name in sorted(names))
-        listed[BOOT] = listed[BOOT].replace(LIST, LIST + items)
-    return listed
+def without_marks(source: str) -> str:
+    """Every line keeps its number."""
+    return re.sub(rf"^ *@{MARK}\b.*", "", source, flags=re.MULTILINE)
 
 
-@cache
-def _functions(source: str) -> list[tuple[str, bool]]:
-    nodes = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
-    return [(node.name, MARK in map(ast.unparse, node.decorator_list)) for node in nodes]
+def start_up_names(program: Program) -> set[str]:
+    """Boot drops by name, so one that is ever unmarked is spared."""
+    members = members_in(program)
+    unmarked = names_bound(node for node in members if not is_marked(node))
+    return {*names_bound(filter(is_marked, members))}.difference(unmarked)
+
+
+def is_marked(node: ast.AST) -> bool:
+    """Every constructor counts as marked."""
+    return isinstance(node, ast.FunctionDef) and (
+        node.name == "__init__" or MARK in map(ast.unparse, node.decorator_list)
+    )
+
+
+def list_for_boot(tree: ast.Module, names: set[str]) -> None:
+    for node in tree.body:
+        if isinstance(node, ast.Assign) and LIST in map(ast.unparse, targets_of(node)):
+            node.value = ast.Tuple(list(map(ast.Constant, sorted(names))), ast.Load())

@@ -1,0 +1,45 @@
+"""Merges each class that is only ever the base of one other into that one, which saves a type and its table."""
+
+import ast
+from collections import Counter
+from collections.abc import Collection
+from copy import deepcopy
+
+from swinggate_host.release.program import Program, bases_of, names_bound, nodes_in
+from swinggate_host.release.start_up import MARK
+
+
+def merge_classes(program: Program, kept: Collection[str]) -> None:
+    """Edits it in place. No two of its globals share a name."""
+    mentions = Counter(name for node in nodes_in(program) if (name := _mentioned(node)))
+    for tree in program.values():
+        classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
+        for owner in classes.values():
+            match bases_of(owner):
+                case [name] if name in classes and mentions[name] == 1 and name not in kept:
+                    _merge(classes[name], owner)
+                    tree.body.remove(classes[name])
+
+
+def _mentioned(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(name) | ast.Attribute(_, name) | ast.alias(name):
+            return name
+    return None
+
+
+def _merge(base: ast.ClassDef, owner: ast.ClassDef) -> None:
+    """What the owner asked of `super()` becomes a method of its own, under a new name."""
+    methods = {node.name: node for node in base.body if isinstance(node, ast.FunctionDef)}
+    inherited: dict[str, ast.FunctionDef] = {}
+    for node in ast.walk(owner):
+        match node:
+            case ast.Attribute(ast.Call(ast.Name("super")), name) if name in methods:
+                node.value, node.attr = ast.Name("self", ast.Load()), f"{name}_of_{base.name.lower()}"
+                copy = inherited[node.attr] = deepcopy(methods[name])
+                copy.name = node.attr
+                if name == "__init__":
+                    copy.decorator_list.append(ast.Name(MARK, ast.Load()))
+    replaced = set(names_bound(owner.body))
+    rest = [node for node in base.body if getattr(node, "name", None) not in replaced]
+    owner.bases, owner.body = base.bases, [*rest, *inherited.values(), *owner.body]
