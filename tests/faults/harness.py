@@ -353,7 +353,9 @@ class Run:
     def _cut_power(self, seconds):
         self.board.flash.fail_power(0)
         self.taps.boot.ended = min(self.taps.boot.ended, self.board.seconds)
-        self.board.cut_power(seconds)
+        with patch.dict(self.board.machine.uarts, clear=True):  # minutes of talk that nobody hears would take long
+            self.board.stall(max(0, seconds - 2))
+        self.board.cut_power(min(seconds, 2))
         self.skipped += seconds
         self.is_busy = True
         self._tap()
