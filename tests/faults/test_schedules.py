@@ -21,7 +21,7 @@ from swinggate.outputs.queue import Queue
 from swinggate.outputs.spool import Spool
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Session
-from swinggate_host.store import ledger
+from swinggate_host.store import ledger, lineage
 from swinggate_host.store.clock import SECOND, BootClock, Sync
 from swinggate_host.store.line import Shape
 from swinggate_host.store.signals import Quantity
@@ -169,7 +169,7 @@ def date_unheard_boots_by_the_next(patch):
 
 
 def keep_the_order_of_hearing(patch):
-    patch.setattr(ledger.Ledger, "renumber", lambda _: None)
+    patch.setattr(lineage, "move_last", lambda _: None)
 
 
 def index_past_a_table(patch):

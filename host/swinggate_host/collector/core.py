@@ -14,7 +14,7 @@ from swinggate_host.collector.session import BootLink, Clocks, Event, Observed, 
 from swinggate_host.collector.watch import Watch
 from swinggate_host.store import database
 from swinggate_host.store.clock import BEGINNING, SECOND
-from swinggate_host.store.ledger import Ledger
+from swinggate_host.store.ledger import Ledger, running_hellos
 from swinggate_host.store.notes import MOST_LOG_LINES, Status, add_log, add_status
 from swinggate_host.wire.frames import Data, Health, Hello, Label, Log, Snapshot, Spooled
 from swinggate_host.wire.payload import TICKS
@@ -76,7 +76,7 @@ class Collector:
         """`name` is that of a gateway that has proved who it is. No other is then heard on the port."""
         self.disconnect(port)
         try:
-            hellos = self.roster.one_way_hellos()
+            hellos = tuple(running_hellos(self.connection))
         except sqlite3.DatabaseError:
             hellos = ()
         self.sessions[port] = Session(port, self.clocks, hellos)
@@ -158,8 +158,8 @@ class Collector:
             ledgers.append(ledger := self.roster.ledger(link, utc_us))
             drain = self.roster.drain(ledger, link.hello, session)
             for event in link.events:
-                drain.follow(event)
-                self._apply(event, ledger, offsets, utc_us)
+                spool_fate = drain.follow(event)
+                self._apply(event, ledger, spool_fate, offsets, utc_us)
             drain.save()
             ledger.reconcile(link.hello)
             ledger.save()
@@ -196,19 +196,21 @@ class Collector:
             self.warn(f"{self.path} can be written again.")
         self.failure, self._failing_since = "", None
 
-    def _apply(self, event: Event, ledger: Ledger, offsets: dict[str, tuple[int, int]], utc_us: int) -> None:
+    def _apply(
+        self, event: Event, ledger: Ledger, spool_fate: int, offsets: dict[str, tuple[int, int]], utc_us: int
+    ) -> None:
         name = ledger.description.gateway
         match event:
             case Data() | Snapshot():
                 try:
-                    rows = ledger.take(event) if isinstance(event, Data) else ledger.preview(event)
+                    rows = ledger.take(event, spool_fate) if isinstance(event, Data) else ledger.preview(event)
                 except ValueError as error:  # a resend would be the same, and the next frame's counts show the loss
                     add_log(self.connection, name, utc_us, f"collector: {error}")
                     return
                 if len(rows) and ledger.clock.is_guessed:
                     ledger.clock.guess(min(int(rows[:, TICKS].max()) * ledger.tick_us, -BEGINNING), utc_us)
             case Hello():
-                ledger.greet(event)
+                ledger.greet(event, spool_fate)
             case Label():
                 ledger.label(event)
             case Health():

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from swinggate_host.store.ledger import WAS_ACKED, WAS_DAMAGED, WAS_DROPPED, Ledger
+from swinggate_host.store.ledger import WAS_ACKED, WAS_DAMAGED, WAS_DROPPED, Ledger, running_hellos
 from swinggate_host.store.lineage import Lineage
 from swinggate_host.wire.frames import Data, Frame, Hello, Label, Snapshot, Spooled
 from swinggate_host.wire.spooled import SpoolReader
@@ -17,20 +17,22 @@ class Drain:
         self.live = live
         self.seed = hello.seed
         self.lineage = Lineage(live, hello)
-        self.reader = SpoolReader([*self.lineage.running_hellos(), hello])
+        self.reader = SpoolReader([*running_hellos(live.connection, hello.unique_id), hello])
         self.earlier: tuple[int, Ledger] | None = None  # the boot in hand, by its seed
         self.fate = WAS_ACKED  # of any frames that are missing just here
 
-    def follow(self, event: object) -> None:
-        """Give it each event of the live link, before the live ledger has it."""
+    def follow(self, event: object) -> int:
+        """Give it each event of the live link, before the live ledger has it. Returns the `spool_fate` for that."""
         match event:
             case Spooled() if not self.live.clock.is_guessed:  # earlier boots are dated from the live one
                 self._take(event)
             case Data() | Hello(spooled=0):  # the spool is empty, so what is still missing will never come
                 self._turn_to(None)
-                self.live.spool_fate = WAS_DAMAGED if self.reader.deframer.pending else self.fate
+                fate = WAS_DAMAGED if self.reader.deframer.pending else self.fate
                 if isinstance(event, Data):
                     self.fate = WAS_ACKED
+                return fate
+        return self.fate
 
     def save(self) -> None:
         if self.earlier:
@@ -51,21 +53,20 @@ class Drain:
             self.fate = WAS_DAMAGED
             return
         ledger = self._ledger_of(self.reader.deframer.hellos[frame.seed])
-        ledger.spool_fate = self.fate
         if ledger.ended and not (isinstance(frame, Data) and ledger.lacks(frame)):
             return  # the board had not removed the file when its power failed
         ledger.resume()
         try:
             match frame:
                 case Hello():
-                    ledger.greet(frame)
+                    ledger.greet(frame, self.fate)
                 case Label():
                     ledger.label(frame)
                 case Snapshot():
                     ledger.preview(frame)
                 case Data():
+                    ledger.take(replace(frame, is_oldest=True), self.fate, is_last_chance=True)
                     self.fate = WAS_ACKED
-                    ledger.take(replace(frame, is_oldest=True), is_last_chance=True)
         except ValueError:  # the next frame's counts show the loss
             self.fate = WAS_DAMAGED
 

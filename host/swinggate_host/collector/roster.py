@@ -2,22 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from sqlite3 import Connection
-from typing import NamedTuple
 
 from swinggate_host.collector.drain import Drain
 from swinggate_host.collector.session import PATIENCE, SYNC_INTERVAL, BootLink, Session
 from swinggate_host.store.clock import SECOND, Sync
 from swinggate_host.store.ledger import Ledger
+from swinggate_host.store.lineage import StoredBoot
 from swinggate_host.store.notes import add_log
-from swinggate_host.wire.description import Description
 from swinggate_host.wire.frames import Hello
 
 Key = tuple[str, bytes, int, int]  # gateway, board, boot, seed
-
-
-class StoredBoot(NamedTuple):
-    id: int
-    ended: int
 
 
 def key_of(hello: Hello) -> Key:
@@ -35,14 +29,6 @@ class Roster:
         self.ledgers: dict[Key, Ledger] = {}  # of running boots; cleared by a rollback
         self._drains: dict[Key, Drain] = {}
         self.impostors: dict[tuple[object, ...], str] = {}  # each one's refusal
-
-    def one_way_hellos(self) -> tuple[Hello, ...]:
-        rows = self.connection.execute(
-            "SELECT seed, boot, unique_id, description FROM boots WHERE collected AND NOT ended AND NOT acks"
-        )
-        return tuple(
-            Hello(seed, boot, False, 0, board, [], Description.from_json(about)) for seed, boot, board, about in rows
-        )
 
     def judge(self, session: Session, link: BootLink, sessions: Sequence[Session], now: int) -> None:
         """Admits the link, refuses it, or leaves it to wait until it is plain which is right."""
@@ -140,7 +126,8 @@ class Roster:
 
     def _stored(self, key: Key) -> StoredBoot | None:
         found = self.connection.execute(
-            "SELECT id, ended FROM boots WHERE gateway = ? AND unique_id = ? AND boot = ? AND seed = ? AND collected",
+            "SELECT id, boot, seed, ended, runtime FROM boots"
+            " WHERE gateway = ? AND unique_id = ? AND boot = ? AND seed = ? AND collected",
             key,
         ).fetchone()
         return StoredBoot(*found) if found else None

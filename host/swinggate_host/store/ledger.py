@@ -1,30 +1,27 @@
-"""One boot of one output, as the store has it."""
+"""One boot of one output: which of its frames the store has, and why any are missing."""
 
 from array import array
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from fractions import Fraction
-from itertools import groupby
 from sqlite3 import Connection
 from typing import Self
 
 import numpy as np
 
-from swinggate.core.points import CATEGORY
 from swinggate.outputs.protocol import SEQUENCE_MASK
-from swinggate.quality import BAD, BAD_TIME
-from swinggate_host.store.clock import BootClock, Moment
+from swinggate.quality import BAD
+from swinggate_host.store.boot_writer import BootWriter
+from swinggate_host.store.clock import BootClock
 from swinggate_host.wire.description import Channel, Description
 from swinggate_host.wire.frames import Data, Hello, Label, Snapshot
 from swinggate_host.wire.payload import (
     CHANNEL,
     FLAGS,
-    KEY,
     KIND,
     KNOWN,
     LAST_TICKS,
     LOST,
     NOT_AN_ENTRY,
-    RESTART,
     SERIAL,
     TICKS,
     VALUE,
@@ -36,7 +33,6 @@ WAS_DAMAGED = 1 << 23  # the flash did not give them back
 WAS_QUEUED = 1 << 22  # they were still waiting when the board restarted
 WAS_ACKED = 1 << 21  # another store has them
 WAS_DROPPED = 1 << 20  # beside WAS_ACKED, it has only some
-ROWS_A_STATEMENT = 128  # binding many rows at once is about twice as quick
 
 
 class Ledger:
@@ -45,7 +41,7 @@ class Ledger:
     def __init__(self, connection: Connection, boot: int) -> None:
         self.connection = connection
         self.id = boot
-        description, self.next_sequence, known, self.ended, self._why_skipped, self._is_awaited, self._time_flags = (
+        description, self.next_sequence, known, self.ended, self._why_skipped, self._is_awaited, self.time_flags = (
             connection.execute(
                 "SELECT description, next_sequence, known, ended, why_skipped, awaited, time_flags FROM boots"
                 " WHERE id = ?",
@@ -58,28 +54,18 @@ class Ledger:
         self.clock = BootClock(connection, boot)
         self.lacks_labels = False
         self.undropped_to = -1  # by a health report, the queue has dropped no frame before this one, nor soon will
-        self.spool_fate = WAS_ACKED  # of any frames that are found to have left by way of the spool
         self.stored_points = self.lost_points = 0  # since it was loaded
         if known:
             self.stream.known = array("q", np.frombuffer(known, "<i8").tolist())
         self.stream.labels = read_labels(connection, boot)
-        self.first_channel = connection.execute("SELECT min(id) FROM channels WHERE boot = ?", (boot,)).fetchone()[0]
-        channels = self.description.channels
-        self._last_ticks = np.array(self.stream.known[LAST_TICKS::KNOWN])  # of the rows stored
+        self.writer = BootWriter(connection, boot, self.description, list(self.stream.known[LAST_TICKS::KNOWN]))
         # Frames just before this one were lost. An earlier run may have stopped before it could ask what they held.
         self._skipped_to: int | None = self.next_sequence
         self._hello: Hello | None = None
         self._waiting: list[Rows] = []
         self._changed_tails: set[int] = set()
-        self._named: set[tuple[int, int, int]] = set()
-        for number in range(len(channels)):
-            tail = connection.execute(
-                "SELECT ?, serial, ticks, value, flags, coalesce(kind, -1), coalesce(key, 0) FROM kept"
-                " WHERE id BETWEEN ? AND ? ORDER BY id",
-                (number, *self._tail_ids(number)),
-            ).fetchall()
-            runs = groupby(tail, lambda row: row[FLAGS] & (LOST | RESTART))
-            if snapshots := [np.array([*rows], np.int64) for is_gap, rows in runs if not is_gap]:
+        for number in range(len(self.description.channels)):
+            if snapshots := self.writer.snapshots_in_tail(number):
                 self.stream.previews[number] = snapshots
 
     @classmethod
@@ -109,16 +95,18 @@ class Ledger:
     def lacks(self, frame: Data) -> bool:
         return self._frames_before(frame.sequence) >= 0
 
-    def take(self, frame: Data, is_last_chance: bool = False) -> Rows:
-        """Stores the frame if it is the next, or the oldest that is left. Raises ValueError after a malformed one."""
+    def take(self, frame: Data, spool_fate: int, is_last_chance: bool = False) -> Rows:
+        """Stores the frame if it is the next, or the oldest that is left. Raises ValueError after a malformed one.
+
+        `spool_fate` is what became of any missing frames that left by way of the spool.
+        """
         ahead = self._frames_before(frame.sequence)
         if ahead < 0 or (ahead and not frame.is_oldest):
             return NO_ROWS
         if ahead:
             # Only a hello of version 1 leaves it to be guessed which frames another store has acked.
             was_acked = self._hello and not self._hello.departed and frame.sequence <= self.undropped_to
-            self._skip_to(frame.sequence, self.spool_fate & WAS_DAMAGED or (WAS_ACKED if was_acked else WAS_DROPPED))
-        self.spool_fate = WAS_ACKED
+            self._skip_to(frame.sequence, spool_fate & WAS_DAMAGED or (WAS_ACKED if was_acked else WAS_DROPPED))
         self._catch_up()
         before = self.next_sequence, self.stream.known
         self.next_sequence = (frame.sequence + 1) & SEQUENCE_MASK
@@ -129,13 +117,13 @@ class Ledger:
         self._add_with_losses(rows)
         return rows
 
-    def greet(self, hello: Hello) -> None:
+    def greet(self, hello: Hello, spool_fate: int) -> None:
         """Give it each hello once, in its place among the frames."""
         departed = None if hello.spooled else hello.departed
         if departed and (missing := self._frames_before(departed.until)) > 0:
             why = WAS_ACKED * (departed.since_acked < missing) | WAS_DROPPED * (departed.since_dropped < missing)
             was_spooled = departed.since_acked and departed.since_dropped
-            self._skip_to(departed.until, why | self.spool_fate if was_spooled else why)
+            self._skip_to(departed.until, why | spool_fate if was_spooled else why)
         self.reconcile(hello)
 
     def reconcile(self, hello: Hello) -> None:
@@ -190,12 +178,7 @@ class Ledger:
         if (label.table, label.index) not in self.stream.labels:
             self.stream.labels[label.table, label.index] = label.text
             self.write_labels([(label.table, label.index)])
-            late = self.connection.execute(
-                "SELECT number FROM channels c JOIN categories g ON g.channel = c.id"
-                " WHERE boot = ? AND label_table = ? AND g.kind = ? AND key = ?",
-                (self.id, label.table, CATEGORY, label.index),
-            )
-            self._name([(number, CATEGORY, label.index) for (number,) in late])
+            self.writer.rename(label.table, label.index, self.stream.labels)
 
     def write_labels(self, keys: Iterable[tuple[int, int]]) -> None:
         labels = [(self.id, *key, self.stream.labels[key]) for key in keys]
@@ -210,32 +193,6 @@ class Ledger:
             self._is_awaited = True
             self._changed_tails.update(range(len(self.description.channels)))
             self.save()
-
-    def date(self, earliest: Moment | None, running_us: int, following: Moment) -> None:
-        """Puts an earlier boot between its neighbours. See `BootClock.place`."""
-        if self.clock.is_guessed:
-            self._time_flags = BAD_TIME
-            self.clock.place(earliest, running_us, following)
-        self.clock.end_by(running_us, following)
-
-    def renumber(self) -> None:
-        """Moves it after every other boot."""
-        self.save()
-        execute = self.connection.execute
-        boot, first = execute("SELECT (SELECT max(id) + 1 FROM boots), (SELECT max(id) + 1 FROM channels)").fetchone()
-        channels = first - self.first_channel, self.first_channel, self.first_channel + len(self._last_ticks) - 1
-        for table in ("categories", "time_steps"):
-            execute(f"UPDATE {table} SET channel = channel + ?1 WHERE channel BETWEEN ?2 AND ?3", channels)
-        execute(
-            "UPDATE kept SET channel = channel + ?1, id = id - (id < 0) * (?1 << 24) WHERE channel BETWEEN ?2 AND ?3",
-            channels,
-        )
-        execute("UPDATE channels SET id = id + ?1 WHERE id BETWEEN ?2 AND ?3", channels)
-        for table in ("channels", "labels", "syncs", "clock", "healths"):
-            execute(f"UPDATE {table} SET boot = ? WHERE boot = ?", (boot, self.id))
-        execute("UPDATE boots SET id = ? WHERE id = ?", (boot, self.id))
-        self.id = self.clock.boot = boot
-        self.first_channel = first
 
     def end(self) -> None:
         """The board has restarted: its last snapshot becomes final, and each signal gets a gap."""
@@ -259,19 +216,17 @@ class Ledger:
     def resume(self) -> None:
         """Undoes `end`, for a boot that is running after all. It will send those points itself."""
         if self.ended:
-            last_channel = self.first_channel + len(self.description.channels) - 1
-            for table in ("kept", "time_steps"):
-                self.connection.execute(
-                    f"DELETE FROM {table} WHERE id >= ? AND +channel BETWEEN ? AND ?",
-                    (self.ended, self.first_channel, last_channel),
-                )
+            self.writer.remove_from(self.ended)
             self.ended = 0
 
     def save(self) -> None:
         rows = np.concatenate([NO_ROWS, *self._waiting])
         self._waiting = []
         if len(rows):
-            self._insert(self._flag_times(rows))
+            is_lost = rows[:, FLAGS] & LOST != 0
+            self.lost_points += int(rows[is_lost, VALUE].sum())
+            self.stored_points += int(np.count_nonzero(~is_lost & (rows[:, KIND] == NOT_AN_ENTRY)))
+            self.writer.append(self._flag_times(rows), self.stream.labels)
             numbers = set(np.unique(rows[:, CHANNEL]).tolist())
             self._changed_tails.update(numbers if self._is_awaited else numbers & self.stream.previews.keys())
         for number in self._changed_tails:
@@ -281,85 +236,37 @@ class Ledger:
         self.connection.execute(
             "UPDATE boots SET (next_sequence, known, ended, why_skipped, awaited, time_flags) = (?, ?, ?, ?, ?, ?)"
             " WHERE id = ?",
-            (self.next_sequence, known, self.ended, self._why_skipped, self._is_awaited, self._time_flags, self.id),
+            (self.next_sequence, known, self.ended, self._why_skipped, self._is_awaited, self.time_flags, self.id),
         )
 
     def _flag_times(self, rows: Rows) -> Rows:
-        if self._time_flags:
+        if self.time_flags:
             rows = rows.copy()
-            rows[rows[:, FLAGS] & BAD == 0, FLAGS] |= self._time_flags
+            rows[rows[:, FLAGS] & BAD == 0, FLAGS] |= self.time_flags
         return rows
 
-    def _insert(self, rows: Rows) -> None:
-        is_lost = rows[:, FLAGS] & LOST != 0
-        self.lost_points += int(rows[is_lost, VALUE].sum())
-        self.stored_points += int(np.count_nonzero(~is_lost & (rows[:, KIND] == NOT_AN_ENTRY)))
-        if self._name_entries(rows):
-            columns = rows[:, [CHANNEL, TICKS, VALUE, FLAGS, KIND, KEY]].astype(object)
-            columns[rows[:, KIND] == NOT_AN_ENTRY, 4:] = None
-        else:
-            columns = rows[:, [CHANNEL, TICKS, VALUE, FLAGS]]
-        columns[:, 0] += self.first_channel
-        width = columns.shape[1]
-        insert = f"INSERT INTO kept (channel, ticks, value, flags{', kind, key' if width > 4 else ''}) VALUES "
-        one = f"({', '.join('?' * width)})"
-        whole = len(rows) // ROWS_A_STATEMENT * ROWS_A_STATEMENT
-        if whole:
-            many = columns[:whole].reshape(-1, width * ROWS_A_STATEMENT).tolist()
-            self.connection.executemany(insert + ", ".join([one] * ROWS_A_STATEMENT), many)
-        self.connection.executemany(insert + one, columns[whole:].tolist())
-        self._note_time_steps(rows)
-
-    def _note_time_steps(self, rows: Rows) -> None:
-        """Of the rows just inserted."""
-        order = np.argsort(rows[:, CHANNEL], kind="stable")
-        numbers, ticks = rows[order, CHANNEL], rows[order, TICKS]
-        is_first = np.diff(numbers, prepend=-1) > 0
-        before = np.where(is_first, self._last_ticks[numbers], np.roll(ticks, 1))
-        is_last = np.roll(is_first, -1)
-        self._last_ticks[numbers[is_last]] = ticks[is_last]
-        if (is_step := ticks < before).any():
-            (last_id,) = self.connection.execute("SELECT max(id) FROM kept").fetchone()
-            steps = np.column_stack([numbers + self.first_channel, order + last_id + 1 - len(rows), before, ticks])
-            self.connection.executemany("INSERT INTO time_steps VALUES (?, ?, ?, ?)", steps[is_step].tolist())
-
     def _save_tail(self, number: int) -> None:
-        tail, channel = self.stream.tail(number), self.first_channel + number
+        tail = self.stream.tail(number)
         if not len(tail):
             self.stream.previews.pop(number, None)
-        tail = self._flag_times(self.stream.tail_at_restart(number) if self._is_awaited else tail)
-        self._name_entries(tail)
-        first, last = self._tail_ids(number)
-        self.connection.execute("DELETE FROM kept WHERE id BETWEEN ? AND ?", (first, last))
-        self.connection.executemany(
-            "INSERT INTO kept VALUES (?1, ?2, ?4, ?5, ?6, nullif(?7, -1), iif(?7 < 0, NULL, ?8), ?3)",
-            [(place, channel, *row[SERIAL:]) for place, row in enumerate(tail.tolist(), first)],
-        )
-
-    def _tail_ids(self, number: int) -> tuple[int, int]:
-        first = -((self.first_channel + number + 1) << 24)
-        return first, first + (1 << 24) - 1
-
-    def _name_entries(self, rows: Rows) -> bool:
-        """Whether there are any."""
-        entries = rows[rows[:, KIND] != NOT_AN_ENTRY]
-        if len(entries):
-            self._name(set(map(tuple, entries[:, [CHANNEL, KIND, KEY]].tolist())) - self._named)
-        return bool(len(entries))
-
-    def _name(self, entries: Collection[tuple[int, int, int]]) -> None:
-        for number, kind, key in entries:
-            from swinggate_host.wire.table import entry_name  # which loads polars
-
-            name = entry_name(self.description.channels[number], self.stream.labels, kind, key)
-            row = (self.first_channel + number, kind, key, name)
-            self.connection.execute("INSERT OR REPLACE INTO categories VALUES (?, ?, ?, ?)", row)
-        self._named.update(entries)
+        if self._is_awaited:
+            tail = self.stream.tail_at_restart(number)
+        self.writer.replace_tail(number, self._flag_times(tail), self.stream.labels)
 
     def _misses_labels(self, rows: Rows) -> bool:
         misses = bool(unnamed(self.description, self.stream.labels, rows).any())
         self.lacks_labels |= misses
         return misses
+
+
+def running_hellos(connection: Connection, unique_id: bytes | None = None) -> list[Hello]:
+    """Enough to read the frames of each boot that has not ended: one board's, or else all that take no acks."""
+    rows = connection.execute(
+        "SELECT seed, boot, unique_id, description FROM boots"
+        " WHERE collected AND NOT ended AND coalesce(unique_id = ?, NOT acks)",
+        (unique_id,),
+    )
+    return [Hello(seed, boot, False, 0, board, [], Description.from_json(about)) for seed, boot, board, about in rows]
 
 
 def read_labels(connection: Connection, boot: int) -> dict[tuple[int, int], str]:

@@ -7,9 +7,10 @@ shows a boot that the store never heard, those after it move to new ids. They ha
 from typing import NamedTuple
 
 from swinggate.maths.integers import SMALL
+from swinggate.quality import BAD_TIME
+from swinggate_host.store.boot_writer import TAIL_BITS
 from swinggate_host.store.clock import LEAD, SECOND, Moment, moment_at, read_pieces
 from swinggate_host.store.ledger import Ledger
-from swinggate_host.wire.description import Description
 from swinggate_host.wire.frames import Hello
 
 RUNTIME_US = SECOND // 10
@@ -23,20 +24,31 @@ class StoredBoot(NamedTuple):
     runtime: int
 
 
+def move_last(ledger: Ledger) -> None:
+    """Gives a boot and its channels ids after all the others."""
+    ledger.save()
+    execute = ledger.connection.execute
+    boot, first = execute("SELECT (SELECT max(id) + 1 FROM boots), (SELECT max(id) + 1 FROM channels)").fetchone()
+    move, own = (first - ledger.writer.first_channel, *ledger.writer.channels), "BETWEEN ?2 AND ?3"
+    for table in ("categories", "time_steps"):
+        execute(f"UPDATE {table} SET channel = channel + ?1 WHERE channel {own}", move)
+    execute(
+        f"UPDATE kept SET channel = channel + ?1, id = id - (id < 0) * (?1 << {TAIL_BITS}) WHERE channel {own}", move
+    )
+    execute(f"UPDATE channels SET id = id + ?1 WHERE id {own}", move)
+    for table in ("channels", "labels", "syncs", "clock", "healths"):
+        execute(f"UPDATE {table} SET boot = ? WHERE boot = ?", (boot, ledger.id))
+    execute("UPDATE boots SET id = ? WHERE id = ?", (boot, ledger.id))
+    ledger.id = ledger.clock.boot = boot
+    ledger.writer.first_channel = first
+
+
 class Lineage:
     def __init__(self, live: Ledger, hello: Hello) -> None:
         self.connection = live.connection
         self.live = live
         self.hello = hello
         self._names = {hello.description.gateway}  # under which earlier boots may be waiting
-
-    def running_hellos(self) -> list[Hello]:
-        rows = self.connection.execute(
-            "SELECT seed, boot, description FROM boots WHERE unique_id = ? AND collected AND NOT ended",
-            (self.hello.unique_id,),
-        )
-        board = self.hello.unique_id
-        return [Hello(seed, boot, False, 0, board, [], Description.from_json(about)) for seed, boot, about in rows]
 
     def ledger_of(self, hello: Hello) -> Ledger:
         """An earlier boot's. Those before it have now sent all that they will."""
@@ -54,7 +66,7 @@ class Lineage:
             self._date(ledger, own.runtime if own else hello.runtime, before[-1] if before else None, after)
         for each in () if own else after:
             if not each.ended:
-                (self.live if each.id == self.live.id else Ledger(self.connection, each.id)).renumber()
+                move_last(self.live if each.id == self.live.id else Ledger(self.connection, each.id))
         return ledger
 
     def end_earlier(self) -> None:
@@ -82,7 +94,10 @@ class Lineage:
         following, start = next(((each, start) for each, start in starts if start.error_us is not None), (None, None))
         if following and start:
             running_us = ((following.runtime - runtime) & SMALL) * RUNTIME_US
-            ledger.date(before and self._last_moment(before, runtime), running_us, start)
+            if ledger.clock.is_guessed:
+                ledger.time_flags = BAD_TIME
+                ledger.clock.place(before and self._last_moment(before, runtime), running_us, start)
+            ledger.clock.end_by(running_us, start)
 
     def _last_moment(self, boot: StoredBoot, next_runtime: int) -> Moment:
         """Of its last row. A filter can date a row ahead, so the error goes back to when it surely still ran."""
