@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
         warn("no whole window has one label and every signal. Choose fewer with --signal, or a shorter --window.")
     elif not rows:
         warn(f"no rows match. Check --start, --end and --every; a time without a zone is {request.zone}.")
-    print(f"{rows:,} rows written to {output}")
+    print(f"{rows:,} row{'s' * (rows != 1)} written to {output}")
 
 
 def _refuse_to_replace_a_database(path: Path) -> None:
