@@ -43,6 +43,23 @@ def test_a_reset_counts_from_zero_but_a_small_fall_counts_back():
     assert deltas([(0, 90), (4, 100), (5, 99), (10, 104)]) == [(0, 14)]
 
 
+@pytest.mark.parametrize("shape", [LINEAR, STEP, REGISTER])
+@pytest.mark.parametrize("cut", [1, 100])
+@pytest.mark.parametrize("reading", [300, 900])
+@pytest.mark.parametrize("dip", [[0], [0, 0, 0, 0], [None, 0, 0], [0, None], [0, None, 0]])
+def test_a_meter_that_reads_zero_for_a_while_is_not_counted_again(shape, cut, reading, dip):
+    points = [(at, *LOST) if value is None else (at, value) for at, value in enumerate(dip, 2)]
+    points = [(0, reading - 1), (1, reading), *points, (8, reading + 4), (10, reading + 4)]
+    assert resampled(points, 10, "delta", shape, cut)[0] == (0, 5, "partial")
+
+
+@pytest.mark.parametrize(
+    ("readings", "counted"), [([900, 0, 3, 900], 900), ([900, 0, 50], 50), ([30, 0, 50], 50), ([1, 0, 1, 0, 1], 2)]
+)
+def test_a_counter_that_counts_up_from_zero_was_reset(readings, counted):
+    assert deltas([*enumerate(readings), (10, readings[-1])]) == [(0, counted, "partial")]
+
+
 def test_a_wrap_loses_nothing_even_in_a_gap():
     assert deltas([(0, 990), (10, 15)], REGISTER) == [(0, 25)]
     assert deltas([(0, 990), (1, *RESTART), (5, 15), (10, 16)], REGISTER) == [(0, 26, "partial")]
@@ -147,6 +164,22 @@ def test_a_range_that_starts_in_a_gap_reads_as_it_does_in_the_whole(tmp_path, mo
     monkeypatch.setattr(wide, "CELLS_AT_ONCE", 1)
     in_parts = read(store, every="1d", method="delta", timezone="Europe/London", wide=True)
     assert in_parts["m.x"].to_list() == whole["value"].to_list()
+
+
+@pytest.mark.parametrize("door", [None, "strict", "fitted"])
+def test_a_meter_that_reads_zero_at_night_is_told_from_one_that_is_reset(tmp_path, cli, door):
+    more = f'[[action]]\ntype = "door"\ndoor = "{door}"\ndeviation = 0.1' if door else ""
+    meter = [5000 + hour if 6 <= hour % 24 < 20 else 0 for hour in range(6, 103)]
+    store = hourly(tmp_path, meter, "2026-03-01T06:00", more)
+    whole = read(store, every="1d", method="delta")
+    assert whole["value"].to_list() == pytest.approx([13, 24, 24, 24, 11], abs=0.4)
+    start = datetime(2026, 3, 3, tzinfo=UTC)
+    assert read(store, every="1d", method="delta", start=start).equals(later := whole[2:])
+    assert cli("prune", store, "--before", "2026-03-03", "--yes")[0] == 0
+    assert read(store)["time"].min() > start - timedelta(days=1)
+    assert read(store, every="1d", method="delta", start=start).equals(later)
+    store = hourly(tmp_path, [10 * (hour % 24) for hour in range(97)], more=more)
+    assert read(store, every="1d", method="delta")["value"][:4].to_list() == pytest.approx([230] * 4, abs=0.4)
 
 
 def test_a_meter_that_counts_on_through_a_power_cut_loses_nothing(tmp_path):

@@ -57,6 +57,7 @@ def exported(row):
 def segments_of(rows, tracks):
     """Each row has the track of its own boot. A restart's gap stands between boots."""
     last, was_counted_on, has_restarted = None, True, False
+    held = fallen = None  # a counter's last segment that was not at 0, and the first since that was
     for row, following, track in zip_longest(rows, rows[1:], tracks):
         start, value = row["time_us"], value_of(row)
         end, ahead = (following["time_us"], value_of(following)) if following else (inf, None)
@@ -66,16 +67,33 @@ def segments_of(rows, tracks):
         end = end if is_joined or value is None else start + 1
         segment = Segment(start, end, value, rise, is_joined, track, row["deviation"] or 0)
         if value is not None and track.kind != "text":
+            held, fallen = (held, fallen) if last and last.track.shape == track.shape else (None, None)
             if track.from_boot and has_restarted and last:
                 segment = segment._replace(caught_up=value)
             elif not was_counted_on and last.track.shape == track.shape:
-                segment = segment._replace(caught_up=_counted(last.value, value, segment)[0])
+                back = _since_dip(held, fallen, last, value)
+                segment = segment._replace(caught_up=_counted(last.value, value, segment)[0] if back is None else back)
+            held, fallen = (held, fallen or segment) if abs(value) <= segment.deviation else (segment, None)
             if was_counted_on := is_joined and ahead is not None:
                 during, is_reset = _counted(value, ahead, segment)
+                back = _since_dip(held, fallen, segment, ahead)
+                is_sampled = track.step or not segment.deviation
+                if back is not None and (is_sampled or end - start <= 3 * abs(fallen.start - held.start)):
+                    during, is_reset = back, True
                 segment = segment._replace(during=during, is_reset=is_reset and track.kind != "boolean")
         last = last if value is None else segment
         has_restarted = value is None and (has_restarted or "restart" in flags_of(row))
         yield segment
+
+
+def _since_dip(held, fallen, zero, new):
+    """What is left to count, if the counter is back from 0 to near where it was."""
+    if not (held and fallen) or zero.track.from_boot or held.value <= max(1, 10 * zero.deviation):
+        return None
+    if not (new >= 0.9 * held.value and held.value >= 0.9 * new):
+        return None
+    in_the_dip = _counted(held.value, fallen.value, held)[0] + zero.value - fallen.value
+    return new - held.value - in_the_dip
 
 
 def _counted(old, new, segment):

@@ -1,6 +1,7 @@
 """What a counter counted, and for how long a signal was on."""
 
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +10,14 @@ from swinggate_host.store.signals import Quantity
 from swinggate_host.wire.payload import RESTART
 
 RESET_BELOW = 0.9  # of the reading before. A smaller fall is the meter's own, and counts against the total.
+# A meter that falls to 0 and leaps back was not reset. One that counts back up was, and a door draws that as one line.
+SLOWEST_LEAP = 3  # times as long as the fall took
 
 
 @dataclass
 class Counts(Segments):
     during: Floats  # up to the next point
-    is_reset: Mask  # on the way there
+    is_reset: Mask  # on the way there, or it came back from 0
     caught_up: Floats  # in the gap that ends at this one's start; NaN if none does
 
     def between(self, start: Integers, end: Integers) -> tuple[Floats, Mask]:
@@ -25,34 +28,75 @@ class Counts(Segments):
         return counted, follows_gap | (self.is_reset & (share > 0))
 
 
+class _Dips(NamedTuple):
+    """For each reading: if it is 0, how the meter came to that."""
+
+    held: Floats  # its last reading above 0, or else NaN
+    excess: Floats  # what would be counted twice if it came back to that
+    fall_us: Floats
+
+    def is_back(self, new: Floats) -> Mask:
+        return (new >= RESET_BELOW * self.held) & (RESET_BELOW * new <= self.held)
+
+
 class Counter:
     """Takes one signal's segments in order."""
 
     def __init__(self) -> None:
-        self._reading = np.nan  # the last
+        # The time, value and deviation of the last reading. If that was 0, those round the fall come before it.
+        self._recent = np.full((3, 1), np.nan)
         self._quantity: Quantity | None = None
         self._is_counted_on = True  # from that reading to the next
         self._has_restarted = False  # since then
 
     def count(self, segments: Segments) -> Counts:
-        shape = segments.shape
-        is_counted = segments.joined & ~segments.ends_run
-        during, is_reset = _rise(segments, segments.value, segments.next_value)
-        caught_up = np.full(len(during), np.nan)
         known = np.flatnonzero(~np.isnan(segments.value))
         restarts = self._has_restarted + np.cumsum(segments.flags & RESTART != 0)
         self._has_restarted = bool(restarts.max(initial=self._has_restarted) > restarts[known].max(initial=0))
+        during, caught_up = np.zeros(len(restarts)), np.full(len(restarts), np.nan)
+        is_reset = np.zeros(len(restarts), bool)
         if len(known):
-            own = segments.take(known)
-            before = np.append(self._reading if shape.quantity == self._quantity else np.nan, own.value[:-1])
-            across = _rise(own, before, own.value)[0]
-            if shape.from_boot:
-                across = np.where(np.diff(restarts[known], prepend=0) > 0, own.value, across)
-            caught_up[known] = np.where(np.append(self._is_counted_on, is_counted[known[:-1]]), np.nan, across)
-            self._reading, self._quantity, self._is_counted_on = own.value[-1], shape.quantity, is_counted[known[-1]]
+            follows_restart = np.diff(restarts[known], prepend=0) > 0
+            during[known], is_reset[known], caught_up[known] = self._count(segments.take(known), follows_restart)
         given = (getattr(segments, field.name) for field in fields(segments))
-        is_reset &= is_counted & (shape.quantity.kind != "boolean")  # whose falls lose nothing
-        return Counts(*given, np.where(is_counted, during, 0), is_reset, caught_up)  # type: ignore[call-arg]
+        return Counts(*given, during, is_reset, caught_up)  # type: ignore[call-arg]
+
+    def _count(self, own: Segments, follows_restart: Mask) -> tuple[Floats, Mask, Floats]:
+        """The last three fields of Counts, for segments that have a value."""
+        shape = own.shape
+        if shape.quantity != self._quantity:
+            self._quantity, self._recent = shape.quantity, np.full((3, 1), np.nan)
+        before = np.append(self._recent[1, -1], own.value[:-1])
+        dips_before, dips = self._dips(own)
+
+        during, is_reset = _rise(own, own.value, own.next_value)
+        is_leap = (own.deviation == 0) | shape.step | (own.end - own.start <= SLOWEST_LEAP * dips.fall_us)
+        is_back = dips.is_back(own.next_value) & is_leap
+        during = np.where(is_back, own.next_value - own.value - dips.excess, during)
+        is_reset = (is_reset | is_back) & (shape.quantity.kind != "boolean")  # whose falls lose nothing
+
+        across = _rise(own, before, own.value)[0]
+        across = np.where(dips_before.is_back(own.value), own.value - before - dips_before.excess, across)
+        across = np.where(follows_restart & shape.from_boot, own.value, across)
+
+        is_counted = own.joined & ~own.ends_run
+        was_counted, self._is_counted_on = np.append(self._is_counted_on, is_counted[:-1]), is_counted[-1]
+        return np.where(is_counted, during, 0), is_reset & is_counted, np.where(was_counted, np.nan, across)
+
+    def _dips(self, own: Segments) -> tuple[_Dips, _Dips]:
+        """Those of the reading before each segment, and of its own."""
+        times, values, deviations = readings = np.hstack([self._recent, [own.start, own.value, own.deviation]])
+        places = np.arange(len(times))
+        last = np.maximum.accumulate(np.where(np.abs(values) <= deviations, 0, places))  # that was not 0
+        first = np.minimum(last + 1, places)  # that was
+        self._recent = readings[:, np.unique([last[-1], first[-1], places[-1]])]
+        held, wrap = values[last], own.shape.wrap or np.inf
+        # A count that goes 1, 0, 1 has counted. So has a pulse total, which is the board's own.
+        has_fallen = (last < places) & (held > np.maximum(1, 10 * deviations)) & (not own.shape.from_boot)
+        excess = np.where(held - values[first] > wrap / 2, wrap, held)
+        dips = np.array([np.where(has_fallen, held, np.nan), excess, np.abs(times[first] - times[last])])
+        count = len(own.start)
+        return _Dips(*dips[:, -count - 1 : -1]), _Dips(*dips[:, -count:])
 
 
 def _rise(segments: Segments, old: Floats, new: Floats) -> tuple[Floats, Mask]:

@@ -7,7 +7,7 @@ are on different sides of an edge, both are needed. All that is left out then li
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby, pairwise, takewhile
+from itertools import chain, groupby, pairwise, takewhile
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from swinggate_host.store.clock import FOREVER
 from swinggate_host.wire.payload import RESTART
 
 BEFORE, INSIDE, AFTER = range(3)
+READS_ZERO = "kind = 'number' AND abs(value) <= coalesce(deviation, 0)"  # of a row in `timed_rows`
 
 
 class Run(NamedTuple):
@@ -31,6 +32,7 @@ class Run(NamedTuple):
 class _Row(NamedTuple):
     id: int
     channel: int
+    value: int
     flags: int
     is_entry: bool  # of the report whose head is before it
     side: int
@@ -41,6 +43,7 @@ class Neighbours:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._zeros: dict[tuple[int, int, int], bool] = {}
         self._steps: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
         for channel, *step in connection.execute("SELECT channel, id, from_ticks, to_ticks FROM time_steps"):
             self._steps[channel].append(tuple(step))
@@ -53,7 +56,7 @@ class Neighbours:
     def of(self, ranges: Mapping[int, tuple[int, int]], live: bool, to_last_value: bool) -> dict[int, int]:
         """The channel of each id. `ranges` has the ticks wanted of each of one signal's channels, oldest first.
 
-        `to_last_value` also reads back through a gap, to the value before it and any restart since.
+        `to_last_value` also reads back through gaps and zeros, as a total needs.
         """
         runs = [run for channel in ranges for run in self._final_runs(channel)]
         runs += [run for channel in ranges for run in self._tails.get(channel, ())] if live else ()
@@ -66,9 +69,33 @@ class Neighbours:
             earlier, later = self._rows(parts, range(at - 1, -1, -1)), self._rows(parts, range(at, len(parts)))
             last, first = next(earlier, None), next(later, None)
             if (last.side if last else BEFORE) != (first.side if first else AFTER):
-                found += _back_from(last, earlier, to_last_value) if last and last.side != INSIDE else ()
+                back = self._back_to_a_value if to_last_value else _back_from
+                found += back(last, earlier) if last and last.side != INSIDE else ()
                 found += _on_from(first, later) if first and first.side != INSIDE else ()
         return {row.id: row.channel for row in found}
+
+    def _back_to_a_value(self, row: _Row, earlier: Iterator[_Row]) -> Iterator[_Row]:
+        """With any restart since, and the first and last of each boot's zeros since."""
+        yield row
+        zero = None  # the earliest so far
+        for previous in chain([row], earlier):
+            if previous.flags & RESTART or previous.is_entry:
+                yield previous
+            if previous.flags & BAD or previous.is_entry:
+                continue
+            is_zero = self._is_zero(previous)
+            if not (is_zero and zero and zero.channel == previous.channel):
+                yield from filter(None, (zero, previous))
+            if not is_zero:
+                return
+            zero = previous
+
+    def _is_zero(self, row: _Row) -> bool:
+        """A counter's zeros are mostly stored alike, so few are looked up."""
+        if (key := (row.channel, row.value, row.flags)) not in self._zeros:
+            sql = f"SELECT {READS_ZERO} FROM timed_rows WHERE id = ?"
+            self._zeros[key] = bool(self._connection.execute(sql, (row.id,)).fetchone()[0])
+        return self._zeros[key]
 
     def _final_runs(self, channel: int) -> Iterator[Run]:
         first_id, first_tick = 1, -FOREVER
@@ -80,7 +107,7 @@ class Neighbours:
     def _rows(self, parts: Sequence[tuple[Run, int]], places: range) -> Iterator[_Row]:
         """In the order produced, or against it if the places fall."""
         order = "ASC" if places.step > 0 else "DESC"
-        sql = f"""SELECT id, channel, flags, kind IS NOT NULL FROM kept
+        sql = f"""SELECT id, channel, value, flags, kind IS NOT NULL FROM kept
             WHERE channel = ? AND +id >= ? AND +id < ? AND ticks >= ? AND ticks < ?
             ORDER BY ticks {order}, id {order}"""
         for run, side in map(parts.__getitem__, places):
@@ -94,11 +121,10 @@ def _cut(run: Run, low: int, high: int) -> Iterator[tuple[Run, int]]:
             yield Run(*run[:3], first, stop), side
 
 
-def _back_from(row: _Row, earlier: Iterator[_Row], to_last_value: bool) -> Iterator[_Row]:
+def _back_from(row: _Row, earlier: Iterator[_Row]) -> Iterator[_Row]:
     yield row
-    while (row.is_entry or (to_last_value and row.flags & BAD)) and (previous := next(earlier, None)):
-        if not (row := previous).flags & BAD or row.flags & RESTART:
-            yield row
+    while row.is_entry and (previous := next(earlier, None)):
+        yield (row := previous)
 
 
 def _on_from(row: _Row, later: Iterator[_Row]) -> Iterator[_Row]:

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from swinggate_host.store import database
 from swinggate_host.store.clock import BEGINNING, FOREVER, moment_at, read_pieces
 from swinggate_host.store.holds import Hold, read_holds
+from swinggate_host.store.neighbours import READS_ZERO
 from swinggate_host.store.reader import Store, open_store
 
 # Beside a collector, each commit is brief and a rest follows it, so that the collector's own commits hardly wait.
@@ -25,6 +26,7 @@ ROWS_ALONE, ROWS_BESIDE = 200_000, 4000
 PAGES_ALONE, PAGES_BESIDE = 10_000, 100
 SHORTEST_REST = 0.06  # seconds: longer than a collector waits before it tries again
 QUICK_REWRITE = 8 << 20  # bytes
+LONGEST_DIP = 100_000  # rows. Without a limit, a signal that stays at 0 would never be pruned
 INCREMENTAL = 2  # of `auto_vacuum`
 
 _GOING = "FROM kept WHERE channel = ?1 AND +id > 0 AND +id < ?2 AND ticks < ?3"  # by a Cut
@@ -96,11 +98,14 @@ def _first_needed(store: Store, channel: int, ticks: int, cursor: int) -> int:
 
 
 def _last_good_before(store: Store, channel: int, ticks: int, row: int) -> int:
-    """The id of a value or of a report's head, or 0."""
+    """The id of a value or of a report's head, or 0. A meter that has dipped to 0 counts on from before that."""
     own = "FROM kept WHERE channel = ?1 AND ticks < ?2 AND +id BETWEEN 1 AND ?3 AND kind IS NULL AND NOT flags & 1"
     has_steps = store.query("SELECT 1 FROM time_steps WHERE channel = ? LIMIT 1", channel)
     order = "+id DESC" if has_steps else "ticks DESC, id DESC"
-    found = store.query(f"SELECT id {own} ORDER BY {order} LIMIT 1", channel, ticks, row - 1)
+    latest, where = f"SELECT id {own} ORDER BY {order} LIMIT ?4", (channel, ticks, row - 1)
+    is_zero = f"SELECT {READS_ZERO} FROM timed_rows WHERE id = latest.id"
+    found = store.query(f"SELECT id FROM ({latest}) latest WHERE NOT ({is_zero}) LIMIT 1", *where, LONGEST_DIP)
+    found = found or store.query(latest, *where, 1)
     return found[0][0] if found else 0
 
 
