@@ -22,7 +22,7 @@ from tests.export.test_export import at, export
 from tests.export.test_history import redeployed
 from tests.export.test_resample import STEP, TEXT, WALKS, points_of
 
-PAGE = Path(__file__).parents[2] / "docs" / "export.md"
+PAGE = Path(__file__).parents[2] / "docs" / "training.md"
 OPTIONS = {"window": "1s", "label": "state"}
 
 
@@ -33,7 +33,7 @@ def tank(tmp_path, states, levels=None):
 
 def test_the_documented_lines_load_the_demos_balanced_windows(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
-    section = PAGE.read_text(encoding="utf-8").partition("## Training windows")[2]
+    section = PAGE.read_text(encoding="utf-8").partition("## An example")[2]
     commands, lines = re.findall(r"```\w*\n(.*?)```", section, re.DOTALL)[:2]
     for command in commands.splitlines():
         assert cli(*shlex.split(command)[1:])[0] == 0
