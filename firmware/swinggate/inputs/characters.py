@@ -3,6 +3,7 @@
 from swinggate.maths.signs import below
 from swinggate.shim import const, inline, ptr8
 
+TAB = const(9)
 LINE_FEED = const(10)
 RETURN = const(13)
 SPACE = const(32)
@@ -17,6 +18,11 @@ ZERO = const(ord("0"))
 def is_blank(byte: int) -> int:
     """A space, or any control character."""
     return below(byte, SPACE + 1)
+
+
+@inline
+def ends_line(byte: int) -> int:
+    return byte == LINE_FEED or byte == RETURN
 
 
 @inline

@@ -5,7 +5,7 @@ from swinggate.inputs.characters import COMMA, FULL_STOP, MINUS, PLUS, SPACE, is
 from swinggate.inputs.fields import FIELD_COUNT, PLACES
 from swinggate.inputs.lines import draft_lines
 from swinggate.inputs.parsing import ParsingInput
-from swinggate.inputs.records import ACCEPT, AT, BEGINS, ENDS, NEXT_ROW, REJECT, VERDICT
+from swinggate.inputs.records import ACCEPT, BEGINS, ENDS, NEXT_ROW, REJECT, VERDICT
 from swinggate.maths.signs import below
 from swinggate.shim import fast_int, inline, micropython, ptr8, ptr32, view
 
@@ -68,5 +68,5 @@ def _is_sign(byte: int) -> int:
 
 class Columns(ParsingInput):
     def split(self) -> None:
-        draft_lines(self.buffer, self.state[AT], self.state, self.block.rows)
+        draft_lines(self.buffer, self.state, self.block.rows)
         _split(self.buffer, self.state, self.block.rows)

@@ -9,10 +9,10 @@ from swinggate.inputs.characters import COMMA, FULL_STOP, ZERO, is_blank, lower_
 from swinggate.inputs.keys import make_absent, place_of
 from swinggate.inputs.lines import draft_lines
 from swinggate.inputs.parsing import ParsingInput
-from swinggate.inputs.records import ACCEPT, AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
+from swinggate.inputs.records import ACCEPT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
 from swinggate.maths.signs import below
 from swinggate.quality import ABSENT, BAD
-from swinggate.shim import const, inline, micropython, ptr8, ptr32, view
+from swinggate.shim import const, fast_int, inline, micropython, ptr8, ptr32, view
 
 LONGEST_PATH = const(63)  # bytes
 DEEPEST = const(8)
@@ -56,7 +56,8 @@ def _take_line(buffer: ptr8, state: ptr32, row: ptr32, own_width: int, names: pt
     verdict = REJECT
     expected = _VALUE
     depth = length = 0
-    at = skip_blanks(buffer, row[BEGINS], row[ENDS])
+    at: fast_int = row[BEGINS]
+    at = skip_blanks(buffer, at, row[ENDS])
     while below(at, row[ENDS]) and expected != _NOTHING:
         first = at
         byte = buffer[at] & 255
@@ -192,5 +193,5 @@ class JsonLines(ParsingInput):
         self.path = bytearray(LONGEST_PATH + 1)
 
     def split(self) -> None:
-        draft_lines(self.buffer, self.state[AT], self.state, self.block.rows)
+        draft_lines(self.buffer, self.state, self.block.rows)
         _split(self.buffer, self.state, self.block.rows, self.names, self.path)

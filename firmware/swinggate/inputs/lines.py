@@ -1,6 +1,7 @@
 """Cuts text into lines, which end in CR, LF or both."""
 
 from swinggate.core.block import END, WIDTH
+from swinggate.inputs.characters import LINE_FEED, SPACE, TAB, ends_line
 from swinggate.inputs.records import (
     ACCEPT,
     AT,
@@ -15,47 +16,61 @@ from swinggate.inputs.records import (
     SYNC,
     VERDICT,
 )
-from swinggate.shim import micropython, ptr8, ptr32
+from swinggate.maths.signs import below
+from swinggate.shim import fast_int, inline, micropython, ptr8, ptr32, view
 
 
 @micropython.viper
-def draft_lines(buffer: ptr8, at: int, state: ptr32, rows: ptr32) -> None:
+def draft_lines(buffer: ptr8, state: ptr32, rows: ptr32) -> None:
     """Rejects a line that may have lost its start, is too long, or holds a byte that no text does."""
-    full = state[FULL]
-    buffer[full] = 10
-    row = state[NEXT_ROW]
-    longest = state[LONGEST]
-    sync = state[SYNC]
+    buffer[state[FULL]] = LINE_FEED
+    state[AT] = _draft_whole_lines(buffer, state[FULL], state, rows)
+
+
+@inline
+def _draft_whole_lines(buffer: ptr8, full: int, state: ptr32, rows: ptr32) -> int:
+    """Returns where the rest begins."""
+    at: fast_int = state[AT]
     begins = at
-    verdict = ACCEPT
-    while row < rows[END]:
-        # Stops below a space, and from 0xF8 up, which is how a glitch on an idle line reads.
-        while ((buffer[at] + 8) & 248) > 32:
-            at += 1
-        if buffer[at] != 13 and buffer[at] != 10:
-            if buffer[at] != 9:
-                verdict = REJECT
-            at += 1
-            continue
-        if at - begins > longest:
+    while state[NEXT_ROW] != rows[END]:
+        at, verdict = _scan_line(buffer, at)
+        if below(state[LONGEST], at - begins):
             verdict = REJECT
         elif at == full:
             break
-        if at > begins and sync != SKIPPING:
-            rows[row + BEGINS] = begins
-            rows[row + ENDS] = at
-            rows[row + VERDICT] = REJECT if sync else verdict
-            row += rows[WIDTH]
+        if at != begins and state[SYNC] != SKIPPING:
+            draft = view(rows, state[NEXT_ROW])
+            state[NEXT_ROW] += rows[WIDTH]
+            draft[BEGINS] = begins
+            draft[ENDS] = at
+            draft[VERDICT] = verdict if state[SYNC] == IN_STEP else REJECT
         if at == full:
-            sync = SKIPPING
+            state[SYNC] = SKIPPING
             begins = full
             break
-        sync = IN_STEP
-        verdict = ACCEPT
+        state[SYNC] = IN_STEP
         at += 1
-        if buffer[at] == 10 and at < full:
+        if buffer[at] == LINE_FEED and at != full:
             at += 1
         begins = at
-    state[AT] = begins
-    state[NEXT_ROW] = row
-    state[SYNC] = sync
+    return begins
+
+
+@inline
+def _scan_line(buffer: ptr8, at: int) -> tuple[int, int]:
+    """Returns where it ends, and the verdict on its bytes."""
+    verdict = ACCEPT
+    while True:
+        while _is_printable(buffer[at]):
+            at += 1
+        if ends_line(buffer[at]):
+            return at, verdict
+        if buffer[at] != TAB:
+            verdict = REJECT
+        at += 1
+
+
+@inline
+def _is_printable(byte: int) -> int:
+    """From a space to 0xF7. A glitch on an idle line reads as more."""
+    return below(SPACE, (byte + 8) & 248)

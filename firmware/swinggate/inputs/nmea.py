@@ -1,7 +1,17 @@
 """NMEA 0183 sentences, such as `$IIDBT,034.25,f,010.44,M,005.64,F*27`. Each that a point reads makes a row."""
 
 from swinggate.core.block import END, FILLED, OWN_WIDTH, POINTS, WIDTH
-from swinggate.inputs.characters import COMMA, FULL_STOP, LINE_FEED, MINUS, RETURN, ZERO, digit_of, is_digit, lower_case
+from swinggate.inputs.characters import (
+    COMMA,
+    FULL_STOP,
+    LINE_FEED,
+    MINUS,
+    ZERO,
+    digit_of,
+    ends_line,
+    is_digit,
+    lower_case,
+)
 from swinggate.inputs.parsing import ParsingInput
 from swinggate.inputs.records import (
     ACCEPT,
@@ -77,7 +87,7 @@ def _draft_sentences(buffer: ptr8, at: int, state: ptr32, rows: ptr32) -> None:
                 _check_sentence(buffer, at, parity, state, draft)
         if at == full:
             state[SYNC] = SKIPPING
-        elif _ends_line(buffer[at]):
+        elif ends_line(buffer[at]):
             state[SYNC] = IN_STEP
             at += 1
         begins = at
@@ -90,17 +100,12 @@ def _opens_sentence(byte: int) -> int:
 
 
 @inline
-def _ends_line(byte: int) -> int:
-    return byte == LINE_FEED or byte == RETURN
-
-
-@inline
 def _scan_record(buffer: ptr8, at: int) -> tuple[int, int]:
     """Returns where it ends, and the XOR of its bytes. Most lie above `$`, which one test shows."""
     parity = 0
     while True:
         byte = buffer[at] & 255
-        if below(byte, _DOLLAR + 1) and (_ends_line(byte) or _opens_sentence(byte)):
+        if below(byte, _DOLLAR + 1) and (ends_line(byte) or _opens_sentence(byte)):
             return at, parity
         parity ^= byte
         at += 1
@@ -116,7 +121,7 @@ def _check_sentence(buffer: ptr8, ends: int, parity: int, state: ptr32, draft: p
         if _from_hex(high) == checksum >> 4 and _from_hex(low) == checksum & 15:
             draft[VERDICT] = ACCEPT
             draft[ENDS] = ends - _CHECKSUM_SIZE
-    elif state[ALLOW_UNCHECKED] and _ends_line(buffer[ends]):
+    elif state[ALLOW_UNCHECKED] and ends_line(buffer[ends]):
         draft[VERDICT] = ACCEPT
 
 

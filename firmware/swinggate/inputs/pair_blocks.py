@@ -1,6 +1,7 @@
 """Blocks of lines, a key and a value on each, as VE.Direct sends. The last value is a byte that makes all sum to 0."""
 
 from swinggate.core.block import END, WIDTH
+from swinggate.inputs.characters import LINE_FEED
 from swinggate.inputs.pairs import AFTER_PAIRS, split_pairs
 from swinggate.inputs.parsing import ParsingInput
 from swinggate.inputs.records import (
@@ -49,7 +50,7 @@ def _draft_blocks(buffer: ptr8, at: int, state: ptr32, rows: ptr32) -> None:
             matched = 0
             aside = -1
         elif aside >= 0:
-            if byte == 10:
+            if byte == LINE_FEED:
                 # Move the block so far up over the aside.
                 length = at - aside
                 while aside > begins:
@@ -61,7 +62,7 @@ def _draft_blocks(buffer: ptr8, at: int, state: ptr32, rows: ptr32) -> None:
             aside = at - 1
         else:
             total += byte
-            matched = matched + 1 if byte == state[CLOSING + matched] else int(byte == 10)
+            matched = matched + 1 if byte == state[CLOSING + matched] else int(byte == LINE_FEED)
     state[AT] = begins
     state[NEXT_ROW] = row
 

@@ -5,7 +5,7 @@ from swinggate.inputs.characters import SPACE, is_blank, is_digit
 from swinggate.inputs.keys import make_absent, place_of
 from swinggate.inputs.lines import draft_lines
 from swinggate.inputs.parsing import ParsingInput
-from swinggate.inputs.records import ACCEPT, AT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
+from swinggate.inputs.records import ACCEPT, BEGINS, ENDS, NEXT_ROW, OWN, REJECT, VERDICT
 from swinggate.maths.signs import below
 from swinggate.quality import ABSENT
 from swinggate.shim import const, fast_int, inline, micropython, ptr8, ptr32, view
@@ -71,18 +71,26 @@ def _scan_item(buffer: ptr8, at: int, ends: int, separator: int, assign: int) ->
             break
         elif is_blank(byte):
             continue
-        elif value:
-            if stop == 0:
-                value = at - 1
-            stop = at
         else:
-            if key_stop == key:
-                key = at - 1
-            key_stop = at
+            first = at - 1
+            at = _skip_word(buffer, at, ends, separator, assign)
+            if value:
+                value = value if stop else first
+                stop = at
+            else:
+                key = first if key_stop == key else key
+                key_stop = at
     return at, key, key_stop, value, stop
+
+
+@inline
+def _skip_word(buffer: ptr8, at: int, ends: int, separator: int, assign: int) -> int:
+    while at != ends and not is_blank(buffer[at]) and buffer[at] != separator and buffer[at] != assign:
+        at += 1
+    return at
 
 
 class Pairs(ParsingInput):
     def split(self) -> None:
-        draft_lines(self.buffer, self.state[AT], self.state, self.block.rows)
+        draft_lines(self.buffer, self.state, self.block.rows)
         split_pairs(self.buffer, self.names, self.state, self.block.rows)

@@ -214,36 +214,38 @@ def _scan_word(buffer: ptr8, at: int, stop: int) -> tuple[int, int]:
 
 
 @micropython.viper
-def _read_labels(at: int, buffer: ptr8, text: ptr8, bounds: ptr32, rows: ptr32, state: ptr32) -> int:
-    """Looks up the labels of the point `at`, trying the one before first. Returns where the first new one is, or 0."""
+def _read_labels(buffer: ptr8, text: ptr8, bounds: ptr32, rows: ptr32, state: ptr32, place: int) -> int:
+    """Looks up one point's labels, trying the one before first. Returns where the first new one is, or 0."""
     index = 0
-    count = bounds[LABEL_COUNT]
-    width = rows[WIDTH]
-    verdict = VERDICT - at
-    point = rows[FILLED] + at
-    drafted = state[NEXT_ROW]
-    while point < drafted:
-        ends = 0 - rows[point + 1]
-        if ends > 0 and rows[point + verdict] == ACCEPT:
-            untried = count
-            while True:
-                if untried == 0:
-                    return point
-                at = rows[point]
-                apart = bounds[LABEL_STARTS + index] - at
-                if bounds[LABEL_STARTS + 1 + index] - ends == apart:
-                    while buffer[at] == text[at + apart]:
-                        at += 1
-                        if at == ends:
-                            break
-                    if at == ends:
-                        break
-                untried -= 1
-                index = index + 1 if index + 1 < count else 0
-            rows[point] = index
-            rows[point + 1] = 0
-        point += width
+    at = rows[FILLED]
+    while at != state[NEXT_ROW]:
+        point = view(rows, at + place)
+        if point[1] < 0 and rows[at + VERDICT] == ACCEPT:
+            index = _find_label(buffer, point[0], 0 - point[1], text, bounds, index)
+            if index < 0:
+                return at + place
+            point[0] = index
+            point[1] = 0
+        at += rows[WIDTH]
     return 0
+
+
+@inline
+def _find_label(buffer: ptr8, first: int, stop: int, text: ptr8, bounds: ptr32, index: int) -> int:
+    """Searches round from `index`. -1 if it is not there."""
+    untried = bounds[LABEL_COUNT]
+    while untried:
+        span = view(bounds, LABEL_STARTS + index)
+        apart = span[0] - first
+        at: fast_int = first
+        if span[1] - stop == apart:
+            while at != stop and buffer[at] == text[at + apart]:
+                at += 1
+        if at == stop:
+            return index
+        untried -= 1
+        index = 0 if index + 1 == bounds[LABEL_COUNT] else index + 1
+    return -1
 
 
 class ParsingInput(RecordInput):
@@ -273,7 +275,7 @@ class ParsingInput(RecordInput):
                 self._fill_labels(point, table)
 
     def _fill_labels(self, point: int, table: Labels) -> None:
-        while at := _read_labels(point, self.buffer, table.text, table.bounds, self.block.rows, self.state):
+        while at := _read_labels(self.buffer, table.text, table.bounds, self.block.rows, self.state, point):
             self._add_label(self.block.rows, at, table)
 
     def _add_label(self, rows: ptr32, at: int, table: Labels) -> None:
