@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from swinggate.shim import const, start_up
+
 if TYPE_CHECKING:
     from swinggate.core.gateway import Hardware
+
+_TRIES = const(4)
 
 
 class DmaRing:
@@ -17,20 +21,33 @@ class DmaRing:
         self.rp2 = hardware.rp2
         self.bits = bits
         self.mask = (1 << bits) - 1
-        self.buffer = bytearray(2 << bits)  # twice the ring, which must be aligned to its size
         self.scratch = bytearray(4)
         self.channels: list[Any] = []
-        self.start = self.taken = 0
+        self.taken = 0
+        self._claim()
+        self._allocate(self.channels[0], 1 << bits)
+        self.close()
+
+    @start_up
+    def _allocate(self, dma: Any, size: int) -> None:
+        """A ring must be aligned to its size, which the heap knows nothing of. Only a channel tells an address.
+
+        The heap takes the first place that fits, so ballast brings the next try to a boundary. It is then garbage.
+        """
+        ballast = []
+        for tries in range(_TRIES, -1, -1):
+            dma.write = self.buffer = bytearray(size if tries else 2 * size)  # twice the size always holds a ring
+            self.start: int = -dma.write & self.mask
+            if self.start + size <= len(self.buffer):
+                return
+            ballast.append((self.buffer, bytearray(size + self.start)))
 
     def open(self, source: int, request: int, size: int) -> None:
         """A transfer is `1 << size` bytes."""
-        self.close()
-        for _ in range(2):
-            self.channels.append(self.rp2.DMA())
-        self._abort()  # a soft reset leaves them armed, with their old counts
+        self._claim()
         dma, restarter = self.channels
         dma.write = self.buffer
-        self.start, self.taken = -dma.write & self.mask, 0
+        self.taken = 0
         # Its one transfer changes nothing. Being chained to, a channel reloads its count and goes on where it was.
         control = restarter.pack_ctrl(inc_read=False, inc_write=False, chain_to=dma.channel)
         restarter.config(read=self.scratch, write=self.scratch, count=1, ctrl=control)
@@ -43,6 +60,12 @@ class DmaRing:
         self._abort()  # closing does not
         while self.channels:
             self.channels.pop().close()
+
+    def _claim(self) -> None:
+        self.close()
+        for _ in range(2):
+            self.channels.append(self.rp2.DMA())
+        self._abort()  # a soft reset leaves them armed, with their old counts
 
     def _abort(self) -> None:
         for channel in self.channels:  # on an RP2350, aborting one that is enabled can start the other (erratum E5)

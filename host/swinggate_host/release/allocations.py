@@ -28,6 +28,13 @@ class _Absent:
     def __getattr__(self, name: str) -> "_Absent":
         return self
 
+    def __setattr__(self, name: str, value: object) -> None:
+        pass
+
+    def __neg__(self) -> int:
+        """As an address, it is aligned."""
+        return 0
+
     def __call__(self, *arguments: object, **options: object) -> "_Absent":
         return self
 
