@@ -13,13 +13,13 @@ from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.release.compiler import compile_modules, compile_plan
 
-LINES = 190  # nearly all that the receive ring holds
+LINES = 175  # nearly all that the receive ring holds
 
 OURS = """
-import plan, machine, time
+import plan, machine, rp2, time
 from swinggate.core.gateway import Hardware
 hardware = Hardware(time.ticks_us, 1)
-hardware.machine = machine
+hardware.machine, hardware.rp2 = machine, rp2
 gateway = plan.build(hardware)
 router, reader = gateway.router, gateway.router.adapters[0]
 router.start()

@@ -126,6 +126,11 @@ class Emulator:
         """Emulated time so far, over all boots."""
         return self._ask()["seconds"]
 
+    @property
+    def seconds_asleep(self) -> float:
+        """The part of `seconds` that the core spent waiting for an event or an interrupt."""
+        return self._ask()["secondsAsleep"]
+
     def failure(self) -> BoardError:
         """Wait for the process to end, which it does only on a fault, and describe that."""
         return BoardError(f"the emulated Pico stopped: {self._process.stderr.read().strip()}")

@@ -122,16 +122,20 @@ def board_files(plan, script=""):
 
 @contextmanager
 def emulated(pico, files, script="import machine; machine.reset()", counts=None, uart=None, **options):
-    """A PortHost on a Pico that has these files and has begun the script, which by default boots them."""
+    """A PortHost on a Pico that has these files and has begun the script, which by default boots them.
+
+    `uart` is bytes for UART0, or the path of a FIFO that carries them.
+    """
     with TemporaryDirectory() as name:
         folder = Path(name)
         write_files(files, folder / "files")
         image, unpack = _stage(script, folder / "files")
         feeds = {"flash": image, "adc": counts and " ".join(map(str, counts)).encode(), "uart": uart}
         feeds = {kind: content for kind, content in feeds.items() if content}
-        write_files(feeds, folder)
+        write_files({kind: content for kind, content in feeds.items() if not isinstance(content, Path)}, folder)
+        paths = {kind: content if isinstance(content, Path) else folder / kind for kind, content in feeds.items()}
         with (
-            pico.serve(folder / "pico", **{kind: folder / kind for kind in feeds}, **options) as board,
+            pico.serve(folder / "pico", **paths, **options) as board,
             serial.Serial(board.port, timeout=0.02) as port,
         ):
             port.write(RAW_REPL + unpack + END_OF_TEXT)

@@ -14,6 +14,7 @@ const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 export class Board {
   boots = 0;
   powerCuts = 0;
+  nanosAsleep = 0;
   #wiring;
   #chip;
   #fastPath;
@@ -49,6 +50,7 @@ export class Board {
       const quietNanos = clock.nextAlarm ? Math.min(clock.nanosToNextAlarm, remaining) : remaining;
       if (core.waiting) {
         clock.tick(quietNanos);
+        this.nanosAsleep += quietNanos;
         cycles--;
       } else {
         const spent = this.#execute(Math.min(cycles, Math.ceil(quietNanos / NANOS_PER_CYCLE)));

@@ -98,7 +98,8 @@ class Emulator {
       flash.tornOperation = tears ? this.#cutAtOperation : null;
     }
     const counters = { flashOperations: flash.operations, boots: board.boots, powerCuts: board.powerCuts };
-    fs.writeSync(1, `${JSON.stringify({ ...counters, flashWear: flash.wear, seconds: board.nanos / 1e9 })}\n`);
+    const times = { seconds: board.nanos / 1e9, secondsAsleep: board.nanosAsleep / 1e9 };
+    fs.writeSync(1, `${JSON.stringify({ ...counters, ...times, flashWear: flash.wear })}\n`);
   }
 }
 

@@ -5,6 +5,7 @@ const OVERRUN = 1 << 3;
 const FLAGS = 0x18;
 const DIVISOR = 0x24;
 const [BUSY, TRANSMIT_FULL, TRANSMIT_EMPTY] = [1 << 3, 1 << 5, 1 << 7];
+const UART_FUNCTION = 2;
 const FIFO_SIZE = 32;
 const TRANSMIT_INTERRUPT = 1 << 5;
 const PARITY_ENABLED = 1 << 1;
@@ -25,6 +26,10 @@ function mendReceiver(chip, uart) {
   uart.feedByte = (byte) => {
     if (uart.rxFIFO.full) status = OVERRUN;
     feed(byte);
+    // A byte shows on the RX pins as one dip, at its end.
+    for (const pin of chip.gpio.filter((each) => each.functionSelect === UART_FUNCTION && each.index % 4 === 1)) {
+      for (const level of [true, false, true]) pin.setInputValue(level);
+    }
     request();
   };
   const read = uart.readUint32.bind(uart);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import select
 import sys
 from binascii import crc32
 from time import sleep_us, ticks_us  # type: ignore[attr-defined]
@@ -32,6 +33,10 @@ _REASON = const(8)  # a register of an RP2's watchdog
 _FORCED = const(2)
 _IS_RP2350 = "RP2350" in sys.implementation._machine
 _RP2_WATCHDOG = 0x400D8000 if _IS_RP2350 else 0x40058000
+# An ESP32 ends a sleep only at its scheduler's tick, which comes every 10 ms, so it must ask to wake early.
+_OVERSLEEP_MS = 0 if sys.platform == "rp2" else 11
+# From MicroPython 1.29, an RP2350 can lose the alarm that ends a sleep (pico-sdk#3078).
+_CAN_SLEEP = not _IS_RP2350 or sys.implementation.version < (1, 29)
 
 
 class BoardHardware(Hardware):
@@ -48,6 +53,9 @@ class BoardHardware(Hardware):
         self.reset_cause = machine.reset_cause()
         self.sleep_us = sleep_us
         super().__init__(ticks_us, self._new_boot_id())
+        self.wakers = select.poll()
+        self.wake_on(sys.stdin)
+        self.wakers.ipoll(0)  # the first call allocates
         if sys.platform == "rp2":
             self.rp2 = __import__("rp2")
             if machine.mem32[_RP2_WATCHDOG + _REASON] == _FORCED:  # `machine.reset()` works through the watchdog
@@ -63,6 +71,12 @@ class BoardHardware(Hardware):
     def watch(self, is_on: bool) -> None:
         if self.supervisor and not self.supervisor.trial:  # whose watchdog nothing may stop
             machine.WDT(timeout=WATCHDOG_MS) if is_on else _stop_watchdog()
+
+    def wake_on(self, stream: Any) -> None:
+        self.wakers.register(stream, select.POLLIN)
+
+    def stop_waking_on(self, stream: Any) -> None:
+        self.wakers.unregister(stream)
 
     def settle(self) -> None:
         gc.collect()
@@ -151,14 +165,17 @@ class Supervisor:
         return gateway
 
     def _loop(self, gateway: Gateway, forever: bool) -> None:
-        # An RP2350 can lose the alarm that ends `idle` (pico-sdk#3078), so it never sleeps.
-        watchdog, idle = self.watchdog, None if _IS_RP2350 else machine.idle
+        watchdog, wakers = self.watchdog, gateway.hardware.wakers
         while True:
             if self.trial and self.trial.judge(gateway):
                 self.trial = None
                 _unload("swinggate.startup.trial")
-            if not gateway.step() and idle:
-                idle()  # until the next interrupt, or for 1 ms at most
+            if not gateway.step() and _CAN_SLEEP:
+                ms = gateway.may_sleep_ms() - _OVERSLEEP_MS
+                if ms > 1:
+                    wakers.ipoll(ms)
+                else:
+                    machine.idle()  # an RP2 waits for an interrupt, or for 1 ms at most. An ESP32 only yields
             if watchdog:
                 watchdog.feed()
             if not forever:

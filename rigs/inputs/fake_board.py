@@ -11,6 +11,9 @@ class Pin:
     def __init__(self, number, mode=None, value=0):
         self.level = value
 
+    def irq(self, handler):
+        pass
+
     def value(self, level):
         self.level = level
 

@@ -4,7 +4,9 @@ import inspect
 from array import array
 from functools import cache
 from itertools import cycle
+from math import inf
 from pathlib import Path
+from unittest.mock import patch
 
 from rigs.inputs import fake_board, player
 from rigs.inputs.fake_board import Board
@@ -14,6 +16,7 @@ from swinggate.core.block import FIRST, STOP, WIDTH, take
 from swinggate.core.clock import TICK_BITS
 from swinggate.maths.decades import DECADES, load
 from swinggate.quality import ABSENT, BAD, NO_READING
+from swinggate_host.adapters import uart_input
 from swinggate_host.gateway_file import load_gateway
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.release.compiler import compile_modules, compile_plan, write_files
@@ -27,7 +30,8 @@ def plan_of(source):
     is_example = source.isidentifier()
     gateway = load_gateway(EXAMPLES / f"{source}.toml") if is_example else gateway_of(f"[[input]]\nrx = 1\n{source}")
     gateway.entries = [entry for entry in gateway.entries if entry.role in ("input", "filter")]
-    return make_plan(gateway)
+    with patch.object(uart_input, "SLOWEST_BY_DMA", inf):  # the fake board has only a driver
+        return make_plan(gateway)
 
 
 def install_player(source, architecture, folder):

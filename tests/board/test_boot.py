@@ -67,10 +67,12 @@ def test_a_reset_that_was_asked_for_is_not_blamed_on_the_watchdog(profile):
     assert host.board.boots == 2 and host.health().reset_cause == HARD_RESET
 
 
-def test_an_rp2350_is_never_put_to_sleep():
+def test_an_rp2350_that_might_not_wake_is_never_put_to_sleep():
     board = simulated_board(plan_of(GATEWAY), chip="RP2350")
+    board.implementation.version = (1, 29, 0)
+    board.cut_power()
     board.run(10)
-    assert board.boots == 1 and board.gateway.longest_pass_us < 1000 and board.seconds < 11
+    assert board.boots == 2 and board.gateway.longest_pass_us < 1000 and board.seconds < 11
 
 
 def test_the_watchdog_can_be_left_off():

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.core.adapter import STALL_MS
+from swinggate.core.adapter import LONGEST_SLEEP_MS, STALL_MS
 from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.shim import const, start_up
 
 if TYPE_CHECKING:
+    from swinggate.core.clock import Clock
     from swinggate.core.gateway import Gateway
 
     Deadline = list[int]
@@ -43,6 +44,14 @@ def lateness(due: Deadline, era: int, tick: int) -> int:
 def advance(due: Deadline, periods: int) -> None:
     ticks = periods * due[PERIOD]  # added in two parts, so that the sum is a small int
     schedule(due, due[DUE_ERA] + (ticks >> TICK_BITS), due[DUE_TICK] + (ticks & TICK_MASK))
+
+
+def ms_until(due: Deadline, clock: Clock) -> int:
+    """From `clock.ms`, rounded down. It saturates beyond the longest sleep."""
+    ticks = elapsed(due[DUE_ERA], due[DUE_TICK], clock.era, clock.tick)
+    if ticks > 1000 * LONGEST_SLEEP_MS // clock.tick_us + 1:
+        return LONGEST_SLEEP_MS
+    return (ticks * clock.tick_us - clock.spare_us + clock.spare_ms_us) // 1000 if ticks > 0 else 0
 
 
 def leaves_lull(due: Deadline, gateway: Gateway) -> bool:

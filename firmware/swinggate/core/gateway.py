@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.core.block import END, FILLED
+from swinggate.core.adapter import LONGEST_SLEEP_MS, TIMERS_MS, Adapter
+from swinggate.core.block import END, FILLED, HEADER
 from swinggate.core.clock import TICK_MASK, Clock
 from swinggate.maths.integers import SMALL
 from swinggate.shim import const
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from swinggate.console import Console
-    from swinggate.core.adapter import Adapter
     from swinggate.core.block import Block
     from swinggate.core.labels import Labels
     from swinggate.core.router import Router
@@ -39,6 +39,7 @@ class Hardware:
     clock: Clock  # made by the plan, which knows the tick
     sleep_us: Callable[[int], None]  # only for starting and stopping
     load: Callable[[str], Any]  # imports a module of the board's
+    wakers: Any  # the `select.poll` in which a board sleeps
     implementation: Any = None  # of `sys`
     unique_id = b""
     reset_cause = 0
@@ -83,6 +84,10 @@ class Gateway:
         self.labels = labels
         self.batch_ms = batch_ms  # readings wait this long at most, since a block costs little more than a row
         self.routed_ms = 0
+        has_timers = any(block.timeout for block in router.inputs) or any(
+            type(adapter).tick is not Adapter.tick for adapter in router.adapters if adapter not in polled
+        )
+        self.longest_sleep_ms = TIMERS_MS if has_timers else LONGEST_SLEEP_MS
         self.longest_pass_us = 0
         self.asked_ms = self.wanted_ms = 0  # for a lull: last, and first
         self.is_impatient = False  # then a stall may delay a sample, or blur its time, as long as none is lost
@@ -119,6 +124,22 @@ class Gateway:
         if took > self.longest_pass_us:
             self.longest_pass_us = took
         return filled
+
+    def may_sleep_ms(self) -> int:
+        """How long from now the next pass can wait if no byte comes, rounded up. Ask after a pass."""
+        ms = self.longest_sleep_ms
+        for adapter in self.polled:
+            if adapter.running and (most := adapter.may_sleep_ms()) < ms:
+                if most <= 0:
+                    return 0
+                ms = most
+        clock = self.clock
+        if ms + ((clock.ms - self.routed_ms) & TICK_MASK) > self.batch_ms:
+            for block in self.router.inputs:
+                if block.rows[FILLED] != HEADER:  # its batch would end during the sleep, so it ends now
+                    self.routed_ms = (clock.ms - 2 * self.batch_ms) & TICK_MASK
+                    return 0
+        return ms - (clock.spare_ms_us + clock.since_read()) // 1000
 
     def in_lull(self) -> bool:
         """Whether a flash write that starts now would cost no input a sample. Ask after the inputs' polls."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate.core.adapter import BRIEF_STALL_US, Adapter
 from swinggate.core.block import FILLED, POINTS, WIDTH
-from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, leaves_lull, schedule
+from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, leaves_lull, ms_until, schedule
 from swinggate.core.features import WITH_CURVES, WITH_STALLS
 from swinggate.maths.integers import wrapping_add
 from swinggate.quality import MISSED
@@ -64,7 +64,9 @@ def scale_rows(rows: ptr32, scales: ptr32, first: int, end: int) -> None:
         scale += SCALE_WORDS
 
 
-class Adc(Adapter):
+class AdcInput(Adapter):
+    """What the two ways of reading the ADC share."""
+
     def __init__(
         self,
         hardware: Hardware,
@@ -83,7 +85,6 @@ class Adc(Adapter):
         self.oversample = oversample
         self.pins = pins
         self.scales = scales
-        self.stalled = False  # since the last poll
         self.converters: list[tuple[Any, int]] = []  # a method that reads, and what to divide its result by
 
     def start(self) -> None:
@@ -94,6 +95,15 @@ class Adc(Adapter):
             adc = machine.ADC(machine.Pin(number), **options)
             self.converters.append((adc.read_uv, 1000) if millivolts else (adc.read_u16, 16))
         schedule(self.due, clock.era, clock.tick + 1, self.due[PERIOD])
+
+    def miss(self, samples: int) -> None:
+        self.block.add_gap(self.due[DUE_ERA], self.due[DUE_TICK], MISSED)
+        self.count(_MISSED_SAMPLES, samples)
+        advance(self.due, samples)
+
+
+class Adc(AdcInput):
+    stalled = False  # since the last poll
 
     def poll(self) -> None:
         clock, due = self.clock, self.due
@@ -123,14 +133,12 @@ class Adc(Adapter):
             scale_rows(rows, self.scales, first, len(self.scales))
         self.processed = wrapping_add(self.processed, 1)
 
+    def may_sleep_ms(self) -> int:
+        return 0 if self.stalled else ms_until(self.due, self.clock)
+
     def in_lull(self) -> bool:
         return leaves_lull(self.due, self.router.gateway)
 
     def after_stall(self, microseconds: int) -> None:
         if microseconds > BRIEF_STALL_US:
             self.stalled = True
-
-    def miss(self, samples: int) -> None:
-        self.block.add_gap(self.due[DUE_ERA], self.due[DUE_TICK], MISSED)
-        self.count(_MISSED_SAMPLES, samples)
-        advance(self.due, samples)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, FILLED, POINTS, TICK, WIDTH
 from swinggate.core.clock import TICK_MASK
 from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, lateness, schedule
-from swinggate.inputs.adc import Adc, scale_rows
+from swinggate.inputs.adc import AdcInput, scale_rows
 from swinggate.maths.integers import SMALL, words, wrapping_add
 from swinggate.shim import const, micropython, ptr8, ptr32, start_up
 
@@ -84,7 +84,7 @@ def safe_conversions(ring_bits: int) -> int:
     return 3 << ring_bits - 3
 
 
-class DmaAdc(Adc):
+class DmaAdc(AdcInput):
     @start_up
     def stream(self, ring: DmaRing, divider: int, rounds: int, lull: int) -> None:
         """A period has `rounds` of all the pins, of which `oversample` are summed. The divider is in 256ths.
@@ -95,6 +95,7 @@ class DmaAdc(Adc):
         self.divider = divider
         self.conversions = rounds * len(self.pins)
         self.lull = lull
+        self.period_ms = self.due[PERIOD] * self.clock.tick_us // 1000
         self.safe = safe_conversions(ring.bits)
         self.state = state = words(_STATE)
         state[_RING_MASK] = ring.mask
@@ -150,6 +151,10 @@ class DmaAdc(Adc):
             count = min(count, (rows[END] - rows[FILLED]) // rows[WIDTH])
             self._take(rows, count)
         self.ring.take(count * conversions)
+
+    def may_sleep_ms(self) -> int:
+        """Until the next reading is whole."""
+        return self.period_ms and (self.conversions - self.ring.any()) * self.period_ms // self.conversions
 
     def in_lull(self) -> bool:
         return self.ring.any() < self.lull

@@ -68,6 +68,10 @@ class DebouncedPin(InputPin):
     def changes(self) -> int:
         return _look(self.state, self.pin.value(), self.ticks_us(), 0)
 
+    def is_settled(self) -> bool:
+        """Whether its level is the one that has been counted, and seen."""
+        return self.seen == self.state[_CHANGES] != UNSETTLED and self.seen & 1 == self.state[_LEVEL]
+
     def take_pulses(self) -> int:
         """The falls since the last call."""
         seen, self.seen = self.seen, self.changes()

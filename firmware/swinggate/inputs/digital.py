@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from swinggate.core.adapter import LONGEST_SLEEP_MS
 from swinggate.inputs.debounce import UNSETTLED, DebouncedPin
 from swinggate.inputs.pins import PinInput
 from swinggate.maths.integers import SMALL
@@ -29,6 +30,12 @@ class Digital(PinInput):
                     self.has_missed = True  # a state came and went between two readings
                 contact.is_read = False
                 self.has_news = True
+
+    def quiet_ms(self) -> int:
+        ms = LONGEST_SLEEP_MS
+        for contact in self.pins:
+            ms = min(ms, contact.debounce_us // 1000 if contact.is_settled() else 0)
+        return ms
 
     def read(self, rows: ptr32, at: int) -> None:
         for contact in self.pins:

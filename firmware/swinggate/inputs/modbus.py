@@ -19,9 +19,10 @@ from swinggate.core.clock import TICK_MASK
 from swinggate.core.deadline import PERIOD, advance, every, lateness, schedule
 from swinggate.core.features import WITH_STALLS
 from swinggate.core.uart import open_uart
+from swinggate.inputs.notes import add_to_note
 from swinggate.inputs.packed import unpack
 from swinggate.inputs.records import BEGINS
-from swinggate.maths.integers import copy_words, words
+from swinggate.maths.integers import copy_bytes, copy_words, words
 from swinggate.quality import BAD, MISSED, SILENT
 from swinggate.shim import const, micropython, ptr8, start_up
 
@@ -38,8 +39,6 @@ _LEAST_QUIET = const(10_000)  # ms
 LULL_MS = const(STALL_MS // 2)  # a bus so long idle in each round makes up for a stall before the next
 _HEAD = const(3)  # of a reply: the address, the function and the count of bytes
 
-_DIGITS = b"0123456789abcdef"
-
 REJECTED = const(0)  # counters
 TIMEOUTS = const(1)
 EXCEPTIONS = const(2)
@@ -52,15 +51,6 @@ REPLY_LENGTH = const(1)
 REPLY_MS = const(2)
 FORMATS = const(3)  # of its points
 REQUEST_PARTS = const(4)
-
-
-@micropython.viper
-def _append(heard: ptr8, had: int, fresh: ptr8, count: int) -> int:
-    at = 0
-    while at < count:
-        heard[had + at] = fresh[at]
-        at += 1
-    return had + count
 
 
 @micropython.viper
@@ -120,8 +110,7 @@ class Modbus(Adapter):
         self.longest = longest
         self.heard = bytearray(room)
         self.fresh = bytearray(room)
-        self.note: bytearray = bytearray(LONGEST_NOTE)
-        self.note_length = 0
+        self.note = bytearray(LONGEST_NOTE)
         self.slave: Slave | None = None  # the one being polled
         self.sent = b""
         self.request = self.had = 0
@@ -158,6 +147,9 @@ class Modbus(Adapter):
             slave = slave or self._choose()
             if slave:
                 self._ask(slave)
+
+    def may_sleep_ms(self) -> int:
+        return 0 if self.slave or self.uart.any() else self.wait - self._age(self.since)
 
     def in_lull(self) -> bool:
         """Between polls. One that is due soon may be put off, if that is little beside its period."""
@@ -268,7 +260,9 @@ class Modbus(Adapter):
         count = min(self.uart.any(), len(heard) - had)
         if not count:
             return
-        self.had = _append(heard, had, self.fresh, self.uart.readinto(self.fresh, count) or 0)
+        count = self.uart.readinto(self.fresh, count) or 0
+        copy_bytes(heard, had, self.fresh, 0, count)
+        self.had = had + count
         at = _find_frame(heard, 0, had, self.had)
         while at >= 0:
             length = OVERHEAD + (0 if heard[at + 1] > 127 else heard[at + 2])
@@ -372,15 +366,6 @@ class Modbus(Adapter):
     def _tell(self, slave: Slave, text: bytes, at: int = 0, stop: int = 0) -> None:
         """Makes the note: the slave, the text, and these bytes of what was heard, in hex."""
         self.note_length = 0
-        self._add_to_note(slave.label)
-        self._add_to_note(text)
-        while at < stop and self.note_length < LONGEST_NOTE - 1:
-            self.note[self.note_length] = _DIGITS[self.heard[at] >> 4]
-            self.note[self.note_length + 1] = _DIGITS[self.heard[at] & 15]
-            self.note_length += 2
-            at += 1
-
-    def _add_to_note(self, text: bytes) -> None:
-        for byte in text:
-            self.note[self.note_length] = byte
-            self.note_length += 1
+        add_to_note(self, slave.label, 0, len(slave.label), 0)
+        add_to_note(self, text, 0, len(text), 0)
+        add_to_note(self, self.heard, at, stop, 1)

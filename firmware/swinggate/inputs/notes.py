@@ -1,20 +1,24 @@
 """Keeps rejected bytes for `status` to show."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 from swinggate.core.adapter import LONGEST_NOTE
-from swinggate.shim import micropython, ptr8
+
+if TYPE_CHECKING:
+    from swinggate.core.adapter import Adapter
 
 
-@micropython.viper
-def write_note(note: ptr8, buffer: ptr8, at: int, stop: int, in_hex: int) -> int:
-    """Copies as much as fits, and returns the note's length."""
-    length = 0
-    while at < stop and length < LONGEST_NOTE:
+def add_to_note(adapter: Adapter, content: bytes | bytearray, at: int, stop: int, in_hex: int) -> None:
+    """As much as fits."""
+    note: Any = adapter.note
+    length = adapter.note_length
+    while at < stop and length < LONGEST_NOTE - in_hex:
         if in_hex:
-            digit = ((buffer[at] & 255) >> (4 - 4 * (length & 1))) & 15
-            note[length] = digit + (48 if digit < 10 else 87)
-            at += length & 1
-        else:
-            note[length] = buffer[at]
-            at += 1
+            note[length] = b"0123456789abcdef"[content[at] >> 4]
+            length += 1
+        note[length] = b"0123456789abcdef"[content[at] & 15] if in_hex else content[at]
         length += 1
-    return length
+        at += 1
+    adapter.note_length = length

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate.core.adapter import Adapter
 from swinggate.core.block import POINTS
 from swinggate.core.clock import TICK_MASK
-from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, schedule
+from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, ms_until, schedule
 from swinggate.maths.integers import wrapping_add
 from swinggate.quality import MISSED
 from swinggate.shim import const
@@ -81,6 +81,16 @@ class PinInput(Adapter):
         else:
             self.read(block.rows, block.add(clock.era, clock.tick) + POINTS)
             self.processed = wrapping_add(self.processed, 1)
+
+    def may_sleep_ms(self) -> int:
+        if self.has_news or self.has_missed:
+            return 0
+        next_look = max(_LOOK_MS, self.quiet_ms()) - ((self.clock.ms - self.looked_ms) & TICK_MASK)
+        return min(next_look, ms_until(self.due, self.clock))
+
+    def quiet_ms(self) -> int:
+        """How long after the last look the pins can have no news."""
+        return 0
 
     def look(self, passed_ms: int) -> None:
         """Keeps up with the pins. It may set `has_news` and `has_missed`."""

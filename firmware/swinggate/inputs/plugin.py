@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.core.block import FILLED
-from swinggate.core.deadline import PERIOD, advance, every, lateness, leaves_lull, schedule
+from swinggate.core.deadline import PERIOD, advance, every, lateness, leaves_lull, ms_until, schedule
 from swinggate.maths.integers import wrapping_add
 from swinggate.plugin import Loader, PluginAdapter
 from swinggate.quality import MISSED
@@ -39,6 +39,9 @@ class PluginInput(PluginAdapter):
         if reading.written:
             block.rows[FILLED] = filled
             self.processed = wrapping_add(self.processed, 1)
+
+    def may_sleep_ms(self) -> int:
+        return ms_until(self.due, self.router.gateway.clock) if self.is_scheduled else 0
 
     def in_lull(self) -> bool:
         return not self.due[PERIOD] or leaves_lull(self.due, self.router.gateway)

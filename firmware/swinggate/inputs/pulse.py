@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
+from swinggate.core.adapter import LONGEST_SLEEP_MS
 from swinggate.inputs.pins import PinInput
 from swinggate.maths.integers import SMALL, multiply_divide
 from swinggate.quality import BAD, OVER_RANGE
 from swinggate.shim import const
 
 if TYPE_CHECKING:
+    from swinggate.inputs.edge_watch import EdgeWatch
     from swinggate.shim import ptr32
 
     class PulseCounter(Protocol):
@@ -25,11 +27,13 @@ if TYPE_CHECKING:
 FULL_TURN = const(1_000_000_000)  # pulses, after which a total goes round
 _OVERDUE = const(3)  # intervals with no pulse, after which the flow has stopped
 _LONGEST_MS = const(1 << 28)
+_SLOW_MS = const(20)  # between pulses; closer ones are not worth an interrupt each
 
 
 class Meter:
-    def __init__(self, counter: PulseCounter, rate_at_1khz: int) -> None:
+    def __init__(self, counter: PulseCounter, rate_at_1khz: int, watch: EdgeWatch | None) -> None:
         self.counter = counter
+        self.watch = watch
         self.rate_at_1khz = rate_at_1khz
         self.total = self.rate = 0
         self.is_flowing = False
@@ -74,6 +78,12 @@ class Pulse(PinInput):
         for meter in self.pins:
             if meter.look(passed_ms):
                 self.has_missed = True
+
+    def quiet_ms(self) -> int:
+        for meter in self.pins:
+            if not (meter.idle_ms > _SLOW_MS and meter.watch and meter.watch.is_quiet()):
+                return 0
+        return LONGEST_SLEEP_MS
 
     def read(self, rows: ptr32, at: int) -> None:
         for meter in self.pins:

@@ -11,7 +11,7 @@ from __future__ import annotations
 from array import array
 from typing import TYPE_CHECKING, Any
 
-from swinggate.core.adapter import BRIEF_STALL_US, LONGEST_NOTE, Adapter
+from swinggate.core.adapter import BRIEF_STALL_US, LONGEST_NOTE, LONGEST_SLEEP_MS, Adapter
 from swinggate.core.block import (
     ARRIVED_ERA,
     ARRIVED_TICK,
@@ -27,16 +27,19 @@ from swinggate.core.block import (
     WIDTH,
 )
 from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
+from swinggate.core.deadline import ms_until
 from swinggate.core.features import WITH_REQUESTS, WITH_STALLS
 from swinggate.core.uart import open_uart
-from swinggate.inputs.notes import write_note
-from swinggate.maths.integers import SMALL
+from swinggate.inputs.notes import add_to_note
+from swinggate.maths.integers import SMALL, copy_bytes
+from swinggate.maths.signs import below
 from swinggate.quality import ABSENT, BAD_TIME, MISSED
-from swinggate.shim import const, micropython, ptr8, ptr32, start_up
+from swinggate.shim import const, fast_ptr32, inline, micropython, ptr32, start_up, view
 
 if TYPE_CHECKING:
     from swinggate.core.block import Block
     from swinggate.core.gateway import Hardware
+    from swinggate.inputs.edge_watch import EdgeWatch
     from swinggate.inputs.pauses import Pauses
     from swinggate.inputs.request import Request
     from swinggate.inputs.uart_dma import DmaReceiver
@@ -79,54 +82,55 @@ _OVERRUN_ERROR = const(8)  # in the RP2's receive status register
 
 
 @micropython.viper
-def _carry(buffer: ptr8, state: ptr32) -> None:
-    """Moves the unfinished record to just before the intake."""
-    at = state[AT]
-    to = state[LONGEST] - (state[FULL] - at)
-    state[AT] = to
-    while at < state[FULL]:
-        buffer[to] = buffer[at]
-        at += 1
-        to += 1
-
-
-@micropython.viper
-def _settle(rows: ptr32, to: int, state: ptr32, era: int, tick: int) -> None:
-    """Keeps the accepted drafts. Each is dated back from the read by the time that the bytes after it took."""
-    width = rows[WIDTH]
+def _settle(state: ptr32, rows: ptr32, era: int, tick: int) -> None:
+    """Keeps the accepted drafts, which arrive at this time."""
     oldest = int(elapsed(state[_READ_ERA], state[_READ_TICK], state[_LAST_ERA], state[_LAST_TICK]))
-    at = to
-    first = to
-    drafted = state[NEXT_ROW]
-    newest = state[_NEWEST]
-    read_era = state[_READ_ERA]
-    read_tick = state[_READ_TICK]
-    while at < drafted:
-        if rows[at + VERDICT] == ACCEPT:
-            age = (newest - rows[at + ENDS]) * state[BYTE_TIME] // state[_TICK_TIME]
-            if age >= oldest:
-                age = oldest - 1 if oldest > 0 else 0
-            oldest = age
+    rows[FILLED] = _keep_accepted(state, rows, era, tick, oldest)
+
+
+@inline
+def _keep_accepted(state: ptr32, rows: ptr32, era: int, tick: int, oldest: int) -> int:
+    """Returns where they end."""
+    width = rows[WIDTH]
+    at = to = rows[FILLED]
+    while at != state[NEXT_ROW]:
+        row: fast_ptr32 = view(rows, at)
+        if row[VERDICT] == ACCEPT:
+            oldest = _age(state, row[ENDS], oldest)
             if to != at:
-                word = POINTS
-                while word < width:
-                    rows[to + word] = rows[at + word]
-                    word += 1
-            age = read_tick - age
-            rows[to + ERA] = read_era + (age >> TICK_BITS)
-            rows[to + TICK] = age & TICK_MASK
-            rows[to + ARRIVED_ERA] = era
-            rows[to + ARRIVED_TICK] = tick
+                _copy_points(view(rows, to), row, width)
+                row = view(rows, to)
+            taken = state[_READ_TICK] - oldest
+            row[ERA] = state[_READ_ERA] + (taken >> TICK_BITS)
+            row[TICK] = taken & TICK_MASK
+            row[ARRIVED_ERA] = era
+            row[ARRIVED_TICK] = tick
+            state[_LAST_ERA] = row[ERA]
+            state[_LAST_TICK] = row[TICK]
             to += width
-        elif rows[at + VERDICT] == REJECT:
+        elif row[VERDICT] == REJECT:
             state[REJECTED] = (state[REJECTED] + 1) & SMALL
-            state[_NOTE_BEGINS] = rows[at + BEGINS]
-            state[_NOTE_ENDS] = rows[at + ENDS]
+            state[_NOTE_BEGINS] = row[BEGINS]
+            state[_NOTE_ENDS] = row[ENDS]
         at += width
-    rows[FILLED] = to
-    if to > first:
-        state[_LAST_ERA] = rows[to - width + ERA]
-        state[_LAST_TICK] = rows[to - width + TICK]
+    return to
+
+
+@inline
+def _age(state: ptr32, ends: int, oldest: int) -> int:
+    """A record's ticks before the read: the time that the bytes after it took, but less than the last record's."""
+    age = (state[_NEWEST] - ends) * state[BYTE_TIME] // state[_TICK_TIME]
+    if below(age, oldest):
+        return age
+    return oldest - 1 if below(0, oldest) else 0
+
+
+@inline
+def _copy_points(target: ptr32, row: ptr32, width: int) -> None:
+    word = POINTS
+    while word != width:
+        target[word] = row[word]
+        word += 1
 
 
 class RecordInput(Adapter):
@@ -134,6 +138,7 @@ class RecordInput(Adapter):
     pauses: Pauses | None = None
     receiver: DmaReceiver | None = None
     request: Request | None = None
+    watch: EdgeWatch | None = None
 
     def __init__(self, hardware: Hardware, block: Block, settings: list[int]) -> None:
         """`settings` are the state from BYTE_TIME on."""
@@ -141,8 +146,7 @@ class RecordInput(Adapter):
         self.hardware = hardware
         self.block = block
         self.counters = self.state = array("i", [0] * _TICK_TIME + [4 * hardware.clock.tick_us] + settings)
-        self.note: bytearray = bytearray(LONGEST_NOTE)
-        self.note_length = 0
+        self.note = bytearray(LONGEST_NOTE)
 
     @start_up
     def connect(self, port: tuple[Any, ...], options: dict[str, Any], intake: int, status_register: int) -> None:
@@ -156,22 +160,28 @@ class RecordInput(Adapter):
         self.intake = memoryview(self.buffer)[self.state[LONGEST] : -1]
 
     @start_up
-    def expect_stalls(self, pauses: Pauses, receiver: DmaReceiver | None) -> None:
+    def expect_stalls(self, pauses: Pauses) -> None:
         self.pauses = pauses
+
+    @start_up
+    def receive_by(self, receiver: DmaReceiver) -> None:
         self.receiver = receiver
-        if receiver:
-            self.brim = receiver.mask - max(FIFO, receiver.mask >> 3)
+        self.brim = receiver.mask - max(FIFO, receiver.mask >> 3)
 
     @start_up
     def ask_with(self, request: Request) -> None:
         self.request = request
+
+    @start_up
+    def wake_by(self, watch: EdgeWatch) -> None:
+        self.watch = watch
 
     def start(self) -> None:
         number, baud, tx, rx = self.port
         self.uart = open_uart(self.hardware, number, baud, tx, rx, **self.options)
         if WITH_REQUESTS and self.request:
             self.request.start(self.uart)
-        if WITH_STALLS and self.receiver:
+        if self.receiver:
             self.receiver.take_over()
             self.uart = self.receiver
         self.registers = self.hardware.machine.mem32 if self.status_register else None
@@ -183,8 +193,10 @@ class RecordInput(Adapter):
         self.undated = 0  # bytes yet to be parsed that came in a stall, at unknown times
 
     def stop(self, era: int, tick: int) -> None:
-        if WITH_STALLS and self.receiver:
+        if self.receiver:
             self.receiver.close()
+        if self.watch:
+            self.watch.disarm()
 
     def parse(self) -> None:
         raise NotImplementedError
@@ -206,7 +218,7 @@ class RecordInput(Adapter):
             state[NEXT_ROW] = rows[FILLED]
             self.parse()
             self.backlog = state[NEXT_ROW] == rows[END]
-            _settle(rows, rows[FILLED], state, clock.era, clock.tick)
+            _settle(state, rows, clock.era, clock.tick)
             if not self.backlog or rows[FILLED] == rows[END]:
                 break
         if state[_NOTE_ENDS]:
@@ -234,7 +246,13 @@ class RecordInput(Adapter):
             state[SYNC] = IN_STEP
 
     def _note(self, begins: int, ends: int) -> None:
-        self.note_length = write_note(self.note, self.buffer, begins, ends, self.notes_in_hex)
+        self.note_length = 0
+        add_to_note(self, self.buffer, begins, ends, self.notes_in_hex)
+
+    def may_sleep_ms(self) -> int:
+        if self.backlog or self.discarding or not (self.watch and self.watch.is_quiet()) or self.uart.any():
+            return 0
+        return ms_until(self.request.due, self.hardware.clock) if WITH_REQUESTS and self.request else LONGEST_SLEEP_MS
 
     def in_lull(self) -> bool:
         """The bytes outlast a stall, once the last are dealt with. Only a pause keeps their times true."""
@@ -284,10 +302,14 @@ class RecordInput(Adapter):
             return False
         if block.is_silent() and block.rows[FILLED] == HEADER:
             self._after_silence()
-        _carry(self.buffer, state)
+        unfinished = state[FULL] - state[AT]  # this record moves to just before the intake
+        copy_bytes(self.buffer, state[LONGEST] - unfinished, self.buffer, state[AT], unfinished)
+        state[AT] = state[LONGEST] - unfinished
         state[FULL] = state[LONGEST] + (self.uart.readinto(self.intake, wanted) or 0)
         state[_NEWEST] = state[LONGEST] + waiting
         state[_READ_ERA], state[_READ_TICK] = clock.era, clock.tick
+        if self.watch:
+            self.watch.changed_at = clock.ms
         return True
 
     def _after_silence(self) -> None:

@@ -1,25 +1,18 @@
-"""Receives from an RP2's UART by DMA. Its driver works by interrupt, so a flash write would leave only the FIFO."""
+"""Receives from an RP2's UART by DMA. Its driver is slow, and in a flash write leaves only the FIFO."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
 from swinggate.inputs.ring_dma import DmaRing
-from swinggate.shim import const, micropython, ptr8
+from swinggate.maths.integers import copy_bytes
+from swinggate.shim import const
 
 if TYPE_CHECKING:
     from swinggate.core.gateway import Hardware
 
 _INTERRUPT_MASK = const(0x38)  # from the data register
 _ONLY_TRANSMIT = const(1 << 5)
-
-
-@micropython.viper
-def _copy(target: ptr8, ring: ptr8, count: int, start: int, first: int, mask: int) -> None:
-    at = 0
-    while at != count:
-        target[at] = ring[start + ((first + at) & mask)]
-        at += 1
 
 
 class DmaReceiver(DmaRing):
@@ -37,6 +30,9 @@ class DmaReceiver(DmaRing):
         self.open(self.data_register, self.request, 0)
 
     def readinto(self, target: Any, count: int) -> int:
-        _copy(target, self.buffer, count, self.start, self.taken, self.mask)
+        first = self.taken & self.mask
+        to_end = min(count, self.mask + 1 - first)
+        copy_bytes(target, 0, self.buffer, self.start + first, to_end)
+        copy_bytes(target, to_end, self.buffer, self.start, count - to_end)
         self.take(count)
         return count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 
-from swinggate.shim import const, micropython, ptr32, start_up
+from swinggate.shim import const, micropython, ptr8, ptr32, start_up
 
 SMALL = const(0x3FFFFFFF)  # the largest small int; counters wrap by masking with it
 
@@ -29,6 +29,15 @@ def copy_words(target: ptr32, to: int, source: ptr32, at: int, count: int) -> No
         target[to] = source[at]
         to += 1
         at += 1
+
+
+@micropython.viper
+def copy_bytes(target: ptr8, to: int, source: ptr8, at: int, count: int) -> None:
+    stop = to + count
+    at -= to
+    while to != stop:
+        target[to] = source[to + at]
+        to += 1
 
 
 @micropython.viper

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from swinggate.inputs import records
 from swinggate_common.errors import UserError
+from swinggate_host.adapters.pins import edge_watch
 from swinggate_host.adapters.stalls import LONG_STALL, if_stalled, note_short_period
 from swinggate_host.model.builder import BATCH, LARGEST_BLOCK, Builder
 from swinggate_host.model.code import HARDWARE, Call, Name
@@ -29,6 +30,9 @@ MOST_BLOCK_BYTES = 3000
 RECEIVERS = {"rp2040": ((0x40034000, 21), (0x40038000, 23)), "rp2350": ((0x40070000, 29), (0x40078000, 31))}
 RECEIVE_STATUS = 4  # from the data register
 INVERT_RX = {"rp2": 2, "esp32": 4}  # each port's `UART.INV_RX`
+SLOWEST_BY_DMA = 57_600  # baud, on an RP2 that writes no flash. Its driver takes as long to read a byte as to parse it
+FASTEST_WATCHED = 115_200  # baud; a faster line's edges could interrupt the board before it can turn them off
+DRIVER_DELAY = 16  # characters; an ESP32's driver hands over the last bytes after 10 of silence
 LEAST_RING = 32  # that an RP2's driver takes
 
 
@@ -123,17 +127,25 @@ class RecordInput(UartInput):
         if self.invert:
             options["invert"] = INVERT_RX["rp2" if receiver else "esp32"]
         planned.setup.append(("connect", (port, options, intake, receiver[0] + RECEIVE_STATUS if receiver else 0)))
+        if self.baud <= FASTEST_WATCHED:
+            planned.setup.append(("wake_by", (edge_watch(self.rx, DRIVER_DELAY * self.byte_time),)))
+
+        def receive_by_dma(size: int, registers: tuple[int, int]) -> None:
+            dma = Call("swinggate.inputs.uart_dma.DmaReceiver", HARDWARE, (size - 1).bit_length(), *registers)
+            options["rxbuf"], planned.heap = LEAST_RING, uart_heap(LEAST_RING)
+            planned.setup = [each for each in planned.setup if each[0] != "receive_by"] + [("receive_by", (dma,))]
+
+        # A program of the user's could end with the DMA still writing to the heap.
+        if receiver and self.baud >= SLOWEST_BY_DMA and not builder.target.hosted:
+            receive_by_dma(ring, receiver)
 
         def expect_stalls(_: str) -> None:
             size = clamp(LONG_STALL / self.byte_time + records.FIFO, RING_LIMITS)
-            dma = receiver and Call(
-                "swinggate.inputs.uart_dma.DmaReceiver", HARDWARE, (size - 1).bit_length(), *receiver
-            )
-            options["rxbuf"] = size = LEAST_RING if dma else size
-            planned.heap = uart_heap(size)
-            planned.setup.append(
-                ("expect_stalls", (Call("swinggate.inputs.pauses.Pauses", Name("hardware.clock")), dma))
-            )
+            if receiver:
+                receive_by_dma(size, receiver)
+            else:
+                options["rxbuf"], planned.heap = size, uart_heap(size)
+            planned.setup.append(("expect_stalls", (Call("swinggate.inputs.pauses.Pauses", Name("hardware.clock")),)))
 
         if_stalled(builder, expect_stalls)
         return planned

@@ -15,6 +15,7 @@ from swinggate_sim.board.flash import Flash, PowerFailure
 from swinggate_sim.board.interpreter import Interpreter
 from swinggate_sim.board.machine import HARD_RESET, POWER_ON, WATCHDOG, Machine, Reset
 from swinggate_sim.board.pins import PinFeed, at_rest
+from swinggate_sim.board.poller import Poller
 from swinggate_sim.board.profiles import RP2, Profile
 from swinggate_sim.board.radio import Radio
 from swinggate_sim.board.uart import UartFeed
@@ -40,6 +41,7 @@ class SimulatedBoard:
 
     machine: Machine
     at_repl: bool
+    sleep: Poller | None  # the wait that the firmware is in
     release: str  # the folder that `main.py` chose
     _cause_of_reset: int  # of one that the firmware has asked for
 
@@ -102,7 +104,10 @@ class SimulatedBoard:
         return gateway
 
     def step(self, seconds: float | None = None) -> None:
-        """Lets `seconds` go by, or else `pass_seconds`, and runs one pass. With a clock, it runs all that are due."""
+        """Lets `seconds` go by, or else `pass_seconds`, and runs one pass unless the firmware is still asleep.
+
+        With a clock, it runs all that are due.
+        """
         if self._clock and seconds is None:
             self.run(self._clock() - self._origin - self.seconds)
             return
@@ -195,7 +200,7 @@ class SimulatedBoard:
 
     def _restart(self, cause: int) -> None:
         self.boots += 1
-        self._cause_of_reset = 0
+        self._cause_of_reset, self.sleep = 0, None
         self._boot_nanoseconds, self.booted_at = self._nanoseconds, self.seconds
         self.filesystem.abandon()
         self._mount()
@@ -209,11 +214,19 @@ class SimulatedBoard:
             self._restart(POWER_ON)
         self.at_repl = not self._supervisor  # no REPL is simulated, but the firmware's way back from it is
 
+    def _has_external_input(self) -> bool:
+        """The caller then adds readings between steps, by the gateway's clock, so each step must be a pass."""
+        gateway = self.gateway
+        return not {block for adapter in gateway.polled for block in adapter.produces} >= {*gateway.router.inputs}
+
     def _pass(self) -> None:
         if self.at_repl:
             self.console.inbound.clear()
             self.machine.timer.run_if_due()
             return
+        if self.sleep and not self.sleep.is_over() and not self._has_external_input():
+            return
+        self.sleep = None
         if self.plugins:
             self._interpreter.lend_plugins()
         self.at_repl = not self._interpreter.context.run(self._supervisor.advance, False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from swinggate_sim.board.poller import POLLIN
 from swinggate_sim.board.profiles import Profile
 
 CTRL_C = 3
@@ -9,11 +10,11 @@ UNREAD = 1 << 16  # bytes that the host's driver holds for a program that is not
 USB_PATIENCE = 0.5  # seconds
 PACKET = 64
 UART_BYTES_A_SECOND = 11520
-SCHEDULER_TICK = 0.01  # seconds that an ESP32 sleeps when its UART's FIFO is full
 
 
 class SimulatedConsole:
     def __init__(self, profile: Profile, stall: Callable[[float], None], seconds: Callable[[], float]) -> None:
+        self.buffer = self  # of `sys.stdin` and `sys.stdout`
         self.profile = profile
         self.stall = stall
         self.seconds = seconds
@@ -68,6 +69,9 @@ class SimulatedConsole:
         """A USB host starts a frame every millisecond."""
         return int(self.seconds() * 1000) % 2048
 
+    def ioctl(self, request: int, events: int) -> bool:
+        return self.is_readable() if events == POLLIN else self.is_writable()
+
     def is_readable(self) -> bool:
         return bool(self.inbound)
 
@@ -96,23 +100,7 @@ class SimulatedConsole:
     def _wait_for_uart(self, count: int) -> None:
         self.uart_empty_at = max(self.uart_empty_at, self.seconds()) + count / UART_BYTES_A_SECOND
         while (self.uart_empty_at - self.seconds()) * UART_BYTES_A_SECOND > self.profile.uart_fifo:
-            self.stall(SCHEDULER_TICK)
+            self.stall(self.profile.scheduler_tick_us / 1e6)
 
     def print(self, *words: object) -> None:
         self.write((" ".join(map(str, words)) + "\n").replace("\n", "\r\n").encode())
-
-
-class Poller:
-    """`select.poll()`, for one of the console's streams."""
-
-    IN, OUT = 1, 4
-
-    def __init__(self, console: SimulatedConsole) -> None:
-        self.console = console
-
-    def register(self, stream: object, event: int) -> None:
-        self.is_ready = self.console.is_readable if event == self.IN else self.console.is_writable
-        self.events = ((stream, event),)
-
-    def ipoll(self, timeout: int) -> tuple[tuple[object, int], ...]:
-        return self.events if self.is_ready() else ()

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from swinggate_sim.board.console import Poller
+from swinggate_sim.board.poller import POLLIN, POLLOUT, Poller
 from swinggate_sim.board.start_up import drop_start_up
 from swinggate_sim.board.time import SimulatedTime
 
@@ -38,7 +38,6 @@ class Interpreter:
         self.board = board
         self.context = Context()  # in which its passes run
         console, filesystem = board.console, board.filesystem
-        stream = SimpleNamespace(buffer=console)
         self.builtins = vars(builtins) | {"__import__": self._import, "open": filesystem.open, "print": console.print}
         self.modules: dict[str, Any] = {
             "__main__": ModuleType("__main__"),
@@ -47,7 +46,7 @@ class Interpreter:
             "micropython": SimpleNamespace(kbd_intr=console.kbd_intr, const=int),
             "os": SimpleNamespace(urandom=board.urandom, **{name: getattr(filesystem, name) for name in OS_FUNCTIONS}),
             "rp2": board.machine.rp2,
-            "select": SimpleNamespace(poll=lambda: Poller(console), POLLIN=Poller.IN, POLLOUT=Poller.OUT),
+            "select": SimpleNamespace(poll=lambda: Poller(board), POLLIN=POLLIN, POLLOUT=POLLOUT),
             "swinggate.startup": SimpleNamespace(),
             "time": SimulatedTime(board),
         }
@@ -58,8 +57,8 @@ class Interpreter:
             modules=ChainMap(self.modules, sys.modules),
             platform=board.profile.platform,
             implementation=board.implementation,
-            stdin=stream,
-            stdout=stream,
+            stdin=console,
+            stdout=console,
             print_exception=lambda error: console.print("".join(traceback.format_exception(error)).rstrip()),
         )
 

@@ -71,7 +71,7 @@ class Machine:
         self._watchdog_at = 0x400D8000 if board.chip == "RP2350" else 0x40058000
         self.mem32[self._watchdog_at + _REASON] = _REASONS.get(cause, 0)
         wiring = {"converter": Converter(board.adc, board.seconds_at, board.microseconds), "registers": self.mem32}
-        self.Pin = type("Pin", (Pin,), {"edges_of": self.edges_of, "drive": self.drive})
+        self.Pin: Any = type("Pin", (Pin,), {"edges_of": self.edges_of, "drive": self.drive, "watched": {}})
         self.Counter = Counter
         self.ADC = type("ADC", (SimulatedAdc,), wiring)
         self.rp2 = SimpleNamespace(DMA=type("DMA", (Dma,), wiring), StateMachine=StateMachine, asm_pio=asm_pio)
@@ -87,7 +87,17 @@ class Machine:
         return self.uarts[number]
 
     def edges_of(self, pin: int) -> int:
+        for uart in self.uarts.values():
+            if uart.rx and uart.rx.number == pin:
+                return uart.edges()
         return self.board.pins(pin, self.board.seconds)
+
+    def serve_pins(self) -> bool:
+        """Runs the handlers of pins that have moved, and says whether any had."""
+        moved = [pin for pin in self.Pin.watched.values() if pin.handled != self.edges_of(pin.number)]
+        for pin in moved:
+            pin.value()
+        return bool(moved)
 
     def drive(self, pin: int, level: int) -> None:
         for number, uart in self.uarts.items():
@@ -122,9 +132,15 @@ class Machine:
         raise Reset
 
     def idle(self) -> None:
-        """The time between passes is the board's to choose. This is where the firmware notices a Ctrl-C."""
-        if self.board.chip == "RP2350":
-            self.board.stall(60)  # at worst, the alarm that should end it is lost
+        """The time between passes is the board's to choose."""
+        self.risk_lost_alarm()
+        self.notice_ctrl_c()
+
+    def risk_lost_alarm(self) -> None:
+        if self.board.chip == "RP2350" and self.board.implementation.version >= (1, 29):
+            self.board.stall(60)
+
+    def notice_ctrl_c(self) -> None:
         console = self.board.console
         if console.interrupted:
             console.interrupted = False

@@ -144,6 +144,11 @@ class Socket:
         if self.peer in (None, source) and len(self.waiting) < WAITING_DATAGRAMS:
             self.waiting.append(datagram)
 
+    def ioctl(self, request: int, events: int) -> bool:
+        assert self.sockets.open.get(self.port) is self, "a closed socket always polls as ready"
+        self.radio.deliver()
+        return bool(self.waiting)
+
     def readinto(self, buffer: bytearray) -> int | None:
         """As a stream's does, it reads on until the buffer is full. The rest of that datagram is lost."""
         assert not self.is_blocking, "this read would block"

@@ -14,11 +14,13 @@ def at_rest(pin: int, seconds: float) -> int:
 
 
 class Pin:
-    """An edge's handler runs at the next read, and once for any number of edges, as it would after a flash stall."""
+    """An edge's handler runs at the next read or in a sleep, once for any number of edges, as after a flash stall."""
 
     IN, OUT = 0, 1
     PULL_UP, PULL_DOWN = 1, 2
+    IRQ_FALLING = 4
 
+    watched: dict[int, "Pin"]  # those that have a handler
     edges_of: Callable[[int], int]
     drive: Callable[[int, int], None]
 
@@ -27,8 +29,11 @@ class Pin:
         self.handler: Callable[[Pin], None] | None = None
         self.handled = 0
 
-    def irq(self, handler: Callable[["Pin"], None]) -> None:
+    def irq(self, handler: Callable[["Pin"], None] | None, trigger: int = 0) -> None:
         self.handler, self.handled = handler, self.edges_of(self.number)
+        self.watched.pop(self.number, None)
+        if handler:
+            self.watched[self.number] = self
 
     def value(self, level: int | None = None) -> int:
         if level is not None:

@@ -16,6 +16,7 @@ class Profile:
     longest_watchdog_ms: int
     boot_noise: bytes
     uart_fifo: int = 0  # bytes, where stdout goes to a UART as well as to any USB. Then a poll always says writable.
+    scheduler_tick_us: int = 1  # every wait ends on one
     holds_full_packets: bool = False  # the host sees a whole USB packet only once a shorter one follows
 
 
@@ -31,6 +32,7 @@ ESP32 = Profile(
     b"\xf8\x00\xfe\x1c\x00ets Jul 29 2019 12:21:46\r\n\r\nrst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)\r\n"
     b"mode:DIO, clock div:2\r\nload:0x3fff0030,len:4892\r\nentry 0x400805b0\r\n",
     uart_fifo=128,
+    scheduler_tick_us=10_000,
 )
 ESP32_S3 = replace(ESP32, has_usb=True)
 ESP32_C3 = replace(ESP32, has_usb=True, holds_full_packets=True)

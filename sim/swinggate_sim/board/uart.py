@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from swinggate_sim.board.console import UNREAD
 from swinggate_sim.board.dma import Dma, Registers
+from swinggate_sim.board.pins import Pin
 
 UartFeed = Callable[[float, bytes], bytes] | bytes
 """Bytes to send once each boot, or a device: given the `seconds` and what the board wrote, it returns what it sends."""
@@ -24,7 +25,8 @@ class Uart:
         self.is_deaf = False  # while an RS-485 transceiver is turned to send
         self.received = bytearray()
         self.written = bytearray()  # and not yet taken by the device or the host
-        self.dropped = 0
+        self.arrived = self.dropped = 0
+        self.rx: Pin | None = None
         self.baudrate, self.rxbuf = 115200, 256
         self.line_at = self.sent_at = seconds()
         self.fifo_room: int | None = None  # while no interrupt empties it
@@ -59,6 +61,7 @@ class Uart:
             arrived = self.on_the_line[: int((now - self.line_at) * self.baudrate / BITS_A_BYTE)]
             del self.on_the_line[: len(arrived)]
             self.line_at += len(arrived) * BITS_A_BYTE / self.baudrate
+            self.arrived += len(arrived)
             self._receive(arrived)
         if not self.on_the_line:
             self.line_at = now
@@ -83,6 +86,14 @@ class Uart:
     def any(self) -> int:
         self.advance()
         return len(self.received)
+
+    def edges(self) -> int:
+        """On its RX pin, counted as two for each byte that has begun."""
+        self.advance()
+        return 2 * (self.arrived + bool(self.on_the_line))
+
+    def ioctl(self, request: int, events: int) -> bool:
+        return bool(self.any())
 
     def readinto(self, buffer: bytearray | memoryview, most: int | None = None) -> int | None:
         count = min(self.any(), len(buffer) if most is None else most)
