@@ -175,7 +175,8 @@ def collecting(browser, folder) -> dict:
             viewed.append(collect(path, content))
             assert page.evaluate("allPlots()[0].drawn.traces.length")
     ways = {"": alone, "_viewed": viewed}
-    return {key + way: median(run[key] for run in runs) for key in alone[0] for way, runs in ways.items()}
+    picks = {key: sum if key.endswith("refused_commits") else median for key in alone[0]}
+    return {key + way: pick(run[key] for run in runs) for key, pick in picks.items() for way, runs in ways.items()}
 
 
 PARTS = {part.__name__: part for part in (year, delay, collecting)}

@@ -13,9 +13,9 @@ from rigs.collecting import wait_until
 from rigs.pages import outlines, served, traces
 from rigs.sites import START, at, long_store
 from swinggate_host.data import read
-from swinggate_host.store import open_store, summary
+from swinggate_host.store import database, open_store, summary
 from swinggate_host.view import answers
-from swinggate_host.view.server import summarising
+from swinggate_host.view.summarising import LONG_WAL, PAUSE, steps, summarising
 
 LAST = 40_000  # seconds
 WHOLE = (START * 10**6, (START + LAST + 1) * 10**6)
@@ -112,6 +112,23 @@ def test_the_server_builds_it_as_private_as_the_store(path):
     with summarising(path, private):
         wait_until(lambda: "summarised" in plots(path, private, WHOLE)[0])
     assert private.path.stat().st_mode == path.stat().st_mode
+
+
+def test_building_it_gives_way_to_a_collector_whose_wal_grows(path, monkeypatch):
+    cache, written = summary.Summary(path.with_name("summary")), [1000, LONG_WAL, 1000]
+    with closing(database.connect_to_collect(path)) as collector:
+
+        def extend(store, real=cache.extend):
+            with store.at_one_moment():
+                is_busy = real(store)
+                collector.execute("REPLACE INTO log_lines VALUES ('g', 0, 0, zeroblob(?))", [written.pop(0)])
+            return is_busy
+
+        monkeypatch.setattr(cache, "extend", extend)
+        rests = steps(path, cache)
+        assert [next(rests), next(rests)] == [0, PAUSE]
+        collector.execute("DELETE FROM log_lines")  # in the lull
+        assert next(rests) == 0
 
 
 def test_it_follows_a_clock_correction_and_a_prune(path, cli):

@@ -3,12 +3,9 @@
 import logging
 import os
 import socket
-import stat
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,15 +14,14 @@ import waitress
 from flask import Flask, Response, request
 
 from swinggate_common.errors import Failure, UserError
-from swinggate_common.terminal import warn
 from swinggate_host.report.page import as_json, page_of
 from swinggate_host.store import Store, open_store
 from swinggate_host.store.database import beside
 from swinggate_host.store.summary import Summary
 from swinggate_host.view import answers
 from swinggate_host.view.access import Access
+from swinggate_host.view.summarising import summarising
 
-PAUSE = 1.0  # seconds between looks at a summary that is up to date
 LAST_TIME = 250_000_000_000 * 10**6  # before the year 9999
 FIRST_TIME = -60_000_000_000 * 10**6
 HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "no-referrer"}
@@ -43,33 +39,6 @@ def serve(path: Path, listener: socket.socket, access: Access) -> None:
 
 def make_server(app: Flask, listener: socket.socket) -> Any:
     return waitress.create_server(app, sockets=[listener], threads=8, max_request_body_size=1024, ident="")
-
-
-@contextmanager
-def summarising(path: Path, summary: Summary) -> Iterator[None]:
-    """Keeps the summary up with the store. Deletions come in runs, so one mended block leads straight to the next."""
-    stop, turns = threading.Event(), count()
-
-    def work() -> None:
-        is_busy, told = True, ""
-        while not stop.wait(0 if is_busy else PAUSE):
-            try:
-                with open_store(path) as store:
-                    is_busy = summary.extend(store) or summary.mend(store, next(turns))
-            except (UserError, Failure, OSError) as error:
-                is_busy = False
-                if told != (told := str(error)):
-                    warn(f"long ranges cannot be summarised just now: {error}")
-
-    thread = threading.Thread(target=work, daemon=True)
-    summary.path.touch(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)  # as private as the store
-    with summary.opened():  # or else each request would make its WAL files again
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
 
 
 def make_app(path: Path, summary: Summary, access: Access) -> Flask:
