@@ -74,7 +74,7 @@ def test_no_row_is_missing_after_mosquitto_and_the_forwarder_restart(tmp_path, m
         restart_both_mid_stream(tmp_path, broker, broker.url, 10_000)
         values = [payload["value"] for _, payload in broker.received()]
     assert list(dict.fromkeys(values)) == list(range(10_000))
-    assert len(values) <= 10_000 + 2 * forwarder.SINKS["mqtt"][1]
+    assert len(values) <= 10_000 + 2 * forwarder.BATCH_ROWS["mqtt"]
 
 
 def test_no_row_is_missing_after_influxdb_and_the_forwarder_restart(tmp_path, new_influxdb):
@@ -153,7 +153,7 @@ def test_a_failure_moves_no_cursor_and_shows_no_credential(tmp_path, capsys, mon
 
 
 def test_a_password_that_stops_working_is_waited_out(tmp_path, monkeypatch):
-    monkeypatch.setitem(forwarder.SINKS, "influxdb", ("InfluxSink", 1))
+    monkeypatch.setitem(forwarder.BATCH_ROWS, "influxdb", 1)
     store = store_of(tmp_path, tank_capture([0, 1], [1, 2]))
     statuses = iter([204, 204, 401, 204])  # the first is for an evenly spaced row
     with WebServer(lambda *_: (next(statuses), "")) as server:

@@ -1,8 +1,8 @@
 """Moves a store's rows to one target. The store is the buffer, and the cursor moves only past confirmed rows."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Self
 
@@ -11,19 +11,21 @@ import polars as pl
 from swinggate_common.errors import UserError
 from swinggate_common.terminal import warn
 from swinggate_host.forward.delivery import Delivery, Patience
+from swinggate_host.forward.fledge import FledgeSink
+from swinggate_host.forward.influxdb import InfluxSink
+from swinggate_host.forward.mqtt import MqttSink
 from swinggate_host.forward.progress import Progress
 from swinggate_host.forward.repeats import number_repeats
 from swinggate_host.forward.sink import Sink
 from swinggate_host.forward.target import ForwardTarget
 from swinggate_host.store import open_store
 
-# By the name of their module: the class, and the rows in a batch.
-SINKS = {"mqtt": ("MqttSink", 2000), "influxdb": ("InfluxSink", 10_000), "fledge": ("FledgeSink", 2000)}
+SINKS: dict[str, Callable[[ForwardTarget], Sink]] = {"mqtt": MqttSink, "influxdb": InfluxSink, "fledge": FledgeSink}
+BATCH_ROWS = {"mqtt": 2000, "influxdb": 10_000, "fledge": 2000}
 
 
 def sink_for(target: ForwardTarget) -> Sink:
-    sink: Sink = getattr(import_module(f"swinggate_host.forward.{target.kind}"), SINKS[target.kind][0])(target)
-    return sink
+    return SINKS[target.kind](target)
 
 
 class Forwarder:
@@ -82,4 +84,4 @@ class Forwarder:
         return f"{self.sent:,} rows sent to {self._target.url}; {self.set_aside:,} set aside{also}"
 
     def _next_batch(self) -> tuple[pl.DataFrame, int]:
-        return self.store.tables_after(self.progress.cursor, SINKS[self._target.kind][1])
+        return self.store.tables_after(self.progress.cursor, BATCH_ROWS[self._target.kind])

@@ -50,7 +50,7 @@ def discovery(
     }
     if signal.kind == "boolean":
         config |= {"payload_on": "1", "payload_off": "0"}
-        config |= {"device_class": "problem"} if _is_alarm(about, signal) else {}
+        config |= {"device_class": "problem"} if signal.channel.alarm else {}
     elif signal.kind == "number":
         config |= _measure(signal)
     component = "binary_sensor" if signal.kind == "boolean" else "sensor"
@@ -70,12 +70,6 @@ def _measure(signal: StoredSignal) -> dict[str, str]:
         state_class = "measurement_angle"
     found = {"unit_of_measurement": unit, "device_class": device_class, "state_class": state_class}
     return {key: value for key, value in found.items() if value}
-
-
-def _is_alarm(about: Description, signal: StoredSignal) -> bool:
-    """An alarm's asset has its name, followed by that of the watched asset if there are several."""
-    owners = [each for each in about.adapters if f"{signal.asset}_".startswith(f"{each.name}_")]
-    return bool(owners) and max(owners, key=lambda each: len(each.name)).type == "alarm"
 
 
 def _id(name: str) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 from swinggate_common.terminal import warn
 from swinggate_host.forward.clock_moves import Move, TimeMarks, moves_since, time_marks
 from swinggate_host.forward.delivery import Patience
-from swinggate_host.forward.forwarder import SINKS, Forwarder
+from swinggate_host.forward.forwarder import BATCH_ROWS, Forwarder
 from swinggate_host.forward.influxdb import POINTS, WINDOWS, InfluxSink
 from swinggate_host.forward.repeats import Marks, number_repeats
 from swinggate_host.forward.target import ForwardTarget
@@ -50,7 +50,7 @@ class InfluxForwarder(Forwarder):
             if not self._is_catching_up:
                 self._windows.notice(self.store)
             rows = self._windows.take(self.store) if self._windows.due else pl.DataFrame()
-        for batch in rows.iter_slices(SINKS["influxdb"][1]):
+        for batch in rows.iter_slices(BATCH_ROWS["influxdb"]):
             self._send_windows(batch)
         self._save()
         self._is_catching_up = bool(self._windows.due)
@@ -116,7 +116,7 @@ class InfluxForwarder(Forwarder):
         marks: Marks = {}
         for first, last in ranges:
             for table in self.store.extract([move.gateway]).tables(first, last + 1, live=False):
-                for batch in table.iter_slices(SINKS["influxdb"][1]):
+                for batch in table.iter_slices(BATCH_ROWS["influxdb"]):
                     rows, changed = number_repeats(batch, marks)
                     marks |= changed
                     self._delivery.send(rows)
