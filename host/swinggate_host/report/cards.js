@@ -10,7 +10,7 @@ function element(tag, className, ...children) {
 function swatch(colour, text) {
   const box = element("span", "swatch");
   box.style.background = colour;
-  return element("span", "", box, text);
+  return element("span", "key", box, text);
 }
 
 function meter(share, colour) {

@@ -13,7 +13,6 @@ from swinggate_host.report.inventories import InventoryView
 from swinggate_host.report.page import Cell, Section, Table, write_page
 from swinggate_host.report.series import Floats, Times
 from swinggate_host.report.signals import ComparedView, SignalView, rows_for_each
-from swinggate_host.report.views import Views
 from swinggate_host.simulation.run import Simulation
 from swinggate_host.wire.description import Channel
 
@@ -25,7 +24,8 @@ class ReplayReport:
 
     def __init__(self, simulation: Simulation) -> None:
         self.simulation = simulation
-        self.views = Views()
+        self.signals: dict[str, SignalView] = {}
+        self.inventories: dict[str, InventoryView] = {}  # by asset
         channels: dict[str, Channel] = {}
         for stream in simulation.plan.builder.streams:
             for channel in stream.channels:
@@ -33,15 +33,21 @@ class ReplayReport:
         most_rows = rows_for_each(len(channels))
         for name, description in channels.items():
             if description.kind == "report":
-                self.views.inventories[name] = InventoryView(name, description)
+                self.inventories[name] = InventoryView(name, description)
             elif description.kind == "number" and description.deviation:
                 samples = self._samples(description, CELLS_AT_ONCE // len(channels))
-                self.views.signals[name] = ComparedView(description, most_rows, samples)
+                self.signals[name] = ComparedView(description, most_rows, samples)
             else:
-                self.views.signals[name] = SignalView(name, [description], most_rows)
+                self.signals[name] = SignalView(name, [description], most_rows)
 
     def add(self, table: pl.DataFrame) -> pl.DataFrame:
-        self.views.add(table)
+        for asset, inventory in self.inventories.items():
+            own = table.filter(pl.col("asset") == asset, ~pl.col("signal").is_in(list(self.signals)))
+            inventory.add(own, inventory.channel)
+        points = table.drop("asset", "point", "reading")
+        for (name,), own in points.partition_by("signal", as_dict=True, include_key=False).items():
+            if name in self.signals:
+                self.signals[name].add(own, self.signals[name].channel)
         return table
 
     def _samples(self, channel: Channel, at_once: int) -> Iterator[tuple[Times, Floats]]:
@@ -62,7 +68,9 @@ class ReplayReport:
             yield ticks * tick_us + simulation.origin_ns // 1000, values
 
     def write(self, path: Path, title: str, summary: dict[str, Any], warnings: list[str]) -> None:
-        section = self.views.section(self.simulation.plan.header.name)
+        section = Section(self.simulation.plan.header.name)
+        section.signals = [view.content() for view in self.signals.values()]
+        section.inventories = [view.content() for view in self.inventories.values()]
         for signal in section.signals:
             measured = summary["signals"].get(signal["name"], {})
             signal |= {key: measured.get(key) for key in ("samples", "max_error", "bad", "inside_min_interval")}
