@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from itertools import groupby
 from sqlite3 import Connection
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swinggate.core.points import CATEGORY
 from swinggate_host.wire.description import Description
@@ -33,6 +35,7 @@ class BootWriter:
     def append(self, rows: Rows, labels: Labels) -> None:
         """As final rows."""
         is_point = rows[:, KIND] == NOT_AN_ENTRY
+        columns: NDArray[Any]
         if is_point.all():
             columns = rows[:, [CHANNEL, TICKS, VALUE, FLAGS]]
         else:

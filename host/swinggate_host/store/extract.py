@@ -24,7 +24,7 @@ ROWS_A_TABLE = 100_000
 # Each signal's share of a table has a fixed cost, so many signals call for larger tables.
 ROWS_A_SIGNAL, MOST_GATHERED = 20_000, 1_000_000
 BLOCK_BITS = 10  # the index says which blocks of ids hold a wanted row, and those are read straight through
-_IN_RANGE = "FROM kept WHERE channel = ?1 AND ticks >= ?2 AND ticks < ?3"
+IN_RANGE = "FROM kept WHERE channel = ?1 AND ticks >= ?2 AND ticks < ?3"
 Part = TypeVar("Part", bound=Sized)
 
 
@@ -44,7 +44,7 @@ class _Channel(NamedTuple):
     signal: tuple[str, str]  # its gateway and name
 
 
-class _Range(NamedTuple):
+class TickRange(NamedTuple):
     """The ticks wanted of one channel: from `low` up to but not at `high`."""
 
     channel: int
@@ -117,7 +117,7 @@ class Extract:
 
     def has_at_most(self, rows: int, start: int, end: int) -> bool:
         for each in self._ranges(start, end):
-            count = f"SELECT count(*) FROM (SELECT 1 {_IN_RANGE} LIMIT ?4)"
+            count = f"SELECT count(*) FROM (SELECT 1 {IN_RANGE} LIMIT ?4)"
             if (rows := rows - self._connection.execute(count, (*each, rows + 1)).fetchone()[0]) < 0:
                 return False
         return True
@@ -163,11 +163,11 @@ class Extract:
         first, last = self.spans[boot]
         return -FOREVER if time <= first else FOREVER if time > last else self._boot(boot).first_tick_at(time)
 
-    def _ranges(self, start: int, end: int) -> Iterator[_Range]:
+    def _ranges(self, start: int, end: int) -> Iterator[TickRange]:
         for boot, span in self.spans.items():
             if span.meets(start, end):
                 ticks = self._tick_at(boot, start), self._tick_at(boot, end)
-                yield from (_Range(channel.id, *ticks) for channel in self._channels[boot])
+                yield from (TickRange(channel.id, *ticks) for channel in self._channels[boot])
 
     def _between(self, start: int, end: int, beside: dict[int, int], live: bool) -> Iterator[pl.DataFrame]:
         ranges = list(self._ranges(start, end))
@@ -190,12 +190,12 @@ class Extract:
                 yield from self._tables(own)
 
     def _final_rows(
-        self, ranges: list[_Range], beside: dict[int, int], wanted: Callable[[tuple[int, int]], Rows]
+        self, ranges: list[TickRange], beside: dict[int, int], wanted: Callable[[tuple[int, int]], Rows]
     ) -> Iterator[Rows]:
         """In order of id. `wanted` reads those that were asked for, of a batch."""
         return map(wanted, self._batches(ranges, beside))
 
-    def _batches(self, ranges: list[_Range], beside: Iterable[int]) -> Iterator[tuple[int, int]]:
+    def _batches(self, ranges: list[TickRange], beside: Iterable[int]) -> Iterator[tuple[int, int]]:
         """The id before each batch of final rows, and its last."""
         (last_id,) = self._connection.execute("SELECT coalesce(max(id), 0) FROM kept").fetchone()
         (every_channel,) = self._connection.execute("SELECT count(*) FROM channels").fetchone()
@@ -204,7 +204,7 @@ class Extract:
         else:
             found = {row >> BLOCK_BITS for row in beside if row > 0}
             for each in ranges:
-                sql = f"SELECT DISTINCT id >> {BLOCK_BITS} {_IN_RANGE} AND +id > 0"
+                sql = f"SELECT DISTINCT id >> {BLOCK_BITS} {IN_RANGE} AND +id > 0"
                 found.update(block for (block,) in self._connection.execute(sql, each))
             firsts = sorted(block for block in found if block - 1 not in found)
             lasts = sorted(block for block in found if block + 1 not in found)

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Callable, Collection, Iterator
 
-from swinggate_host.store.extract import _IN_RANGE, Extract, _Range
+from swinggate_host.store.extract import IN_RANGE, Extract, TickRange
 from swinggate_host.store.reader import Store
 from swinggate_host.wire.stream import Rows
 
 _FIRST_OF_EACH_SLICE = f"""
     WITH RECURSIVE found(id, ticks) AS (
-        SELECT * FROM (SELECT id, ticks {_IN_RANGE} ORDER BY ticks LIMIT 1)
+        SELECT * FROM (SELECT id, ticks {IN_RANGE} ORDER BY ticks LIMIT 1)
         UNION ALL SELECT next.id, next.ticks FROM found CROSS JOIN kept next ON next.id = (
             SELECT id FROM kept WHERE channel = ?1 AND ticks > found.ticks + ?4 AND ticks < ?3 ORDER BY ticks LIMIT 1
         )
@@ -26,7 +26,7 @@ class Sketch(Extract):
         self._slice_us = slice_us
 
     def _final_rows(
-        self, ranges: list[_Range], beside: dict[int, int], wanted: Callable[[tuple[int, int]], Rows]
+        self, ranges: list[TickRange], beside: dict[int, int], wanted: Callable[[tuple[int, int]], Rows]
     ) -> Iterator[Rows]:
         execute, ids = self._connection.execute, []
         for each in ranges:

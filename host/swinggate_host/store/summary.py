@@ -17,7 +17,7 @@ import numpy as np
 
 from swinggate.quality import BAD
 from swinggate_host.store import database
-from swinggate_host.store.extract import Extract, _Range
+from swinggate_host.store.extract import Extract, TickRange
 from swinggate_host.store.reader import Store
 from swinggate_host.wire.description import Channel
 from swinggate_host.wire.payload import CHANNEL, FLAGS, SERIAL, TICKS
@@ -212,7 +212,7 @@ class Overview(_Tiler):
         self.lacking_gaps: set[str] = set()
 
     def _final_rows(
-        self, ranges: list[_Range], beside: dict[int, int], wanted: Callable[[tuple[int, int]], Rows]
+        self, ranges: list[TickRange], beside: dict[int, int], wanted: Callable[[tuple[int, int]], Rows]
     ) -> Iterator[Rows]:
         parts: dict[int, list[Tile]] = defaultdict(list)
         blocks, abouts = set(self._untiled), {}
@@ -233,7 +233,7 @@ class Overview(_Tiler):
                 self.lacking_gaps.add(description.name)
         yield Tile.joined(found).rows
 
-    def _tiles(self, wanted: _Range, slice_ticks: float, too_coarse: set[int]) -> Iterator[Tile]:
+    def _tiles(self, wanted: TickRange, slice_ticks: float, too_coarse: set[int]) -> Iterator[Tile]:
         """The fewest that are fine enough. It adds the blocks that have none such to `too_coarse`."""
         if not self._built:
             return
