@@ -11,14 +11,14 @@ import serial
 from emulators.runtimes import END_OF_TEXT, RAW_REPL, _stage
 from rigs.replays import gateway_of
 from swinggate.maths.decades import multiplier
-from swinggate.outputs.protocol import ACK, ACK_SPOOL, ASK_HEALTH, ASK_HELLO
+from swinggate.outputs.protocol import ACK, ACK_SPOOL, ASK_AGAIN, ASK_HEALTH, ASK_HELLO
 from swinggate.startup.trial import ACTIVE
 from swinggate_host.plan.planner import make_plan
 from swinggate_host.release.compiler import write_files
 from swinggate_host.release.files import RELEASES, main_source, release_files
 from swinggate_host.serving import simulated_board
 from swinggate_host.wire.capture import Capture
-from swinggate_host.wire.frames import Data, Deframer, Health, Hello, Spooled, command
+from swinggate_host.wire.frames import Data, Deframer, Health, Hello, Rejected, Spooled, command
 from swinggate_host.wire.payload import CHANNEL, FLAGS, TICKS, VALUE
 from swinggate_host.wire.spooled import SpoolReader
 
@@ -50,15 +50,18 @@ class Host:
         self.received += content
         frames = self.deframer.feed(content)
         self.frames += frames
+        closed = [frame for frame in frames if isinstance(frame, Data) and not frame.is_open]
         for frame in frames:
             if isinstance(frame, Hello):
                 self.hello = frame
-            elif isinstance(frame, Data) and (frame.is_oldest or frame.sequence == self.wanted):
+            elif frame in closed and (frame.is_oldest or frame.sequence == self.wanted):
                 self.wanted = frame.sequence + 1
+            elif isinstance(frame, Rejected) and self.hello:
+                self.order(ASK_AGAIN)
             elif isinstance(frame, Spooled):
                 self.spools[frame.seed].take(frame)
                 self.order(ACK_SPOOL, self.spools[frame.seed].ack)
-        if any(isinstance(frame, Data) for frame in frames):
+        if closed:
             self.order(ACK, self.wanted)
         return frames
 

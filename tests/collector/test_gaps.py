@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from swinggate.outputs.link import RESEND
 from swinggate_host.data import read
 from tests.collector.rig import DOOR, START_US, Rig, Sensed, plan_of, query
 
@@ -68,7 +69,7 @@ def test_a_snapshot_that_overtakes_the_backlog_takes_nothing_from_the_one_before
     rig.up = lambda _: b""
     rig.run(10, STEP)
     rig.sensed.link.window = rig.sensed.link.queue.sent = 0  # snapshots come, and data does not
-    rig.sensed.link.resend_ms = 60_000
+    rig.sensed.link.timers[RESEND] = 60_000
     rig.up = lambda content: content
     rig.run(5, STEP)
     assert before.items() <= levels(db).items()

@@ -17,20 +17,21 @@ def test_unknown_keys_numbers_fields_and_frames_are_passed_over(rig_of):
     about |= {"radio": {"band": 2.4}, "health": ["signal_strength", *about["health"]]}
     about["channels"][0]["colour"] = about["adapters"][0]["colour"] = "red"
     sensed.link.description = zlib.compress(json.dumps(about).encode())
-    wire, begin_timed = sensed.link.wire, sensed.link._begin_timed
-    end = wire.end
+    wire, live = sensed.link.wire, sensed.link.live
+    end, put_change = wire.end, live._put_change
+    live.told.append(0)
 
-    def with_a_number_first(kind):
-        begin_timed(kind)
-        if kind == link.HEALTH:
-            wire.number(71)
+    def with_a_number_after_the_time(number):
+        put_change(number)
+        if live.at == live.first_health + 2:
+            put_change(71)
 
     def with_a_field_last():
-        if wire.buffer[2] in (frames.HELLO, link.HEALTH, link.TIME):
+        if wire.buffer[2] in (frames.HELLO, link.TIME):
             wire.number(5)
         return end()
 
-    sensed.link._begin_timed, wire.end = with_a_number_first, with_a_field_last
+    live._put_change, wire.end = with_a_number_after_the_time, with_a_field_last
     rig = rig_of(sensed)
     rig.run(2)
     wire.begin(99, sensed.link.seed)
@@ -38,7 +39,7 @@ def test_unknown_keys_numbers_fields_and_frames_are_passed_over(rig_of):
     rig.run(11)
     rig.settle()
     assert rig.levels() == sensed.levels
-    assert rig.query("SELECT DISTINCT queue_size, rejected_frames FROM health") == [(8192, 0)]
+    assert rig.query("SELECT DISTINCT queue_size, rejected_frames FROM health") == [(4096, 0)]
 
 
 def test_a_gateway_that_is_too_new_is_named_as_such_and_keeps_its_data(rig_of, monkeypatch):

@@ -59,6 +59,7 @@ def test_killed_between_commit_and_ack_stores_once(rig_of):
     for _ in range(3):
         rig.run(1)
         rig.down = nothing
+        rig.sensed.link.hurry()
         rig.run(1.5)
         assert rig.sensed.link.queue.frames
         rig.down = bytes
@@ -90,8 +91,8 @@ def test_a_slow_uart_drains_its_backlog_with_true_times(rig_of, baud):
 
 def test_sequence_numbers_wrap(rig_of):
     rig = rig_of()
-    rig.sensed.link.queue.sequence = SEQUENCE_MASK - 5
-    rig.run(4)
+    rig.sensed.link.queue.sequence = SEQUENCE_MASK - 2
+    rig.run(20)
     rig.settle()
     assert rig.sensed.link.queue.sequence < 100
     assert rig.levels() == rig.sensed.levels
@@ -114,7 +115,9 @@ def test_an_overflow_is_reported_with_its_count_and_span(rig_of):
 
 def test_a_new_store_says_what_another_store_took(rig_of):
     rig = rig_of()
-    rig.run(3)
+    rig.run(2.9)
+    rig.sensed.link.hurry()  # or the new store would get the open frame too
+    rig.run(0.1)
     rig.path = rig.path.with_name("second.sqlite")
     rig.restart_collector()
     rig.run(1)
@@ -185,6 +188,8 @@ def test_a_power_cut_never_lowers_a_total(rig_of):
 def test_a_snapshot_does_not_join_across_frames_that_never_came(rig_of):
     rig = rig_of(Sensed(plan_of(actions=DOOR)))
     rig.run(2)
+    rig.up = nothing  # so that it stops sending pieces
+    rig.run(0.5)
     rig.up = lambda sent: b"".join(b"\0" + part + b"\0" for part in sent.split(b"\0") if part[1:2] not in b"\2\3")
     rig.run(9)
     rig.sensed.board.cut_power()

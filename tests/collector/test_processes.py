@@ -168,7 +168,7 @@ def test_status_and_control_work_on_a_free_port_and_through_a_collector(db, caps
             assert states(capsys, "control", "start", "door", "--port", board.url) == {"door": "running"}
             assert states(capsys, "control", "flush", "--db", str(db)) == {"door": "running", "link": "running"}
             assert main(["status", "--port", board.url, "--json"]) == 0
-            assert json.loads(capsys.readouterr().out)["site"]["queue_size"] == 8192
+            assert json.loads(capsys.readouterr().out)["site"]["queue_size"] == 4096
             for words, message in [
                 (["control", "stop", "dor", "--db", str(db)], "Did you mean 'door'?"),
                 (["control", "stop", "link", "--db", str(db)], "nothing could start it again"),

@@ -3,9 +3,12 @@
 import pytest
 
 from swinggate.core.block import HEADER, POINTS, WIDTH
-from swinggate.outputs.protocol import DATA, HEALTH, LABEL, OLDEST_DATA, SNAPSHOT
+from swinggate.outputs.link import SNAPSHOT_INTERVAL
+from swinggate.outputs.protocol import DATA, LABEL, LIVE, OLDEST_DATA
 from swinggate.quality import ABSENT
 from tests.collector.rig import DOOR, Sensed, plan_of
+
+LIVE_KINDS = range(LIVE, 2 * LIVE)
 
 
 def without(*kinds):
@@ -43,7 +46,7 @@ def test_a_kept_point_leaves_the_rest_of_a_snapshot_standing(rig_of):
     rig.run(3)
     assert (rig.levels(), rig.table(live=True)["value"].to_list()) == ([0], [0, 0, 3])
     # The door now keeps the second of those, and power goes before another snapshot tells of the third.
-    rig.up = without(SNAPSHOT)
+    rig.sensed.link.timers[SNAPSHOT_INTERVAL] = 60_000
     rig.sensed.level, rig.sensed.is_sensing = lambda count: 900, True
     rig.run(0.01)
     rig.sensed.is_sensing = False
@@ -57,9 +60,9 @@ def test_an_overflow_before_the_first_stored_frame_is_not_blamed_on_another_stor
     rig = rig_of(Sensed(plan_of(link="queue = 512\nspool = false")))
     rig.up = without(DATA, OLDEST_DATA)
     rig.run(0.5)
-    rig.up = without(DATA, OLDEST_DATA, HEALTH)
+    rig.up = without(DATA, OLDEST_DATA, *LIVE_KINDS)
     rig.run(20)
-    rig.up = without(HEALTH)
+    rig.up = without(*LIVE_KINDS)
     rig.run(3)
     assert rig.query("SELECT reason FROM losses") == [("queue overflow",)]
 

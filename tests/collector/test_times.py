@@ -63,7 +63,7 @@ def test_a_boot_that_ended_before_any_sync_has_times_of_unknown_accuracy(rig_of)
 def boot_clock():
     connection = sqlite3.connect(":memory:", isolation_level=None)
     database.migrate(connection, 0)
-    yield BootClock(connection, 1)
+    yield BootClock(connection, 1, 10 * 10**6)
     connection.close()
 
 

@@ -83,7 +83,7 @@ def _link_of(gateway):
     widening = widener.max_widen if widener else 1
     has_bursts = any(entry.settings.type == "capture" for entry in gateway.entries)
     return Link(
-        link.acks, float(link.latency), float(link.snapshot_interval), widening, widener in others or has_bursts
+        link.acks, float(link.latency), float(link.between_snapshots), widening, widener in others or has_bursts
     )
 
 

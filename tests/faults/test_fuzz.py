@@ -10,13 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from swinggate.maths.integers import SMALL
 from swinggate.outputs import commands, protocol, wire
 from swinggate_common.errors import UserError
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Clocks
 from swinggate_host.release.compiler import compile_plan, write_files
 from swinggate_host.store import open_store
-from swinggate_host.wire.frames import Data, Deframer, Hello, Log, Rejected, _unstuff, command
+from swinggate_host.wire.frames import Data, Deframer, Hello, Label, Log, Rejected, Time, _unstuff, command
 from swinggate_sim.faults.schedule import Fault, Kind, Schedule
 from swinggate_sim.loading import load_plan
 from tests.collector.rig import DOOR, INVENTORY, plan_of
@@ -40,10 +41,13 @@ def edited(content, changes):
 
 arguments = st.integers(0, 9) | st.sampled_from([0xFFFF, 2**28 - 1, 2**30 - 1, 2**30, 2**32 - 1])
 orders = st.builds(
-    lambda kind, argument, is_ours: command(kind, argument, 0 if kind == protocol.ASK_HELLO else SEED + is_ours - 1),
-    st.integers(0, 8) | st.just(255),
+    lambda kind, argument, is_ours, is_brief: command(
+        kind, argument, 0 if kind == protocol.ASK_HELLO else SEED + is_ours - 1, is_brief=is_brief
+    ),
+    st.integers(0, 10) | st.just(255),
     arguments,
     st.sampled_from([1, 1, 1, 0]),
+    st.booleans(),
 )
 scraps = st.binary(max_size=30) | st.sampled_from([b"#", b"\r", b"\x03", b"\r\x03\r\x01", b"#" + b"f" * 40])
 streams = st.lists(orders | st.builds(edited, orders, edits) | scraps, max_size=12).map(b"".join)
@@ -72,11 +76,11 @@ class Bench:
         self.crc = crc32(buffer[at : at + count], self.crc)
         return count
 
-    def listen(self):
-        pass
-
     def interrupt(self):
         self.heard.append([-1, 0])
+
+    def listen(self):
+        pass
 
     def read(self):
         if self.at == len(self.stream):
@@ -102,11 +106,11 @@ print(json.dumps([Bench(plan.build, bytes.fromhex(line.strip())).run() for line 
 
 def intact_commands(stream):
     """The reference: a regular expression, and zlib."""
-    for digits in re.findall(rb"#([0-9a-f]{18})\r", stream):
+    for digits in re.findall(rb"#((?:[0-9a-f]{2}){5,9})\r", stream):
         message = bytes.fromhex(digits.decode())
         seed = 0 if message[0] == protocol.ASK_HELLO else SEED
-        if message[0] and zlib.crc32(message[:5], seed) == int.from_bytes(message[5:], "little"):
-            yield [message[0], int.from_bytes(message[1:5], "little") % 2**30]
+        if message[0] and zlib.crc32(message[:-4], seed) == int.from_bytes(message[-4:], "little"):
+            yield [message[0], int.from_bytes(message[1:-4], "little") % 2**30]
 
 
 @pytest.fixture(scope="module")
@@ -176,7 +180,12 @@ def test_damage_makes_no_new_frame_wherever_the_reads_are_cut(clean, changes, cu
     accepted = [frame for frame in frames if not isinstance(frame, Rejected | Log)]
     assert all(frame in frames_of(clean) for frame in accepted)
     if accepted and accepted[0] == frames_of(clean)[0]:
-        assert len(accepted) >= len(frames_of(clean)) - 2 * len(changes)
+        standing = [
+            [each for each in found if isinstance(each, Hello | Label | Time)] for found in (frames, frames_of(clean))
+        ]
+        assert len(standing[0]) >= len(standing[1]) - 2 * len(
+            changes
+        )  # a live frame takes the rest of its chain with it
 
 
 def framed(body, seed):
@@ -192,8 +201,8 @@ def test_nonsense_with_a_right_crc_never_stops_the_collector(clean, tmp_path_fac
     """As a board with a fault in its memory could send."""
     frames = frames_of(clean)
     bodies = [_unstuff(chunk)[:-4] for chunk in clean.split(b"\0") if chunk]
-    kind = data.draw(st.sampled_from(sorted({type(frame).__name__ for frame in frames})))
-    target = data.draw(st.sampled_from([at for at, frame in enumerate(frames) if type(frame).__name__ == kind]))
+    kind = data.draw(st.sampled_from(sorted({body[0] for body in bodies})))
+    target = data.draw(st.sampled_from([at for at, body in enumerate(bodies) if body[0] == kind]))
     huge = st.lists(st.tuples(st.integers(1, 12), st.integers(0, 2), st.just(b"\xff\xff\xff\xff\x7f")), max_size=2)
     bodies[target] = edited(bodies[target], data.draw(edits | huge)) or b"\x02"
     hello = next(frame for frame in frames if isinstance(frame, Hello))
@@ -201,9 +210,15 @@ def test_nonsense_with_a_right_crc_never_stops_the_collector(clean, tmp_path_fac
     with Collector(path, Clocks(lambda: now[0], lambda: 10**15 + now[0])) as collector:
         collector.connection.execute("PRAGMA synchronous = OFF")
         collector.connect("port")
+        chain = 0
         for body in bodies:
             now[0] += 400_000
-            collector.receive("port", framed(body, 0 if body[0] & 127 == protocol.HELLO else hello.seed))
+            kind = body[0] & 127
+            seed = 0 if kind == protocol.HELLO else hello.seed
+            if kind // protocol.LIVE == 1:
+                seed = seed if kind & protocol.STARTS else chain
+                chain = zlib.crc32(body, seed) & SMALL | 1
+            collector.receive("port", framed(body, seed))
             collector.step()
         collector.step(last=True)
         assert not collector.failure

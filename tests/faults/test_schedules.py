@@ -15,10 +15,11 @@ import pytest
 
 from swinggate.actions import forward
 from swinggate.actions.door import Door
-from swinggate.outputs.link import Link
-from swinggate.outputs.protocol import ACK, DATA, OLDEST_DATA
+from swinggate.outputs import link
+from swinggate.outputs.protocol import ACK, DATA, LIVE, OLDEST_DATA
 from swinggate.outputs.queue import Queue
 from swinggate.outputs.spool import Spool
+from swinggate.outputs.widening import widen
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Session
 from swinggate_host.store import ledger, lineage
@@ -85,7 +86,7 @@ def ack_before_the_commit(patch):
 
     def hasty(self, frame, link, now):
         take(self, frame, link, now)
-        if isinstance(frame, frames.Data) and frame.is_oldest:
+        if isinstance(frame, frames.Data) and frame.is_oldest and not frame.is_open:
             self.send(ACK, frame.sequence + 1)
 
     patch.setattr(Session, "_take", hasty)
@@ -123,14 +124,12 @@ def drop_frames_needlessly(patch):
 
 
 def widen_in_mid_line(patch):
-    widen = Link._widen
+    def without_flushing(output, *more):
+        output.router.flush_adapter = lambda _: None
+        widen(output, *more)
+        del output.router.flush_adapter
 
-    def without_flushing(self, now):
-        self.router.flush_adapter = lambda _: None
-        widen(self, now)
-        del self.router.flush_adapter
-
-    patch.setattr(Link, "_widen", without_flushing)
+    patch.setattr(link, "widen", without_flushing)
     patch.setattr(Door, "widen", Door._set_level)
 
 
@@ -156,7 +155,12 @@ def blame_the_queue(patch):
 
 def save_no_draft(patch):
     """A power cut then loses the open frame, and all of a steady signal's line."""
-    patch.setattr(Spool, "build_open", lambda *_: 0)
+    write = Spool._write
+
+    def without_live_frames(self, file, length):
+        return write(self, file, 0 if self.wire.buffer[2] >= LIVE else length)
+
+    patch.setattr(Spool, "_write", without_live_frames)
 
 
 def date_unheard_boots_by_the_next(patch):

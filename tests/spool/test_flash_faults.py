@@ -104,7 +104,7 @@ def test_a_file_of_nonsense_stops_no_boot(rig_of, content):
 
 
 def test_worn_flash_stops_no_sampling_and_no_boot(rig_of):
-    rig = in_outage(rig_of, 1, link="", flash=Flash(PICO_W_SIZE, erase_seconds=0))
+    rig = in_outage(rig_of, 1, link='queue = "8KB"', flash=Flash(PICO_W_SIZE, erase_seconds=0))
     board = rig.sensed.board
     board.flash.worn_out, board.flash.erase_seconds = set(range(board.flash.block_count)), 0.045
     rig.run(400, STEP)

@@ -16,7 +16,7 @@ from swinggate.wifi import datagrams
 from swinggate.wifi.connection import LAST_COUNT, Connection
 from swinggate.wifi.datagrams import FROM_BOARD, FROM_COLLECTOR, HEADER, REPLY, REQUEST, TAG
 from swinggate.wifi.resolver import Resolver
-from swinggate_host.collector.listener import MOST_PEERS, SILENCE, Listener
+from swinggate_host.collector.listener import MOST_PEERS, MOST_UNANSWERED, SILENCE, Listener
 from swinggate_sim.board import network
 from tests.collector.rig import query
 from tests.wifi.gateways import add_counter, counting_plan, link_of, stored
@@ -168,6 +168,9 @@ def test_one_key_opens_only_so_many_ports_and_silence_closes_them():
         ends.connect(Connection(hardware_of(bytes([number])), b"pump", KEY), ("127.0.0.1", number))
     kinds = [event.kind for event in ends.listener.events]
     assert kinds.count("opened") - kinds.count("closed") == MOST_PEERS
+    for event in ends.listener.events * (MOST_UNANSWERED + 1):
+        if event.kind == "opened":
+            ends.listener.write(event.port, b"#")
     ends.listener.expire(SILENCE + 1)
     assert [event.kind for event in ends.listener.events].count("closed") == 20
 

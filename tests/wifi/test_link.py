@@ -157,3 +157,15 @@ def test_a_text_output_keeps_the_console_to_itself(site):
     site.run(5, STEP)
     assert state_of(site, board) == ""
     catch_up(site, printed, 2)
+
+
+def test_a_long_latency_keeps_the_radio_silent_and_the_connection_open(site):
+    board, _ = add_counter(site, counting_plan(link=LINK + 'latency = "2m"'))
+    site.run(10, STEP)
+    datagrams = []
+    site.network.up = site.network.down = lambda datagram: datagrams.append(datagram) or [datagram]
+    site.run(400, 0.25)
+    assert link_of(board).counters[radio.CONNECTIONS] == 1 and len(datagrams) < 60 and site.warnings == []
+    site.start_collector()
+    link_of(board).hurry()
+    site.run_until(lambda: site.collector.sessions, 12, STEP)

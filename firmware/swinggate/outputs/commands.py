@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from swinggate.ports import Port
 
 _SIZE = const(9)  # bytes: the command, its argument, and the CRC. Only a deploy's are longer.
+_SHORTEST = const(5)  # an argument's high zeros may be left out
 _BYTES_A_PASS = const(24)  # so that a flood cannot hold up the loop
 _IDLE = const(-1)
 _AFTER_CTRL_C = const(-2)
@@ -60,8 +61,10 @@ class Commands:
             elif digits < 2 * len(message) and (48 <= byte <= 57 or 97 <= byte <= 102):
                 message[digits >> 1] = (message[digits >> 1] << 4 | byte % 39 - 9) & 255
                 self.digits = digits + 1
-            elif digits >= 2 * _SIZE and byte == _RETURN and self._is_intact(digits >> 1):
-                self.argument = message[1] | message[2] << 8 | message[3] << 16 | (message[4] & 63) << 24
+            elif digits >= 2 * _SHORTEST and byte == _RETURN and self._is_intact(digits >> 1):
+                self.argument = 0
+                for at in range(min(self.size, _SIZE) - _SHORTEST, 0, -1):
+                    self.argument = (self.argument & 0x3FFFFF) << 8 | message[at]
                 return message[0]
             else:
                 self.rejected = (self.rejected + 1) & 0xFFFFFFF

@@ -1,8 +1,8 @@
 """Packs points into one frame's payload with an adaptive range coder. docs/protocol.md gives the format.
 
 Contract: `add` takes records until the frame has reached its size, never passes `largest_payload`, and
-never stops inside a report. `finish` closes the payload; `reset` or `forget` must follow. A frame owes nothing to the
-one before but the signals' running counts.
+never stops inside a report. `finish` closes the payload, and `reset` must follow. A frame owes nothing to the one
+before but the signals' running counts.
 
 A door's line can start long before the frame in which it ends. While RESTATING is set, such a signal opens each frame
 with its anchor, the last point of the frames before, so that the line can be drawn even if those are lost.
@@ -13,7 +13,7 @@ with its anchor, the last point of the frames before, so that the line can be dr
 from __future__ import annotations
 
 from swinggate.core.points import CHANNEL, ENTRY, FLAGS, RECORD, REPORT, USED, VALUE
-from swinggate.maths.integers import SMALL, copy_words, words
+from swinggate.maths.integers import SMALL, words
 from swinggate.maths.signs import below
 from swinggate.outputs.encoder_state import (
     ANCHOR,
@@ -73,7 +73,7 @@ from swinggate.outputs.protocol import (
     SWITCH,
     SWITCHES,
 )
-from swinggate.outputs.range_coder import put_end
+from swinggate.outputs.range_coder import end_of, put_end
 from swinggate.shim import const, inline, micropython, ptr8, ptr32, view
 
 _POINT_BYTES = const(96)  # at most, with all its events
@@ -152,6 +152,11 @@ def _finish(state: ptr32, frame: ptr8) -> None:
 
 
 @micropython.viper
+def _ending(state: ptr32) -> int:
+    return end_of(state)
+
+
+@micropython.viper
 def _settle(state: ptr32, at: int, stop: int) -> None:
     """Notes the counts and anchors that the next frame goes on from, for the signals between these places."""
     while at != stop:
@@ -219,29 +224,9 @@ class Encoder:
         _settle(self.state, self.first_signal, len(self.state))
         _reset(self.state)
 
-    def forget(self) -> None:
-        """Resets as if this frame's points had never been added."""
-        _reset(self.state)
-
-    def copy_frame(self, other: Encoder) -> None:
-        """Takes enough of another's open frame to `finish` it, and leaves that one to go on filling."""
-        state = self.state
-        for slot in (LENGTH, RECORD_COUNT, LOW):
-            state[slot] = other.state[slot]
-        self.frame[: state[LENGTH]] = memoryview(other.frame)[: state[LENGTH]]
-
-    def copy_signal(self, other: Encoder, channel: int) -> None:
-        """Starts a frame of just this channel, as the one after another's open frame would. It needs one signal."""
-        state, signal = self.state, self.first_signal
-        _reset(state)
-        for at in range(CHANNELS, signal):
-            state[at] = 0
-        if theirs := other.state[CHANNELS + channel]:
-            copy_words(state, signal, other.state, theirs, SIGNAL_WORDS)
-            state[CHANNELS + channel], state[SIGNALS] = signal, other.state[SIGNALS]
-            state[signal + SEEN] = -1
-            if other.state[theirs + SEEN] == other.state[STAMP]:
-                state[signal + COUNT_BEFORE] = state[signal + COUNT]
+    def ending(self) -> int:
+        """The byte that `finish` would add, and above it the carry into those before. It changes nothing."""
+        return _ending(self.state)
 
     def signals(self) -> int:
         return self.state[SIGNALS]

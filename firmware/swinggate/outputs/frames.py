@@ -100,13 +100,3 @@ class FrameOutput(Adapter):
         self.wire.begin(DATA if self.queue.sent else OLDEST_DATA, self.seed)
         self.queue.send(self.wire)
         return self.wire.end()
-
-    def build_open(self, encoder: Encoder, kind: int, sequence: int) -> int:
-        """Finishes an encoder's frame, which does not join the queue."""
-        wire = self.wire
-        encoder.finish()
-        wire.begin(kind, self.seed)
-        wire.number(sequence & SEQUENCE_MASK)
-        wire.number(encoder.state[RECORD_COUNT])
-        wire.add(encoder.frame, 0, encoder.state[LENGTH])
-        return wire.end()

@@ -1,4 +1,4 @@
-"""In an outage, points wait here in order of channel. A frame codes a run of one channel a fifth more densely."""
+"""Points that are in no hurry wait here in order of channel. A frame codes such runs a fifth more densely."""
 
 from swinggate.core.points import CHANNEL, FLAGS, RECORD, RECORDS, REPORT, USED
 from swinggate.shim import micropython, ptr32

@@ -8,14 +8,26 @@ VERSION = const(2)
 HELLO = const(1)
 DATA = const(2)
 OLDEST_DATA = const(3)  # no earlier frame will ever be sent
-SNAPSHOT = const(4)
+SNAPSHOT = const(4)  # of version 1
 LABEL = const(5)
-HEALTH = const(6)
+HEALTH = const(6)  # of version 1
 TIME = const(7)
 SPOOLED = const(8)  # a piece of a file
 REPLY = const(9)  # to a request
+LIVE = const(16)  # with any of these:
+STARTS = const(1)  # a chain
+HAS_PIECE = const(2)
+CLOSES = const(4)  # the open frame
+HAS_HEALTH = const(8)
 
-# The numbers of a health frame. The description gives the host their names.
+# The head of a snapshot's point. Its lowest bits are how many points the channel has had since it was last told.
+IN_FULL = const(3)
+IS_FOLLOWED = const(4)  # by another of its channel
+HAS_TICK = const(8)
+HEAD_BITS = const(4)  # above them come the lowest of the value's change, and whether that has more
+HEAD_VALUE_BITS = const(3)
+
+# The numbers of a health report. The description gives the host their names.
 RESET_CAUSE = const(0)
 FREE_HEAP = const(1)
 LONGEST_PASS_US = const(2)
@@ -30,9 +42,10 @@ SPOOL_USED = const(10)
 SPOOL_AGE = const(11)
 GAUGES = const(12)
 
-FAILED = const(2)  # an adapter's state in a health frame. 0 is stopped, and 1 running.
+FAILED = const(2)  # an adapter's state in a health report. 0 is stopped, and 1 running.
 
 SEQUENCE_MASK = const((1 << 28) - 1)
+USUAL_PACE_MS = const(10_000)  # between the host's requests for the time
 MOST_RECORDS = const(16383)  # in a frame
 
 # Commands from the host.
@@ -45,7 +58,8 @@ STOP_ADAPTER = const(6)
 FLUSH = const(7)
 CONFIRM = const(8)  # keep the release that is on trial
 ACK_SPOOL = const(9)  # a file's number, and below it the offset wanted next
-BEGIN = const(10)  # from here on, commands are requests of a deploy: see receiver.py
+ASK_AGAIN = const(10)  # a frame has been missed
+BEGIN = const(16)  # from here on, commands are requests of a deploy: see receiver.py
 EVERY_ADAPTER = const(0xFFFF)
 OFFSET_BITS = const(20)
 FILE_MASK = const(1023)

@@ -90,6 +90,11 @@ class Queue:
         self.cursor = stop % self.size
         self.sent += 1
 
+    def pass_over(self) -> None:
+        """Counts every frame as sent."""
+        self.cursor = (self.oldest + self.used) % self.size
+        self.sent = self.frames
+
     def rewind(self) -> None:
         self.cursor = self.oldest
         self.sent = 0

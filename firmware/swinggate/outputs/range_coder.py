@@ -60,6 +60,12 @@ def put_end(state: ptr32, frame: ptr8) -> None:
 
 
 @inline
+def end_of(state: ptr32) -> int:
+    """What `put_end` would add: a byte, and its carry."""
+    return (state[LOW] + _UNDER_TOP_BYTE) >> _TOP_BYTE
+
+
+@inline
 def _shift_out(state: ptr32, frame: ptr8) -> None:
     """Keeps the range wide enough to divide."""
     while not state[RANGE] >> _TOP_BYTE:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate.core.clock import TICK_MASK
 from swinggate.core.gateway import Restart
+from swinggate.outputs.link import RESEND
 from swinggate.outputs.protocol import BEGIN, REPLY
 from swinggate.shim import const
 
@@ -39,7 +40,7 @@ WORKING = const(1)
 REFUSED = const(2)
 
 DIGEST = const(32)  # bytes
-LONGEST_REPLY = const(300)  # every link has room for a health frame, which can be longer
+LONGEST_REPLY = const(300)  # every link has room for a health report, which can be longer
 _HEAD = const(5)  # of a command, before its content
 _CRC = const(4)
 _OTHER_COMMANDS = const(45)  # bytes of the port's inbox that are left to them
@@ -231,7 +232,7 @@ class Receiver:
                     break
             elif held != before:
                 before, since = held, self.clock.ms
-            elif self._since(since) > _RESENDS * self.link.resend_ms:
+            elif self._since(since) > _RESENDS * self.link.timers[RESEND]:
                 raise ValueError("no collector takes its queued data")
             yield
         return b""

@@ -10,17 +10,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from swinggate.core.adapter import LONGEST_NOTE
+from swinggate.core.adapter import LONGEST_NOTE, TIMERS_MS
 from swinggate.core.clock import TICK_MASK
-from swinggate.core.points import CHANNEL, RECORDS, USED
+from swinggate.core.features import WITH_GATHERING
 from swinggate.maths.integers import SMALL, wrapping_add
 from swinggate.outputs.encoder_state import RECORD_COUNT, SIZE
 from swinggate.outputs.frames import FrameOutput
 from swinggate.outputs.protocol import (
-    DATA,
+    CLOSES,
     FILE_MASK,
+    HAS_PIECE,
     OFFSET_BITS,
-    SNAPSHOT,
     SPOOL_AGE,
     SPOOL_SIZE,
     SPOOL_USED,
@@ -32,29 +32,29 @@ from swinggate.shim import const
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from swinggate.outputs.encoder import Encoder
     from swinggate.outputs.link import Link
     from swinggate.outputs.spool_files import SpoolFiles
-    from swinggate.outputs.wire import Wire
 
 # Flash bears 100,000 erases. To last ten years, with a tenth to spare, each block must rest this long after one.
 REST = const(35_000)
 MOST_DEBT = const(30 * 864_000)  # how far ahead of that an outage may wear it: a month
 SAVE_BYTES = const(3 * BLOCK // 2)  # what a save erases beyond its frames
 _LULL_WAIT_MS = const(5000)  # within a save, which holds up the link
+_READ_AT = const(64)  # in the wire's buffer, so far ahead that a piece's head and stuffing never catch up
 _TENTHS_AN_ERA = const((TICK_MASK + 1) // 100)
 
 
 class Spool(FrameOutput):
-    """It shares the link's encoder and queue. A spare encoder makes the draft, so the open frame can go on filling."""
+    """It shares the link's encoder, queue and wire."""
 
-    def __init__(self, link: Link, spare: Encoder, wire: Wire, files: SpoolFiles, timers: list[int]) -> None:
-        super().__init__(link.hardware, 0, link.description, link.encoder, link.queue, wire)
+    def __init__(self, link: Link, files: SpoolFiles, timers: list[int]) -> None:
+        """The timers run from when all was last safe: until it asks for an ack, starts to save, and saves again."""
+        super().__init__(link.hardware, 0, link.description, link.encoder, link.queue, link.wire)
         self.link = link
         self.seed = link.seed
-        self.spare = spare
         self.files = files
-        self.probe_ms, self.save_ms = timers
+        self.read_into = memoryview(link.wire.buffer)[_READ_AT:]
+        self.probe_ms, self.first_save_ms, self.save_ms = timers
         self.runtime = link.runtime = files.runtime
         self.safe_at = 0  # when the host or the flash last had all that there was
         self.safe_since = self.debt_since = self.since = self.runtime
@@ -93,36 +93,39 @@ class Spool(FrameOutput):
     def _note_safe(self, now: int) -> None:
         self.safe_at, self.safe_since, self.is_due = now, self.now(), False
 
-    def watch(self, now: int) -> None:
+    def watch(self, now: int, is_stuck: bool) -> None:
         """Decides whether a save is due. A link with nothing to send shows that it is sound by an empty frame."""
-        queue, link = self.queue, self.link
+        queue = self.queue
         unsafe = (now - self.safe_at) & TICK_MASK
         if not self.files.size or self.is_saving:
             return
         if not (queue.frames or self.backlog) and (self.files.end or unsafe >= self.probe_ms):
-            if self.files.end:
-                link.seal()  # no other frame may take the draft's number
-            if not queue.frames:
-                queue.push(self.encoder.frame, 0, 0)
-        is_stuck = self.backlog or (now - link.moved_at) & TICK_MASK >= link.resend_ms
+            self.link.hurry()
         if self.resting:
             if unsafe >= self.save_ms:
                 self.resting -= 1
                 self.safe_at = now
-        elif unsafe >= self.save_ms or (is_stuck and 2 * queue.used > queue.size) or self._is_pressed():
+        elif (
+            unsafe >= (self.save_ms if self.backlog else self.first_save_ms)
+            or ((is_stuck or self.backlog) and 2 * queue.used > queue.size)
+            or self._is_pressed()
+        ):
             self.is_due = self._debt() < MOST_DEBT
 
-    def work(self, now: int) -> None:
-        """One step at most, in a lull if it can wait for one."""
-        if not (self.steps or self.is_due or self._has_acked_files()):
-            return
-        gateway = self.router.gateway
-        is_late = (now - self.stepped_at) & TICK_MASK > _LULL_WAIT_MS if self.steps else False
-        if is_late or ((self.steps or self.is_due) and self._is_pressed()) or gateway.in_lull():
+    def work(self, now: int) -> bool:
+        """One step at most: in a lull and between two frames, if it can wait for that. False if it has no work."""
+        has_save = self.steps or self.is_due
+        if not (has_save or self._has_acked_files()):
+            return False
+        gateway, link = self.router.gateway, self.link
+        is_late = self.steps and (now - self.stepped_at) & TICK_MASK > _LULL_WAIT_MS
+        has_wire = link.written == link.length or (now - link.wrote_at) & TICK_MASK > TIMERS_MS
+        if is_late or (has_save and self._is_pressed()) or (gateway.in_lull() and has_wire):
             self.hardware.clock.read()
             self._step()
             gateway.after_stall()
             self.stepped_at = self.hardware.clock.ms
+        return True
 
     def save_all(self) -> None:
         """For the end of a boot."""
@@ -149,6 +152,7 @@ class Spool(FrameOutput):
         self.hardware.watch(False)  # on worn flash, littlefs tries every free block before it gives up
         try:
             if self.steps or self.is_due:
+                self.link.give_up_wire()
                 self.steps = self.steps or self._save()
                 next(self.steps)
             else:
@@ -166,6 +170,7 @@ class Spool(FrameOutput):
         self.safe_at, self.resting = self.hardware.clock.ms, 1 << self.failures
         self.failures = min(self.failures + 1, 10)
         self.queue.rewind()
+        link.live.restart()
         self.labels_sent = [0] * len(self.labels_sent)
         link.errors = wrapping_add(link.errors, 1)
         link.error = (b"spool: " + repr(error).encode())[:LONGEST_NOTE]
@@ -212,20 +217,23 @@ class Spool(FrameOutput):
 
     def _write_ending(self, file: Any, start: int, is_last: bool) -> int:
         """Returns where the draft starts. A file's last save has only a snapshot there."""
-        self.link.flush() if is_last else self.link.encode_gathered()
+        if is_last:
+            self.link.flush()
+        elif WITH_GATHERING:
+            self.link.encode_gathered()
         while length := self._build_next():
             self._write(file, length)
         end: int = file.tell()
-        spare, sequence = self.spare, self.queue.next_sequence()
+        live, sequence = self.link.live, self.queue.next_sequence()
+        live.restart()
         if self.encoder.state[RECORD_COUNT]:
-            spare.copy_frame(self.encoder)
-            self._write(file, self.build_open(spare, DATA, sequence))
+            self._write(file, live.build(HAS_PIECE | CLOSES, False, sequence))
             sequence += 1
-        for adapter in self.router.adapters:
-            part = 0
-            while adapter.running and adapter.preview(part):
-                self._write_preview(file, sequence)
-                part += 1
+        live.previewing, live.part = 1, 0
+        while live.previewing:
+            live.restart()
+            self._write(file, live.build(0, True, sequence))
+        live.restart()
         erased = (file.tell() - start + SAVE_BYTES) // 64
         self.debt = self._debt() + REST * erased // (self.files.erasable // 64)
         self.files.finish(file, self.since, self.now(), self.debt)
@@ -238,16 +246,6 @@ class Spool(FrameOutput):
         """Whether it reached another block."""
         file.write(self.wire.buffer, length)
         return bool(file.tell() % BLOCK < length)
-
-    def _write_preview(self, file: Any, sequence: int) -> None:
-        """A part of a snapshot is of one channel."""
-        spare, records = self.spare, self.router.points.records
-        if records[USED] > RECORDS:
-            spare.copy_signal(self.encoder, records[RECORDS + CHANNEL])
-            spare.add(records, RECORDS)
-            records[USED] = RECORDS
-            if spare.state[RECORD_COUNT]:
-                self._write(file, self.build_open(spare, SNAPSHOT, sequence))
 
     def _remove_oldest(self) -> None:
         is_drop = self.files.oldest == self.files.first
@@ -272,15 +270,14 @@ class Spool(FrameOutput):
         return self.cursor < min(self.files.length, self.acked + window * self.encoder.state[SIZE])
 
     def build_piece(self) -> int:
-        """In the link's wire."""
-        files, wire, buffer = self.files, self.link.wire, self.spare.frame
+        files, wire = self.files, self.wire
         count = min(files.length - self.cursor, self.encoder.state[SIZE])
-        files.read(self.cursor, buffer, count)
+        files.read(self.cursor, self.read_into, count)
         wire.begin(SPOOLED, self.seed)
         wire.number(files.first)
         wire.number(self.cursor)
         wire.number(int(self.follows_drop))
-        wire.add(buffer, 0, count)
+        wire.add(wire.buffer, _READ_AT, _READ_AT + count)
         self.cursor += count
         return wire.end()
 

@@ -86,7 +86,7 @@ class SpoolFiles:
         if self.length:
             self.since = self._trailer(first)[0]
 
-    def read(self, offset: int, buffer: bytearray, count: int) -> None:
+    def read(self, offset: int, buffer: memoryview, count: int) -> None:
         """From the first. What cannot be read goes as noise, so that the host sees the damage."""
         try:
             self.reader = self.reader or self.open(self._path(self.first), "rb")

@@ -6,30 +6,40 @@ slower than its data would never finish one.
 
 from __future__ import annotations
 
-from swinggate.maths.integers import words
-from swinggate.shim import const, micropython, ptr8, ptr32, start_up
+from swinggate.maths.integers import SMALL, words
+from swinggate.shim import const, inline, micropython, ptr8, ptr32, start_up
 
 # The state.
 _CRC = const(0)
 _CODE_AT = const(1)  # where the distance to the next zero goes
 _END = const(2)
 
+_SCRATCH = const(32)  # bytes: four words, or a snapshot's record
+
 
 @start_up
 @micropython.viper
 def _fill_table(table: ptr32) -> None:
-    byte = 0
-    while byte < 256:
-        word = byte
+    nibble = 0
+    while nibble < 16:
+        word = nibble
         turn = 0
-        while turn < 8:
+        while turn < 4:
             odd = word & 1
             word = ((word >> 1) & 0x3FFFFFFF) | (((word >> 31) & 1) << 30)
             if odd:
                 word ^= -0x12477CE0  # the reflected polynomial, as a signed word
             turn += 1
-        table[byte] = word
-        byte += 1
+        table[nibble] = word
+        nibble += 1
+
+
+@inline
+def _crc_after(table: ptr32, crc: int, byte: int) -> int:
+    """Half a byte at a time, which needs a table of 64 bytes and not 1,024."""
+    crc ^= byte
+    crc = table[crc & 15] ^ (crc >> 4 & 0xFFFFFFF)
+    return table[crc & 15] ^ (crc >> 4 & 0xFFFFFFF)
 
 
 @micropython.viper
@@ -46,7 +56,7 @@ def _append(table: ptr32, wire: ptr8, source: ptr8, at: int, stop: int, state: p
         byte = 1
         while byte and last ^ at:
             byte = source[at] & 255
-            crc = table[(crc ^ byte) & 255] ^ (crc >> 8 & 0xFFFFFF)
+            crc = _crc_after(table, crc, byte)
             wire[at + shift] = byte
             at += 1
         end = at + shift
@@ -70,28 +80,34 @@ def _split(source: ptr32, at: int, size: int, inverted: int, target: ptr8) -> No
 
 
 @micropython.viper
+def _seed_from(state: ptr32) -> int:
+    return (-1 - state[_CRC]) & SMALL | 1
+
+
+@micropython.viper
 def crc_matches(table: ptr32, message: ptr8, length: int, seed: int) -> int:
     """Whether a message ends in its own CRC. `table` is a Wire's."""
     crc = -1 - seed
     at = 0
     while at < length:
-        crc = table[(crc ^ message[at]) & 255] ^ ((crc >> 8) & 0xFFFFFF)
+        crc = _crc_after(table, crc, message[at] & 255)
         at += 1
     if crc == -0x2144DF1D:  # what CRC-32 leaves after any intact message
         return 1
     return 0
 
 
+@start_up
 def wire_size(payload: int) -> int:
     return payload + payload // 254 + 32
 
 
 class Wire:
-    def __init__(self, largest_payload: int, other: Wire | None = None) -> None:
+    def __init__(self, largest_payload: int) -> None:
         self.buffer = bytearray(wire_size(largest_payload))
         self.state = words(_END + 1)
-        self.scratch = bytearray(16)
-        self.table: ptr32 = other.table if other else words(256)  # the CRC's
+        self.scratch = bytearray(_SCRATCH)
+        self.table = words(16)  # the CRC's
         _fill_table(self.table)
 
     def begin(self, kind: int, seed: int) -> None:
@@ -124,6 +140,13 @@ class Wire:
     def text(self, source: bytes | bytearray, at: int, stop: int) -> None:
         self.number(stop - at)
         self.add(source, at, stop)
+
+    def length(self) -> int:
+        return self.state[_END]
+
+    def next_seed(self) -> int:
+        """For a frame that is to check only after this one. Ask just before `end`."""
+        return _seed_from(self.state)
 
     def end(self) -> int:
         """Returns the frame's length in `buffer`."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate.core.adapter import BRIEF_STALL_US
 from swinggate.core.clock import TICK_MASK
+from swinggate.core.features import WITH_METERING
 from swinggate.core.gateway import LONG_POLL_US
 from swinggate.maths.integers import words
 from swinggate.ports import Port
@@ -29,7 +30,7 @@ JOINING = b"still joining"
 NO_ANSWER = b"the collector does not answer"
 NO_ADDRESS = b"the collector's name is not found"
 
-_BEAT_MS = const(500)
+BEAT_MS = const(500)
 # In beats.
 _PROBE_AFTER = const(6)
 _LOST_AFTER = const(16)
@@ -44,14 +45,22 @@ _RETURN = const(13)
 class WifiPort(Port):
     """The link's counters are this port's, and its last error is the last problem, even once that has passed.
 
-    `host` is an address, unless there is a `resolver`.
+    `host` is an address, unless there is a `resolver`. On a link with a long latency, silence starts to count only
+    `slack` beats after the collector was heard, or as soon as there is something for it to answer.
     """
 
     inbox = 1000
     console: Port | None = None
 
     def __init__(
-        self, hardware: Hardware, link: Adapter, name: bytes, host: str, port: int, resolver: Resolver | None
+        self,
+        hardware: Hardware,
+        link: Adapter,
+        name: bytes,
+        host: str,
+        port: int,
+        resolver: Resolver | None,
+        slack: int,
     ) -> None:
         secrets = hardware.load(SECRETS)
         link.counters, link.counter_count = words(COUNTERS), COUNTERS
@@ -68,7 +77,8 @@ class WifiPort(Port):
         self.radio = Radio(hardware, link, secrets.SSID, secrets.PASSWORD)
         self.sockets = hardware.load("socket")
         self.socket: Any = None
-        self.beat_at = self.silence = self.socket_age = 0
+        self.slack = slack
+        self.beat_at = self.slack_left = self.silence = self.socket_age = 0
         self.is_asked = self.has_yielded = False
 
     @start_up
@@ -84,7 +94,7 @@ class WifiPort(Port):
         self.has_yielded = not self.has_yielded and self.clock.since_read() > LONG_POLL_US
         if self.has_yielded:
             return 0
-        count = min(count, MOST_CARRIED)
+        self.slack_left, count = 0, min(count, MOST_CARRIED)
         self._send(buffer, at, count)
         return count
 
@@ -102,7 +112,7 @@ class WifiPort(Port):
     def may_sleep_ms(self, has_more: bool) -> int:
         if has_more or self.at != self.stop or self.next != self.filled:
             return 0
-        return _BEAT_MS - ((self.clock.ms - self.beat_at) & TICK_MASK)
+        return BEAT_MS - ((self.clock.ms - self.beat_at) & TICK_MASK)
 
     def _send(self, buffer: bytearray, at: int, count: int) -> None:
         size = self.connection.seal(buffer, at, count)
@@ -114,7 +124,7 @@ class WifiPort(Port):
     def _serve(self) -> None:
         if self.console and self.console.read() >= 0:
             self.is_asked = True
-        if (self.clock.ms - self.beat_at) & TICK_MASK >= _BEAT_MS:
+        if (self.clock.ms - self.beat_at) & TICK_MASK >= BEAT_MS:
             self.beat_at = self.clock.ms
             self._beat()
             if self.clock.since_read() > BRIEF_STALL_US:  # it has restarted the radio
@@ -138,7 +148,7 @@ class WifiPort(Port):
             self.next = stop
             if connection.opening and connection.open(received, at, stop):
                 self.at, self.stop = at + HEADER, stop - TAG
-                self.silence, self.problem = 0, b""
+                self.silence, self.slack_left, self.problem = 0, self.slack, b""
                 return
             if connection.accept(received, at, stop):
                 self.link.count(CONNECTIONS)
@@ -149,7 +159,10 @@ class WifiPort(Port):
         self.link.count(REJECTED)
 
     def _beat(self) -> None:
-        self.silence += 1
+        if WITH_METERING and self.slack_left:
+            self.slack_left -= 1
+        else:
+            self.silence += 1
         self.socket_age += 1
         if self.is_asked and self.console:
             self.is_asked = False

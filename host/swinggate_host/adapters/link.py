@@ -21,10 +21,14 @@ from swinggate_host.model.slots import in_slots
 from swinggate_host.wire.description import AdapterInfo, Description
 
 USUAL_QUEUE = 16 * 1024
-SHORT_QUEUE = 8 * 1024
+SPOOLED_QUEUE, SHORT_QUEUE = 8 * 1024, 4 * 1024
 MOST_SAMPLES_FOR_SHORT_QUEUE = 500  # a second. Any more, and a pause of the host would reach the flash
 LARGEST_USUAL_FRAME = 1024
 LONGEST_TIMER = Fraction(86400)
+USUAL_PACE = Fraction(protocol.USUAL_PACE_MS, 1000)
+USUAL_SNAPSHOT_INTERVAL = Fraction(2)
+CLOSING_INTERVAL = Fraction(30)
+ONE_WAY_HELLO_INTERVAL = Fraction(60)
 MOST_CHANNELS = 4096
 GAUGES = {
     protocol.RESET_CAUSE: "reset_cause",
@@ -67,7 +71,7 @@ class Link(SerialOutput):
     collector: Annotated[str, AfterValidator(_checked_collector)] | None = None
     """For Wi-Fi: where `collect --listen` runs, by address or by name, such as `192.168.1.10:7700`."""
     queue: Annotated[Size, Field(ge=512, le=1 << 24)] | None = None
-    """The RAM that holds frames. The default is 16KB, or 8KB beside a spool at up to 500 samples a second."""
+    """The RAM that holds frames. The default is 16KB. Beside a spool it is 8KB, or 4KB up to 500 samples a second."""
     spool: SpoolSize = True
     """The flash that holds frames through an outage. True is half of what is free, and false is none. It needs acks."""
     save_interval: Period = Fraction(60)
@@ -81,44 +85,72 @@ class Link(SerialOutput):
     acks: bool = True
     """False is for a one-way line: each frame is sent once."""
     latency: Duration = Fraction(1, 10)
-    """The least time between frames that are not full. Longer saves bytes on a slow line."""
-    snapshot_interval: Period = Fraction(2)
-    """How often the host is told what the doors and inventories hold."""
-    health_interval: Period = Fraction(10)
-    """How often the host is told the counters."""
+    """The least time between frames that are not full. Over 10s, it slows the time syncs too, for a metered line."""
+    snapshot_interval: Period | None = None
+    """How often the host is told what the doors and inventories hold. The default is 2s, or a longer `latency`."""
+    health_interval: Period | None = None
+    """How often the host is told the counters. The default is 10s, or a longer `latency`."""
+
+    @property
+    def pace(self) -> Fraction:
+        """The time between the host's syncs. Whatever waits for a silent gateway or host goes by it."""
+        return max(USUAL_PACE, self.latency)
+
+    @property
+    def between_snapshots(self) -> Fraction:
+        return self.snapshot_interval or max(USUAL_SNAPSHOT_INTERVAL, self.latency)
 
     def plan_child(self, builder: Builder, group: str, channels: list[PlannedChannel]) -> None:
         spool = self._spool(builder)
         is_slow = sum(builder.rate_of(channel) for channel in channels) <= MOST_SAMPLES_FOR_SHORT_QUEUE
-        queue = self.queue or (SHORT_QUEUE if spool and is_slow else USUAL_QUEUE)
+        queue = self.queue or ((SHORT_QUEUE if is_slow else SPOOLED_QUEUE) if spool else USUAL_QUEUE)
         frame_size = self.frame_size or (None if self.queue else LARGEST_USUAL_FRAME)
         if builder.target.replay:
             plan_capture(builder, channels, queue, frame_size).spool = spool
             return
         for key in ("latency", "save_interval", "snapshot_interval", "health_interval"):
-            if getattr(self, key) > LONGEST_TIMER:
+            if (getattr(self, key) or 0) > LONGEST_TIMER:
                 raise builder.error(key, "the longest is 24h. Shorten it.")
         frames = Call("swinggate.outputs.link.Link")
-        stream = _plan_frames(builder, channels, frames, queue, frame_size, self.acks)
+        stream = _plan_frames(builder, channels, frames, queue, frame_size, self.acks, self.pace)
         port, rate = self._open_port(builder, stream.output)
         stream.bytes_per_second = rate
         # An ack can wait behind a hello and a health report, as well as the frame itself.
         resend = 1 + (Fraction(3 * largest_payload(stream.frame_size, 0), rate) if rate else Fraction(0))
-        hello = max(10 if self.acks else 60, 10 * resend)
-        timers = {
-            link.LATENCY: self.latency,
-            link.RESEND: resend,
-            link.SNAPSHOT_INTERVAL: self.snapshot_interval,
-            link.HEALTH_INTERVAL: self.health_interval,
-            link.HELLO_INTERVAL: hello,
-        }
-        milliseconds = [int(1000 * timer) for timer in in_slots(timers, link.TIMERS)]
-        stream.output.setup.append(("connect", (port, self.acks, milliseconds)))
+        milliseconds = [int(1000 * timer) for timer in in_slots(self._timers(resend, spool), link.TIMERS)]
+
+        def connect(_: str) -> None:
+            assert stream.description
+            arguments = port, self.acks, milliseconds, stream.description.health_numbers, self.port == "uart"
+            stream.output.setup.insert(0, ("connect", arguments))
+
+        builder.finishers.append(connect)
         if spool:
-            _plan_spool(builder, stream, spool, resend)
+            _plan_spool(builder, stream, spool, resend, self.latency)
+        if self.pace > USUAL_PACE:
+            builder.features.add("WITH_METERING")
+        # A fast link's blocks already bring runs of one channel.
+        if (spool or self.pace > USUAL_PACE) and is_slow and 1 < len(channels) <= MOST_GATHERED // 2:
+            builder.features.add("WITH_GATHERING")
+            gathered = min(GATHERED_RUN * len(channels), MOST_GATHERED, queue // 32)
+            stream.output.setup.append(("gathering", (Call("swinggate.core.points.Points", gathered),)))
         if self.overflow == "widen":
             builder.features.add("WITH_WIDENING")
             stream.output.setup.append(("widening", (self._doors(builder, channels), self.max_widen.bit_length() - 1)))
+
+    def _timers(self, resend: Fraction, spool: PlannedSpool | None) -> dict[int, Fraction]:
+        closing = min(CLOSING_INTERVAL, spool.save_interval / 2) if spool else CLOSING_INTERVAL
+        # Only the next live frame shows that a piece was lost. If that may be long in coming, each piece needs its ack.
+        is_followed = self.between_snapshots <= USUAL_SNAPSHOT_INTERVAL
+        return {
+            link.LATENCY: self.latency,
+            link.RESEND: resend,
+            link.SNAPSHOT_INTERVAL: self.between_snapshots,
+            link.HEALTH_INTERVAL: self.health_interval or self.pace,
+            link.HELLO_INTERVAL: max(self.pace, 10 * resend, Fraction(0) if self.acks else ONE_WAY_HELLO_INTERVAL),
+            link.CLOSING_INTERVAL: closing if is_followed else Fraction(0),
+            link.PACE: self.pace,
+        }
 
     def _open_port(self, builder: Builder, link: PlannedAdapter) -> tuple[Call | Name, int]:
         if self.port != "wifi":
@@ -132,7 +164,7 @@ class Link(SerialOutput):
             )
         if not self.acks:
             raise builder.error("acks", "Wi-Fi loses datagrams, so it needs acks. Remove this key.")
-        return plan_wifi(builder, link, self.collector), 0
+        return plan_wifi(builder, link, self.collector, self.pace - USUAL_PACE), 0
 
     def _spool(self, builder: Builder) -> PlannedSpool | None:
         if not (self.spool and self.acks) or builder.target.hosted:
@@ -172,36 +204,31 @@ def plan_capture(
     return _plan_frames(builder, channels, Call("swinggate.outputs.capture.Capture"), queue, frame_size, acks=False)
 
 
-def _plan_spool(builder: Builder, stream: PlannedOutput, spool: PlannedSpool, resend: Fraction) -> None:
+def _plan_spool(
+    builder: Builder, stream: PlannedOutput, spool: PlannedSpool, resend: Fraction, latency: Fraction
+) -> None:
     """Its folder goes by the link's place among those with a spool, so a new name or port still finds it."""
     others = sum(bool(each.spool) for each in builder.streams)
     folder = f"{SPOOL_FOLDER}_{others + 1}" if others else SPOOL_FOLDER
-    probe = spool.save_interval / 2
-    timers = [int(1000 * timer) for timer in (probe, max(SAVED_BY * spool.save_interval, probe + resend))]
+    save = max(SAVED_BY * spool.save_interval, spool.save_interval / 2 + resend)
+    # With a long latency, acks are that far apart, and one that is a little late is no outage.
+    probe = max(spool.save_interval / 2, latency * Fraction(17, 16))
+    first_save = max(save, probe + resend, latency * Fraction(9, 8))
+    timers = [int(1000 * timer) for timer in (probe, first_save, save)]
     stream.spool = spool
     builder.features |= {"WITH_SPOOL", "WITH_STALLS"}
-    has_runs = 1 < len(stream.channels) <= MOST_GATHERED // 2
-    gathered = has_runs * min(GATHERED_RUN * len(stream.channels), MOST_GATHERED, stream.queue // 64)
-    if gathered:
-        builder.features.add("WITH_GATHERING")
-
-    def finish(digest: str) -> None:
-        output = stream.output
-        assert output.call
-        encoder, _, wire = output.call.arguments[3:]
-        assert isinstance(encoder, Early) and isinstance(wire, Call)
-        channels, _, size, entries = encoder.call.arguments
-        spare = Call("swinggate.outputs.encoder.Encoder", channels, [(0, 1, 0)], size, entries)
-        own_wire = Call("swinggate.outputs.wire.Wire", *wire.arguments, Name(f"{output.variable.text}.wire"))
-        files = Call("swinggate.outputs.spool_files.SpoolFiles", HARDWARE, folder, spool.wanted)
-        call = Call("swinggate.outputs.spool.Spool", output, spare, own_wire, files, timers)
-        output.setup.append(("spooling", (call, Call("swinggate.core.points.Points", gathered) if gathered else None)))
-
-    builder.finishers.append(finish)
+    files = Call("swinggate.outputs.spool_files.SpoolFiles", HARDWARE, folder, spool.wanted)
+    stream.output.setup.append(("spooling", (Call("swinggate.outputs.spool.Spool", stream.output, files, timers),)))
 
 
 def _plan_frames(
-    builder: Builder, channels: list[PlannedChannel], call: Call, queue: int, frame_size: int | None, acks: bool
+    builder: Builder,
+    channels: list[PlannedChannel],
+    call: Call,
+    queue: int,
+    frame_size: int | None,
+    acks: bool,
+    pace: Fraction = USUAL_PACE,
 ) -> PlannedOutput:
     if len(channels) > MOST_CHANNELS:
         raise builder.error("signals", f"an output can send {MOST_CHANNELS} signals at most. Select fewer.")
@@ -231,15 +258,15 @@ def _plan_frames(
             builder.target.origin_ns,
             in_slots(GAUGES, protocol.GAUGES),
             acks and bool(stream.spool),
+            int(1000 * pace),
         )
         packed = stream.description.pack()
         taken = [
             (channel.number, channel.description.period, int(bool(channel.description.door))) for channel in channels
         ]
         hello = 90 + sum(5 + 4 * ANCHOR_WORDS * has_door for *_, has_door in taken) + len(packed)
-        health = (
-            19 + 5 * protocol.GAUGES + sum(18 + 5 * len(adapter.counters) + 2 * LONGEST_NOTE for adapter in adapters)
-        )
+        texts = 2 * LONGEST_NOTE * len(adapters)
+        health = 6 * stream.description.health_numbers + texts + link.PIECE_BESIDE_HEALTH
         payload = max(largest, hello, health, LONGEST_LABEL)
         encoder = Call("swinggate.outputs.encoder.Encoder", len(builder.channels), taken, size, entries)
         call.arguments = (

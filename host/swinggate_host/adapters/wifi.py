@@ -1,9 +1,11 @@
 """Plans a link's port on the radio."""
 
 import re
+from fractions import Fraction
 from ipaddress import IPv4Address
 
 from swinggate.wifi import radio
+from swinggate.wifi.port import BEAT_MS
 from swinggate_host.model.builder import Builder
 from swinggate_host.model.code import HARDWARE, Call, Name
 from swinggate_host.model.parts import PlannedAdapter
@@ -35,7 +37,8 @@ def is_host_name(host: str) -> bool:
     return bool(_HOST_NAME.fullmatch(host))
 
 
-def plan_wifi(builder: Builder, link: PlannedAdapter, collector: str) -> Call:
+def plan_wifi(builder: Builder, link: PlannedAdapter, collector: str, slack: Fraction) -> Call:
+    """`slack` is how much longer than usual the collector may keep silent."""
     if builder.target.hosted:
         raise builder.error("port", "a program of your own keeps the radio to itself. Use `deploy`, or another port.")
     builder.pins.claim_radio(builder.where("port"))
@@ -47,7 +50,7 @@ def plan_wifi(builder: Builder, link: PlannedAdapter, collector: str) -> Call:
         name = b"".join(bytes([len(label)]) + label for label in host.encode().split(b".")) + b"\0"
         server = MULTICAST_DNS if host.lower().endswith(".local") else DNS
         resolver = Call("swinggate.wifi.resolver.Resolver", HARDWARE, name, *server)
-    arguments = HARDWARE, link.variable, builder.gateway_name.encode(), host, number, resolver
+    arguments = HARDWARE, link.variable, builder.gateway_name.encode(), host, number, resolver, 1000 * slack // BEAT_MS
     port = Call("swinggate.wifi.port.WifiPort", *arguments)
 
     def finish(_: str) -> None:

@@ -182,11 +182,7 @@ class Collector:
             session.stray_text.clear()
         for (session, link), ledger in zip(work, ledgers, strict=True):
             if link is session.link and link.acks:
-                session.wants_hello |= ledger.lacks_labels or ledger.needs_later_hello(link.hello)
-                if ledger.next_sequence is not None and any(isinstance(event, Data) for event in link.events):
-                    session.send(ACK, ledger.next_sequence)
-                if any(isinstance(event, Spooled) for event in link.events):
-                    session.send(ACK_SPOOL, self.roster.drain(ledger, link.hello, session).reader.ack)
+                self._answer(session, link, ledger)
             link.events.clear()
             self.stored[link.name] += ledger.stored_points
             self.lost[link.name] += ledger.lost_points
@@ -195,6 +191,18 @@ class Collector:
         if self.failure:
             self.warn(f"{self.path} can be written again.")
         self.failure, self._failing_since = "", None
+
+    def _answer(self, session: Session, link: BootLink, ledger: Ledger) -> None:
+        """Acks the events that have just been committed, and asks for what they show to be missing."""
+        session.wants_hello |= ledger.lacks_labels or ledger.needs_later_hello(link.hello)
+        closed = [event for event in link.events if isinstance(event, Data) and not event.is_open]
+        if closed and ledger.next_sequence is not None:
+            session.send(ACK, ledger.next_sequence)
+            session.has_missed |= frames_ahead(closed[-1].sequence, ledger.next_sequence) > 0
+        if pieces := [event for event in link.events if isinstance(event, Spooled)]:
+            reader = self.roster.drain(ledger, link.hello, session).reader
+            session.send(ACK_SPOOL, reader.ack)
+            session.has_missed |= pieces[-1].offset > reader.offset
 
     def _apply(
         self, event: Event, ledger: Ledger, spool_fate: int, offsets: dict[str, tuple[int, int]], utc_us: int

@@ -14,6 +14,7 @@ from swinggate_host.store.clock import SECOND
 from swinggate_host.wire.sealing import Connection, Request, name_id
 
 SILENCE = 30 * SECOND  # ends a connection. A board that hears nothing for 8 s has left it
+MOST_UNANSWERED = 3  # datagrams. Until it has ignored more, a board with a long latency may just have nothing to say
 MOST_PEERS = 8  # under one key: so many open, and so many more waiting
 WARNING_INTERVAL = 600 * SECOND
 
@@ -35,6 +36,10 @@ class _Peer:
     address: Address
     heard_at: int
     port: str = ""  # none until its first sealed datagram, since a request may be a replay
+    unanswered: int = 0
+
+    def is_gone(self, now: int) -> bool:
+        return now - self.heard_at > SILENCE and (not self.port or self.unanswered > MOST_UNANSWERED)
 
 
 class Listener:
@@ -72,11 +77,12 @@ class Listener:
 
     def write(self, port: str, outgoing: bytes) -> None:
         if peer := self._ports.get(port):
+            peer.unanswered += 1
             for at in range(0, len(outgoing), MOST_CARRIED):
                 self.send(peer.connection.seal(outgoing[at : at + MOST_CARRIED]), peer.address)
 
     def expire(self, now: int) -> None:
-        for peer in [each for each in self._peers.values() if now - each.heard_at > SILENCE]:
+        for peer in [each for each in self._peers.values() if each.is_gone(now)]:
             self._close(peer, now)
 
     def _answer(self, request: Request, address: Address, now: int) -> None:
@@ -101,7 +107,7 @@ class Listener:
             self.send(peer.connection.reply, address)
 
     def _take(self, peer: _Peer, carried: bytes, address: Address, now: int) -> None:
-        peer.address, peer.heard_at = address, now
+        peer.address, peer.heard_at, peer.unanswered = address, now, 0
         if not peer.port:
             self._open(peer, now)
         if carried:

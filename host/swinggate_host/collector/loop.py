@@ -83,6 +83,8 @@ class Loop:
         port = event.port
         if event.kind == "received":
             self.collector.receive(port, event.received, event.at_us)
+            if isinstance(transport, SerialTransport) and (link := self.collector.sessions[port].link):
+                transport.silence_us = link.pace_us
         elif event.kind == "opened":
             self.absent.pop(port, None)
             self.open_ports[port] = transport

@@ -90,6 +90,7 @@ class SerialTransport:
     def __init__(self, port: str, baud: int) -> None:
         self.port = port
         self.baud = baud
+        self.silence_us = 0  # for which the gateway is expected to say nothing
         self.stopping = threading.Event()
         self._outbox: queue.Queue[bytes] = queue.Queue(64)
         self._thread = threading.Thread(target=self._keep_open, daemon=True, name=port)
@@ -150,7 +151,7 @@ class SerialTransport:
             if received:
                 self._tell("received", received)
                 heard_at = self.clock()
-            elif "://" in self.port and self.clock() - heard_at > DEAD_CONNECTION_US:
+            elif "://" in self.port and self.clock() - heard_at > DEAD_CONNECTION_US + self.silence_us:
                 raise TimeoutError("it has gone silent")
 
     @staticmethod

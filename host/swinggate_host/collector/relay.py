@@ -17,7 +17,7 @@ from swinggate_common.errors import UserError
 from swinggate_host.collector.control import can_spool
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.ports import private_path
-from swinggate_host.collector.session import BootLink, Session
+from swinggate_host.collector.session import PATIENCE, BootLink, Session
 from swinggate_host.store import database
 from swinggate_host.store.clock import SECOND
 from swinggate_host.wire.frames import command
@@ -105,6 +105,8 @@ class Relay:
         if not admitted:
             return Answer()
         session, link = max(admitted, key=lambda each: each[1].heard_at)
+        if now - link.heard_at > PATIENCE:  # with a long latency, it might have restarted unnoticed
+            session.prompt()
         answer, exchange = _describe(session, link), session.exchange
         if question.seed != link.hello.seed:
             return answer
@@ -146,7 +148,7 @@ def _describe(session: Session, link: BootLink) -> Answer:
         is_proven=session.deframer.gateway is not None,
         board=hello.unique_id.hex(),
         plan=hello.description.plan,
-        has_receiver=link.acks and hello.departed is not None,  # which protocol 1 lacks
+        has_receiver=link.acks and hello.version > 1,
     )
     if not status:
         return answer

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from sqlite3 import Connection
 
 from swinggate_host.collector.drain import Drain
-from swinggate_host.collector.session import PATIENCE, SYNC_INTERVAL, BootLink, Session
+from swinggate_host.collector.session import PATIENCE, BootLink, Session
 from swinggate_host.store.clock import SECOND, Sync
 from swinggate_host.store.ledger import Ledger
 from swinggate_host.store.lineage import StoredBoot
@@ -59,7 +59,7 @@ class Roster:
                 self._refuse(session, link, other, holder)
                 return
             other.prompt()
-        if any(now - link.since < (PATIENCE if holder.acks else 2 * SYNC_INTERVAL) for _, holder in holders):
+        if any(now - link.since < (PATIENCE if holder.acks else 2 * holder.pace_us) for _, holder in holders):
             return
         if not stored and now - link.since < PATIENCE and self._has_running_boot(link.name):
             # The board that has the name in the store may be about to speak on another port.

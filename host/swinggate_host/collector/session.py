@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from swinggate.maths.integers import SMALL
-from swinggate.outputs.protocol import ASK_HELLO, ASK_TIME
+from swinggate.outputs.protocol import ASK_AGAIN, ASK_HELLO, ASK_TIME, USUAL_PACE_MS
 from swinggate_common.errors import UserError
 from swinggate_host.collector.control import Control
 from swinggate_host.collector.exchange import Exchange
-from swinggate_host.store.clock import LEAD, SECOND, Sync
+from swinggate_host.store.clock import SECOND, Sync, lead_for
 from swinggate_host.store.notes import Status
 from swinggate_host.wire.frames import (
     Data,
@@ -30,7 +30,10 @@ from swinggate_host.wire.frames import (
     command,
 )
 
-SYNC_INTERVAL = 10 * SECOND  # under the 15 s after which a board takes its host for gone
+USUAL_PACE = 1000 * USUAL_PACE_MS
+TOKEN_LIFE = 60 * SECOND
+SHORT_TOKENS = 128  # these take a byte
+AGAIN_WAIT = SECOND // 10  # between requests for what was missed
 QUICK_REPLY = 10_000
 SYNC_ATTEMPTS = 3
 ONE_WAY_ERROR = 250_000  # a health report is taken to arrive within this
@@ -39,7 +42,7 @@ LONGEST_WAIT = 8 * SECOND  # between requests for a hello
 MOST_EVENTS = 4096
 MOST_LINKS = 16
 NEVER = -(2**62)
-_ECHO = re.compile(r"(>>> )?#[0-9a-f]{18}\s*|>>> $")  # of our own commands, by a REPL
+_ECHO = re.compile(r"(>>> )?#[0-9a-f]{10,18}\s*|>>> $")  # of our own commands, by a REPL
 
 
 class Clocks(NamedTuple):
@@ -82,6 +85,10 @@ class BootLink:
     def acks(self) -> bool:
         return self.hello.description.acks
 
+    @property
+    def pace_us(self) -> int:
+        return self.hello.description.pace_us
+
     def is_holding(self, now: int) -> bool:
         """Data waits a moment for a fresh sync, so that its times are settled when it is stored."""
         return now < self.held_until and self.synced_at < self.held_until - SECOND
@@ -102,14 +109,15 @@ class Session:
         self.is_open = True
         self.opened_at = self.received_at = clocks.monotonic_us()
         self.outgoing = bytearray()
-        self.wants_hello = False
+        self.wants_hello = self.has_missed = False
         self._given = len(hellos)
         self._doubted_at: int | None = None  # since when the board has failed to make sense
-        self._hello_asked_at = NEVER
+        self._hello_asked_at = self._again_asked_at = NEVER
         self._hello_wait = SECOND // 2
         self._token = clocks.utc_us() // 1000 & SMALL  # unlike those of an earlier run
         self._asked: dict[int, int] = {}
         self._time_due = NEVER
+        self._is_answered = False  # the last request for the time
         self._replies: list[Observed] = []
         self._usual_error = 0
 
@@ -134,6 +142,7 @@ class Session:
                     self.links[-1].events.append(Log(text)) if self.links else self.stray_text.append(text)
             elif isinstance(frame, Rejected):
                 self.rejected += bool(self.links)
+                self.has_missed = bool(self.links)
                 self._doubted_at = self._doubted_at or now
             elif isinstance(frame, Reply):
                 self.exchange.heard(frame, now)
@@ -147,7 +156,8 @@ class Session:
         self.is_open = False
 
     def send(self, kind: int, argument: int = 0) -> None:
-        self.outgoing += command(kind, argument, self.links[-1].hello.seed)
+        hello = self.links[-1].hello
+        self.outgoing += command(kind, argument, hello.seed, is_brief=hello.version > 1)
 
     def prompt(self) -> None:
         """Has the board show soon that it is there."""
@@ -167,6 +177,9 @@ class Session:
             self.outgoing += self.exchange.due(now)
             if now >= self._time_due:
                 self._ask_time(now)
+            if self.has_missed and link.hello.version > 1 and now - self._again_asked_at >= AGAIN_WAIT:
+                self.has_missed, self._again_asked_at = False, now
+                self.send(ASK_AGAIN)
         outgoing = bytes(self.outgoing)
         self.outgoing.clear()
         return outgoing
@@ -181,21 +194,31 @@ class Session:
         waited = now - self._hello_asked_at
         # On a slow line a frame takes seconds, and each request would start the hello and its labels afresh.
         is_arriving = self.deframer.pending and now - self.received_at < SECOND // 2 and waited < 8 * LONGEST_WAIT
-        if (self.wants_hello or is_lost or not self.links) and waited >= self._hello_wait and not is_arriving:
+        wait = self._hello_wait if self.wants_hello else max(self._hello_wait, self._backoff(now))
+        if (self.wants_hello or is_lost or not self.links) and waited >= wait and not is_arriving:
             self.outgoing += command(ASK_HELLO, 0, 0)
             self.wants_hello = False
             self._hello_wait = SECOND if waited > 2 * LONGEST_WAIT else min(2 * self._hello_wait, LONGEST_WAIT)
             self._hello_asked_at = now
 
+    def _backoff(self, now: int) -> int:
+        """Between tries to reach a board that is silent. With a long pace they grow rarer, since each costs money."""
+        if not self.link or self._doubted_at is None:
+            return SECOND
+        return max(SECOND, min((now - self._doubted_at) // 2, self.link.pace_us // 10))
+
     def _ask_time(self, now: int) -> None:
+        """A token is short only just after an answer, when no old reply can be on its way."""
         self._token = (self._token + 1) & SMALL
-        self._asked = {token: at for token, at in self._asked.items() if now - at < 6 * SYNC_INTERVAL}
-        self._asked[self._token] = now
-        self._time_due = now + SECOND
+        token = self._token % SHORT_TOKENS if self._is_answered else self._token
+        self._is_answered = False
+        self._asked = {token: at for token, at in self._asked.items() if now - at < TOKEN_LIFE}
+        self._asked[token] = now
         self._doubted_at = self._doubted_at or now
-        self.send(ASK_TIME, self._token)
+        self._time_due = now + self._backoff(now)
+        self.send(ASK_TIME, token)
         if controls := self.links[-1].controls:
-            controls[0].asked_time(self._token)
+            controls[0].asked_time(token)
 
     def _link_of(self, seed: int, now: int) -> BootLink:
         if not self.links or self.links[-1].hello.seed != seed:
@@ -203,10 +226,13 @@ class Session:
             self._replies.clear()
             self.problem = ""
         link = self.links[-1]
-        is_news = link.held_until == NEVER or now - link.heard_at > LEAD or link.held_until < link.synced_at
-        if link.acks and now - link.synced_at > LEAD and is_news:
+        lead = lead_for(link.pace_us)
+        is_news = link.held_until == NEVER or now - link.heard_at > lead or link.held_until < link.synced_at
+        if link.acks and now - link.synced_at > lead and is_news:
             link.held_until = now + SECOND
             self._time_due = now
+        elif link.pace_us > USUAL_PACE and now - link.synced_at > link.pace_us * 7 // 8:
+            self.prompt()  # while a radio is awake, and a router still knows the way back
         link.heard_at = now
         self._doubted_at = None
         if not link.acks:
@@ -220,7 +246,7 @@ class Session:
             offset = self.clocks.utc_us() - self.clocks.monotonic_us()
         if isinstance(frame, Time):
             if (asked := self._asked.pop(frame.token, None)) is not None:
-                link.answered_at = now
+                link.answered_at, self._is_answered = now, True
                 error = max(0, now - asked) // 2 + 1
                 self._consider(Observed(Sync(board_us, now - error + offset, error), offset), link, now)
                 if link.controls:
@@ -230,7 +256,7 @@ class Session:
             link.events += frame, link.status
             if link.controls:
                 link.controls[0].heard_health(frame)
-            if not link.acks and board_us - link.reported_us > SYNC_INTERVAL // 2:
+            if not link.acks and board_us - link.reported_us > USUAL_PACE // 2:
                 link.synced_at, link.reported_us = now, board_us
                 link.events.append(Observed(Sync(board_us, now + offset, ONE_WAY_ERROR), offset))
         else:
@@ -248,6 +274,6 @@ class Session:
             return
         self._usual_error = error
         self._replies.clear()
-        self._time_due = now + SYNC_INTERVAL
+        self._time_due = now + link.pace_us
         link.synced_at = now
         link.events.append(best)

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 SECOND = 10**6
 DRIFT = 200.1e-6  # the most that a board's clock is taken to be off: one 200 ppm slow loses 200.04 of its own
-# A sync fixes the time this far ahead. The next comes sooner, so a point's time is settled before it is stored.
-LEAD = 15 * SECOND
 SMALLEST_STEP = SECOND
 SETTLED = 3600 * SECOND  # a host's clock that ran this long without a step is believed
 BASELINE = 600 * SECOND  # to measure drift over
@@ -51,17 +49,22 @@ def moment_at(pieces: Sequence[Piece], board_us: int) -> Moment:
     return Moment(piece.utc_us + int(away * piece.rate), error)
 
 
-def fit(syncs: Sequence[Sync]) -> list[Piece]:
+def lead_for(pace_us: int) -> int:
+    """A sync fixes the time this far ahead. The next comes sooner, so a point's time is settled before it is stored."""
+    return pace_us * 3 // 2
+
+
+def fit(syncs: Sequence[Sync], lead: int) -> list[Piece]:
     knots = _rising(_across_steps(syncs))
     first, last = knots[0], knots[-1]
     rate = _early_rate(syncs)
-    lead_error = round(LEAD * DRIFT)
+    lead_error = round(lead * DRIFT)
 
     def error(*ends: Sync, stray: int = 0) -> int | None:
         return None if first.error_us is None else max(end.error_us or 0 for end in ends) + stray + lead_error
 
     def piece(knot: Sync, rate: float, error_us: int | None, error_rate: float = 0) -> Piece:
-        return Piece(knot.board_us + LEAD, knot.board_us + LEAD, knot.utc_us + LEAD, rate, error_us, error_rate)
+        return Piece(knot.board_us + lead, knot.board_us + lead, knot.utc_us + lead, rate, error_us, error_rate)
 
     pieces = [
         Piece(BEGINNING, first.board_us, first.utc_us, rate, error(first), DRIFT + abs(rate - 1)),
@@ -158,9 +161,10 @@ def write_pieces(connection: Connection, boot: int, pieces: Sequence[Piece]) -> 
 class BootClock:
     """Keeps one boot's syncs, and its pieces in step with them."""
 
-    def __init__(self, connection: Connection, boot: int) -> None:
+    def __init__(self, connection: Connection, boot: int, pace_us: int) -> None:
         self.connection = connection
         self.boot = boot
+        self.lead = lead_for(pace_us)
         rows = connection.execute("SELECT * FROM syncs WHERE boot = ? ORDER BY board_us", (boot,))
         self.syncs = [Sync(*row[1:]) for row in rows]
         self.is_plain = False  # the last piece starts from the last sync as it was read
@@ -220,9 +224,9 @@ class BootClock:
         self.syncs.append(sync)
         self.connection.execute("INSERT INTO syncs VALUES (?, ?, ?, ?, ?, ?)", (self.boot, *sync))
         if self.is_plain and not step and len(self.syncs) > RECENT_SYNCS:
-            self._fit(fit([last._replace(step_us=0), sync])[2:])
+            self._fit(fit([last._replace(step_us=0), sync], self.lead)[2:])
         else:
-            self._fit(fit(self.syncs))
+            self._fit(fit(self.syncs, self.lead))
         return True
 
     def add_arrival(self, sync: Sync, host_step_us: int | None) -> bool:
@@ -243,8 +247,8 @@ class BootClock:
         self.syncs = syncs
         self.connection.execute("DELETE FROM syncs WHERE boot = ?", (self.boot,))
         self.connection.executemany("INSERT INTO syncs VALUES (?, ?, ?, ?, ?, ?)", [(self.boot, *s) for s in syncs])
-        self._fit(fit(syncs))
+        self._fit(fit(syncs, self.lead))
 
     def _fit(self, pieces: list[Piece]) -> None:
         write_pieces(self.connection, self.boot, pieces)
-        self.is_plain = pieces[-1].utc_us == self.syncs[-1].utc_us + LEAD
+        self.is_plain = pieces[-1].utc_us == self.syncs[-1].utc_us + self.lead

@@ -51,7 +51,7 @@ class Ledger:
         self.description = Description.from_json(description)
         self.tick_us = self.description.tick_ns // 1000
         self.stream = Stream(self.description)
-        self.clock = BootClock(connection, boot)
+        self.clock = BootClock(connection, boot, self.description.pace_us)
         self.lacks_labels = False
         self.undropped_to = -1  # by a health report, the queue has dropped no frame before this one, nor soon will
         self.stored_points = self.lost_points = 0  # since it was loaded
@@ -109,7 +109,7 @@ class Ledger:
             self._skip_to(frame.sequence, spool_fate & WAS_DAMAGED or (WAS_ACKED if was_acked else WAS_DROPPED))
         self._catch_up()
         before = self.next_sequence, self.stream.known
-        self.next_sequence = (frame.sequence + 1) & SEQUENCE_MASK
+        self.next_sequence = (frame.sequence + (not frame.is_open)) & SEQUENCE_MASK
         rows = self.stream.decode(frame)
         if self._misses_labels(rows) and self.description.acks and not is_last_chance:
             self.next_sequence, self.stream.known = before  # the board will send both again

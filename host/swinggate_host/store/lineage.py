@@ -9,7 +9,7 @@ from typing import NamedTuple
 from swinggate.maths.integers import SMALL
 from swinggate.quality import BAD_TIME
 from swinggate_host.store.boot_writer import TAIL_BITS
-from swinggate_host.store.clock import LEAD, SECOND, Moment, moment_at, read_pieces
+from swinggate_host.store.clock import SECOND, Moment, moment_at, read_pieces
 from swinggate_host.store.ledger import Ledger
 from swinggate_host.wire.frames import Hello
 
@@ -108,6 +108,6 @@ class Lineage:
             (boot.id,),
         ).fetchone()
         surely_us = max(last_sync_us, (next_runtime - boot.runtime) * RUNTIME_US)
-        board_us = min(last_row_us or 0, surely_us + LEAD)
+        board_us = min(last_row_us or 0, surely_us + Ledger(self.connection, boot.id).clock.lead)
         utc_us, error_us = moment_at(read_pieces(self.connection, boot.id), board_us)
         return Moment(utc_us, None if error_us is None else error_us + max(0, board_us - surely_us))

@@ -84,10 +84,12 @@ WHERE p.boot = b.id AND p.time_us >= start_us AND p.time_us < end_us
         WHERE boot = b.id AND (utc_us <= end_us OR from_us < board_us) ORDER BY from_us DESC LIMIT 1
     );
 
--- A gateway answers its collector every 10 s. One without acks is sure to speak only once a minute.
+-- A gateway answers its collector every 10 s. One without acks is sure to speak only once a minute. A long latency
+-- slows both.
 CREATE VIEW heard_boots AS
-SELECT id, gateway, heard_us, iif(acks, 30, 180) * 1000000 AS patience_us FROM boots
-WHERE NOT ended AND NOT awaited;
+SELECT id, gateway, heard_us,
+    3000 * max(iif(acks, 10000, 60000), coalesce(json_extract(description, '$.pace_ms'), 0)) AS patience_us
+FROM boots WHERE NOT ended AND NOT awaited;
 
 -- A time far in the future was taken from a wrong clock, and is no better.
 CREATE VIEW running_boots AS

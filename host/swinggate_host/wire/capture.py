@@ -61,7 +61,8 @@ class Capture:
                     frames = boots[frame.seed].frames
                     ahead = frames_ahead(frame.sequence, latest[frame.seed]) if frames else frame.sequence
                     latest[frame.seed] += ahead
-                    frames.setdefault(latest[frame.seed], frame)
+                    if frame.records > frames.setdefault(latest[frame.seed], frame).records:
+                        frames[latest[frame.seed]] = frame
                 case Snapshot() | Hello():
                     boot = boots[frame.seed]
                     sequence = latest[frame.seed] + frames_ahead(frame.next_sequence, latest[frame.seed])

@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass, field, fields
 from fractions import Fraction
 from typing import Any, Self, TypeVar
 
+from swinggate.outputs.protocol import USUAL_PACE_MS
+
 LARGEST_DESCRIPTION = 1 << 24
-# What a health frame has where the description does not say.
+# What a health report has where the description does not say.
 FIRST_HEALTH = (
     "reset_cause free_heap longest_pass_us queue_size queue_used dropped_frames next_sequence rejected_commands level"
 ).split()
@@ -70,12 +72,22 @@ class Description:
     channels: list[Channel]
     adapters: list[AdapterInfo] = field(default_factory=list)
     origin_ns: int | None = None  # a replay's UTC time at tick 0
-    health: list[str] = field(default_factory=FIRST_HEALTH.copy)  # the numbers of a health frame, in order
+    health: list[str] = field(default_factory=FIRST_HEALTH.copy)  # the numbers of a health report, in order
     spool: bool = False
+    pace_ms: int = USUAL_PACE_MS  # between the host's requests for the time. A long `latency` raises it
 
     @property
     def tick(self) -> Fraction:
         return Fraction(self.tick_ns, 10**9)
+
+    @property
+    def pace_us(self) -> int:
+        return 1000 * self.pace_ms
+
+    @property
+    def health_numbers(self) -> int:
+        """The time has three. An adapter has four, its counters, and the lengths of two texts."""
+        return 3 + len(self.health) + sum(6 + len(adapter.counters) for adapter in self.adapters)
 
     def to_json(self) -> str:
         content = asdict(self)
@@ -83,6 +95,8 @@ class Description:
             del content["health"]
         if not self.spool:
             del content["spool"]
+        if self.pace_ms == USUAL_PACE_MS:
+            del content["pace_ms"]
         usual = asdict(Channel("", "", ""))
         content["channels"] = [
             {key: value for key, value in channel.items() if value != usual[key] or key in ("name", "asset", "point")}

@@ -28,6 +28,7 @@ from swinggate.outputs.protocol import (
 )
 from swinggate.quality import BAD
 from swinggate.shim import micropython, ptr32
+from swinggate_host.wire.description import Description
 
 # A decoded row. KIND is NOT_AN_ENTRY, or the kind of a report's entry, which shares its report's serial and time.
 CHANNEL, SERIAL, TICKS, VALUE, FLAGS, KIND, KEY, ROW = range(8)
@@ -44,7 +45,7 @@ NEVER = -(2**62)
 # The state: the coder, the size of switches, the odds, then each signal. A size is a mean and a number of plain bits.
 _CODE, _RANGE, _AT, _BROKEN, _SWITCH_SIZE, _, _ODDS = range(7)
 _SIGNALS = _ODDS + FRAME_ODDS
-_SEEN, _VALUE, _FLAGS, _FALLING, _SIZES = range(5)
+_SEEN, _REPEATS, _TICKS, _VALUE, _FLAGS, _FALLING, _SIZES = range(7)
 _SIGNAL = _SIZES + 2 * SIGNAL_KINDS
 
 
@@ -137,6 +138,7 @@ def _put(out: ptr32, at: int, channel: int, serial: int, ticks: int, value: int,
     out[at + VALUE] = value
     out[at + FLAGS] = flags
     out[at + KIND] = NOT_AN_ENTRY
+    out[at + KEY] = 0
     return at + ROW
 
 
@@ -164,6 +166,9 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
             if not state[signal + _SEEN]:
                 state[signal + _SEEN] = 1
                 lost = (_plain(state, payload) - known[facts + EXPECTED]) & SMALL
+                if SMALL - lost <= MOST_RECORDS:  # its count is behind: an anchor, or points that came in pieces
+                    state[signal + _REPEATS] = SMALL + 1 - lost
+                    lost = 0
                 event = RESTATE
         elif event == NEW_FLAGS:
             state[signal + _FLAGS] = _plain(state, payload)
@@ -174,7 +179,6 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
         if SWITCH <= event < RESTATE:
             continue
 
-        last = known[facts + LAST_TICKS]
         if event == RESTATE:
             base_era += _signed(_plain(state, payload))
             base_tick ^= _plain(state, payload)
@@ -183,7 +187,7 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
             state[signal + _VALUE] = _plain(state, payload) ^ -(flags & 1)
             state[signal + _FLAGS] = flags >> 1
         else:
-            ticks = last - back
+            ticks = state[signal + _TICKS] - back
             if known[facts + PERIOD] > 1:
                 ticks += _signed(_number(state, payload, signal, JITTERS))
             periods = 1 + _number(state, payload, signal, PERIODS + event)
@@ -193,19 +197,18 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
                     state[signal + _FALLING] ^= 1
                 rise = 1 + _number(state, payload, signal, RISES + (1 if periods > 1 else 0))
                 state[signal + _VALUE] += -rise if state[signal + _FALLING] else rise
+        state[signal + _TICKS] = ticks
         back = 0
         records -= 1
 
         serial, value, flags = known[facts + EXPECTED], state[signal + _VALUE], state[signal + _FLAGS]
-        if lost == SMALL and ticks == last:  # an anchor, restated, that had come
-            continue
+        before = used
         if lost:
+            last = known[facts + LAST_TICKS]
             marked = ticks if last == NEVER else last + (1 if last + 1 < ticks else 0)
             used = _put(out, used, channel, serial, marked, lost, BAD | LOST)
             serial += lost
         used = _put(out, used, channel, serial, ticks, 0 if flags & BAD else value, flags)
-        known[facts + EXPECTED] = serial + 1
-        known[facts + LAST_TICKS] = ticks
         if flags & REPORT:
             if not 0 <= value <= known[facts + ENTRIES] or used + (value + records + channels) * ROW > len(out):
                 return -1
@@ -214,13 +217,23 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
                 used = _put(out, used, channel, serial, ticks, _plain(state, payload), flags)
                 out[used - ROW + KIND] = kind >> 1
                 out[used - ROW + KEY] = key ^ -(kind & 1)
+        if state[signal + _REPEATS]:
+            state[signal + _REPEATS] -= 1
+            used = before
+        else:
+            known[facts + EXPECTED] = serial + 1
+            known[facts + LAST_TICKS] = ticks
         if state[_BROKEN] or state[_AT] > len(payload) + 4 or flags >= LOST or abs(ticks) >= 1 << 60:
             return -1
     return used
 
 
+def nothing_known(description: Description) -> ptr32:
+    return array("q", [word for each in description.channels for word in (each.period, each.entries, 0, NEVER)])
+
+
 def decode_payload(payload: bytes, records: int, known: ptr32) -> ptr32:
-    """The frame's rows, with a LOST marker wherever a count has jumped. Updates `known`, or raises ValueError."""
+    """The rows that `known` lacks, with a LOST marker wherever a count has jumped. Updates it, or raises ValueError."""
     channels = len(known) // KNOWN
     if records > MOST_RECORDS or not channels:
         raise ValueError("a frame has too many records")

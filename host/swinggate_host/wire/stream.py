@@ -29,6 +29,7 @@ from swinggate_host.wire.payload import (
     TICKS,
     VALUE,
     decode_payload,
+    nothing_known,
 )
 
 Rows = NDArray[np.int64]  # one row per point or entry; see `payload` for the columns
@@ -62,14 +63,12 @@ class Stream:
 
     def __init__(self, description: Description) -> None:
         self.description = description
-        self.known = array(
-            "q", [word for each in description.channels for word in (each.period, each.entries, 0, NEVER)]
-        )
+        self.known = nothing_known(description)
         self.labels: dict[tuple[int, int], str] = {}  # by table and index
         self.previews: dict[int, list[Rows]] = {}  # by channel: its latest snapshot, after any evidence it overtook
 
     def decode(self, frame: Data) -> Rows:
-        """Give frames in order, each once. Raises ValueError, having changed nothing, if it is malformed."""
+        """Give frames in order, and an open one as often as it grows. A malformed one only raises ValueError."""
         known = self.known[:]
         rows = _as_rows(decode_payload(frame.payload, frame.records, known))
         if self.previews:
@@ -81,8 +80,10 @@ class Stream:
 
     def preview(self, frame: Snapshot) -> Rows:
         """Remembers a snapshot for `tail`, and returns what of it is news."""
-        rows = _as_rows(decode_payload(frame.payload, frame.records, self.known[:]))
+        rows = _as_rows(frame.rows)
         rows = rows[rows[:, FLAGS] & LOST == 0]
+        expected = _as_rows(self.known, KNOWN)[rows[:, CHANNEL], EXPECTED]
+        rows[:, SERIAL] = expected + ((rows[:, SERIAL] - expected) & SMALL)
         fresh = [NO_ROWS]
         for channel in np.unique(rows[:, CHANNEL]).tolist():
             own, evidence = rows[rows[:, CHANNEL] == channel], self._evidence(channel)
@@ -161,5 +162,5 @@ class Stream:
         return np.concatenate([evidence, self.marker(channel, LOST, lost, after=evidence)])
 
 
-def _as_rows(words: "array[int]") -> Rows:
-    return np.frombuffer(words, np.int64).reshape(-1, ROW) if words else NO_ROWS
+def _as_rows(words: "array[int]", width: int = ROW) -> Rows:
+    return np.frombuffer(words, np.int64).reshape(-1, width) if words else NO_ROWS
