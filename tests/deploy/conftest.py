@@ -1,9 +1,10 @@
+from collections import deque
+
 import pytest
 
-from swinggate_host.cli import main
 from swinggate_host.collector.client import wait_for_hello
 from swinggate_host.deploy import finding
-from tests.deploy.boards import ADC
+from tests.deploy.cuts import record
 from tests.deploy.site import Site, compiling_once
 
 
@@ -17,12 +18,15 @@ def attached(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def deployed_image(pico, tmp_path_factory):
+def first_deploy(pico, tmp_path_factory):
+    """Of the ADC example, to a blank board."""
+    return record(pico, "blank board", tmp_path_factory.mktemp("deployed"))
+
+
+@pytest.fixture(scope="session")
+def deployed_image(first_deploy):
     """The flash of a board that runs the ADC example."""
-    folder = tmp_path_factory.mktemp("deployed")
-    with pico.serve(folder / "pico", flash=folder / "flash") as board:
-        assert main(["deploy", str(ADC), "--port", board.port]) == 0
-    return (folder / "flash").read_bytes()
+    return deque(first_deploy.images(), maxlen=1).pop()
 
 
 @pytest.fixture

@@ -25,8 +25,8 @@ def boots(files):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_every_flash_operation_leaves_it_old_or_new(pico, any_mpy32, deployed_image, tmp_path, scenario):
-    recorded = record(pico, scenario, tmp_path, deployed_image)
+def test_every_flash_operation_leaves_it_old_or_new(pico, any_mpy32, first_deploy, deployed_image, tmp_path, scenario):
+    recorded = first_deploy if scenario == "blank board" else record(pico, scenario, tmp_path, deployed_image)
     states = recorded.files(any_mpy32, tmp_path)
     views = [boots(files) for files in states]
     old, new = views[0][0], release(next(files for files in states if TRIAL in files), TRIAL)

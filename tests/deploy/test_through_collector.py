@@ -65,6 +65,7 @@ def test_a_site_is_updated_in_turn_until_one_fails(cli):
         Path("secrets.toml").touch()
         status, printed, error = cli("deploy", *sorted(Path().glob("*.toml")), *PATIENTLY)
         assert status == 2 and printed.startswith("east: running on") and "left as they are: west" in error
+        assert ", 1 of" in printed  # a served board starts with its release, as a real one does
         assert plans() == before | {"east": digest_of(paths[0])}
         for words, message in [
             ((paths[2], named("wets")), "never heard a gateway named 'wets'"),

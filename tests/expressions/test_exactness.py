@@ -6,6 +6,7 @@ import operator
 import random
 from array import array
 from fractions import Fraction
+from functools import cache
 from unittest.mock import patch
 
 import pytest
@@ -85,12 +86,16 @@ def random_stored(chance, signal):
 
 
 def cases(seeds, rows=40):
-    for seed in seeds:
-        chance = random.Random(seed)
-        text = random_text(chance, 4)
-        resolution = chance.choice([None, None, "0.01", "2.5"])
-        compiled = compile_expression(text, resolution, **{name: dict(chance.choice(POINTS)) for name in "abc"})
-        yield text, compiled, [[random_stored(chance, s) for s in compiled.operands.values()] for _ in range(rows)]
+    return [case(seed, rows) for seed in seeds]
+
+
+@cache  # each architecture gets the same ones
+def case(seed, rows):
+    chance = random.Random(seed)
+    text = random_text(chance, 4)
+    resolution = chance.choice([None, None, "0.01", "2.5"])
+    compiled = compile_expression(text, resolution, **{name: dict(chance.choice(POINTS)) for name in "abc"})
+    return text, compiled, [[random_stored(chance, s) for s in compiled.operands.values()] for _ in range(rows)]
 
 
 def assert_agrees(text, compiled, stored):
@@ -109,8 +114,8 @@ def assert_agrees(text, compiled, stored):
 
 
 def test_random_expressions_agree_with_simpleeval():
-    for case in cases(range(600)):
-        assert_agrees(*case)
+    for each in cases(range(600)):
+        assert_agrees(*each)
 
 
 def test_sums_of_products_and_their_roots_are_exact():
@@ -158,7 +163,7 @@ for number in range({len(jobs)}):
 
 
 def test_random_expressions_give_the_same_words_on_micropython(mpy32, tmp_path):
-    run_on(mpy32, tmp_path, list(cases(range(1000, 1150))), heap="8m")
+    run_on(mpy32, tmp_path, cases(range(1000, 1150)), heap="8m")
 
 
 USUAL = [
@@ -244,7 +249,7 @@ def test_functions_give_the_same_words_on_micropython(mpy32, tmp_path):
 
 
 def test_kernels_run_on_the_pico(pico, tmp_path):
-    run_on(pico, tmp_path, list(cases(range(2000, 2008), rows=10)))
+    run_on(pico, tmp_path, cases(range(2000, 2008), rows=10))
 
 
 @pytest.mark.parametrize("architecture", ["armv6m", "armv7m", "xtensawin", "rv32imc"])
