@@ -80,6 +80,56 @@ def test_what_no_user_names_is_gone(sources):
     assert not any(word in sources["swinggate.program"] for word in ("never used", "Base", "super", "own", "rows"))
 
 
+CALLED_ONCE = """
+LOG = []
+level = 5
+def noted(number):
+    LOG.append(number)
+    return number
+def doubled(number): return number + number
+def squared(number): return number * number
+def sign_of(number):
+    if number < 0:
+        return -1
+    number = min(number, 1)
+    return number
+def note_if(wanted):
+    if not wanted:
+        return
+    LOG.append(wanted)
+def first_odd(numbers):
+    for number in numbers:
+        if number & 1:
+            return number
+def raised(number): return number + level
+def guarded(number):
+    try:
+        return number + 1
+    finally:
+        LOG.append(number)
+def countdown(number): return number and countdown(number - 1)
+def nothing(number): LOG.append(number)
+def outcome(number):
+    level = doubled(number) + squared(noted(3))
+    sign = sign_of(number)
+    for each in (0, 7):
+        note_if(each)
+    odd = first_odd((2, 9, 11))
+    number = guarded(number)
+    noted((level, sign, odd, raised(number), countdown(2)))
+    return nothing(number)
+"""
+
+
+def test_a_function_that_is_called_once_does_the_same_in_its_caller():
+    ours, theirs = {}, {}
+    (source,) = linked({"swinggate.once": CALLED_ONCE}, ["from swinggate.once import outcome, LOG"], "rp2").values()
+    exec(source, ours)
+    exec(CALLED_ONCE, theirs)
+    assert (ours["outcome"](4), ours["LOG"]) == (theirs["outcome"](4), theirs["LOG"])
+    assert source.count("def ") == 6  # `noted`, `squared`, `first_odd`, `raised` and `countdown` stay apart
+
+
 def test_a_setting_changes_only_the_plan():
     before, after = (release_files(plan_of(EXAMPLE.replace("= 8", each)), "armv6m") for each in ("= 8", "= 9"))
     assert [name for name in before if before[name] != after[name]] == ["plan.mpy"]

@@ -5,27 +5,20 @@ from collections import Counter
 from collections.abc import Collection
 from copy import deepcopy
 
-from swinggate_host.release.program import Program, bases_of, names_bound, nodes_in
+from swinggate_host.release.program import Program, bases_of, name_in, names_bound, nodes_in
 from swinggate_host.release.start_up import MARK
 
 
 def merge_classes(program: Program, kept: Collection[str]) -> None:
     """Edits it in place. No two of its globals share a name."""
-    mentions = Counter(name for node in nodes_in(program) if (name := _mentioned(node)))
+    mentions = Counter(map(name_in, nodes_in(program)))
     for tree in program.values():
         classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
         for owner in classes.values():
             match bases_of(owner):
-                case [name] if name in classes and mentions[name] == 1 and name not in kept:
+                case [name] if name in classes and mentions[name] == 2 and name not in kept:
                     _merge(classes[name], owner)
                     tree.body.remove(classes[name])
-
-
-def _mentioned(node: ast.AST) -> str | None:
-    match node:
-        case ast.Name(name) | ast.Attribute(_, name) | ast.alias(name):
-            return name
-    return None
 
 
 def _merge(base: ast.ClassDef, owner: ast.ClassDef) -> None:

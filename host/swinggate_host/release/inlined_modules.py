@@ -43,7 +43,7 @@ def _rewritten(module: str, source: str, libraries: tuple[tuple[str, str], ...])
             _replace(lines, node, ast.unparse(node) if node.names else "")
         elif isinstance(node, ast.FunctionDef) and node.name in inlinable:
             _replace(lines, node, "")
-        elif is_kernel(node) and any(getattr(each, "id", "") in {"view", *inlinable} for each in ast.walk(node)):
+        elif is_kernel(node) and (module.startswith("swinggate.") or _mentions(node, {"view", *inlinable})):
             inliner = Inliner(helpers, origins)
             kernel = inliner.inlined(Function(module, node))
             for name, origin in inliner.needs.items():
@@ -57,6 +57,10 @@ def _rewritten(module: str, source: str, libraries: tuple[tuple[str, str], ...])
         elif inlinable or moved:
             _refuse_uses(module, node, inlinable, moved)
     return "\n".join(lines)
+
+
+def _mentions(node: ast.AST, names: set[str]) -> bool:
+    return any(isinstance(each, ast.Name) and each.id in names for each in ast.walk(node))
 
 
 def _refuse_uses(module: str, node: ast.AST, helpers: set[str], moved: set[str]) -> None:

@@ -24,6 +24,8 @@ def join_modules(program: Program, home: str, importable: list[str], kept: set[s
     joined = {home: ast.parse("\n".join(f"{name} = {name}" for name in HOT_BUILTINS))}
     for module in names.loading_order():
         joined.setdefault(homes[module], ast.Module([], [])).body += names.statements_of(module)
+    if PLAN in joined:
+        _move_classes(joined[PLAN], joined[home], home)
     for module in importable:
         joined.setdefault(module, ast.Module(names.exports_of(module, kept), []))
     for line in late:
@@ -32,6 +34,14 @@ def join_modules(program: Program, home: str, importable: list[str], kept: set[s
         if isinstance(node, ast.Constant) and node.value in homes:
             node.value = homes[str(node.value)]  # as a key of `sys.modules`
     return joined
+
+
+def _move_classes(plan: ast.Module, tree: ast.Module, home: str) -> None:
+    """A live function keeps all its module's literals. The plan's classes use only the firmware's globals."""
+    for at, node in enumerate(plan.body):
+        if isinstance(node, ast.ClassDef):
+            tree.body.append(node)
+            plan.body[at] = ast.ImportFrom(home, [ast.alias(node.name)], 0)
 
 
 class _Globals:

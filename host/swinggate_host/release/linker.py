@@ -11,9 +11,12 @@ from collections.abc import Iterable, Iterator
 
 from swinggate_host.release.classes import merge_classes
 from swinggate_host.release.joining import join_modules
+from swinggate_host.release.program import nodes_in, quoted_attribute
 from swinggate_host.release.short_names import put_common_names_first, shorten_names
+from swinggate_host.release.single_calls import inline_single_calls
 from swinggate_host.release.source import firmware_imports
 from swinggate_host.release.unused import remove_unused, strip
+from swinggate_host.release.vocabulary import VOCABULARY
 
 
 def linked(sources: dict[str, str], users: Iterable[str], platform: str) -> dict[str, str]:
@@ -25,8 +28,10 @@ def linked(sources: dict[str, str], users: Iterable[str], platform: str) -> dict
     foreign = {name for source in sources.values() for name in _undefined_in(source)}
     program = join_modules(program, home, others, kept, foreign)
     remove_unused(program, kept)
+    quoted = {name for node in nodes_in(program) if (name := quoted_attribute(node))}
     merge_classes(program, kept)
     remove_unused(program, kept)
+    inline_single_calls(program, home, kept | foreign | VOCABULARY | quoted)
     shorten_names(program, kept | foreign)
     put_common_names_first(program[home])
     return {module: _source_of(tree) for module, tree in program.items()}

@@ -4,7 +4,10 @@ import ast
 from collections.abc import Iterable, Mapping
 
 Program = dict[str, ast.Module]  # by module
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_NAME_FIELDS = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"} | dict.fromkeys(
+    (ast.FunctionDef, ast.ClassDef, ast.alias), "name"
+)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def nodes_in(program: Program) -> list[ast.AST]:
@@ -15,10 +18,18 @@ def classes_in(program: Program) -> list[ast.ClassDef]:
     return [node for tree in program.values() for node in tree.body if isinstance(node, ast.ClassDef)]
 
 
+def bodies_in(program: Program) -> list[list[ast.stmt]]:
+    """Those of its modules and classes."""
+    return [tree.body for tree in program.values()] + [owner.body for owner in classes_in(program)]
+
+
 def members_in(program: Program) -> list[ast.stmt]:
-    """The statements of its modules and classes."""
-    bodies = [tree.body for tree in program.values()] + [owner.body for owner in classes_in(program)]
-    return [node for body in bodies for node in body]
+    return [node for body in bodies_in(program) for node in body]
+
+
+def name_in(node: ast.AST) -> str | None:
+    """The name that it reads, sets, defines or imports."""
+    return getattr(node, _NAME_FIELDS[type(node)]) if type(node) in _NAME_FIELDS else None
 
 
 def bases_of(owner: ast.ClassDef) -> list[str]:
@@ -97,7 +108,7 @@ def rename(body: Iterable[ast.AST], names: Mapping[str, str], with_class_members
                         node.name = renamed(node.name)
                         nodes += node.decorator_list
                     visit(node.body if isinstance(node.body, list) else [node.body], inner, inner)
-                case _ if isinstance(node, _COMPREHENSIONS):
+                case _ if isinstance(node, COMPREHENSIONS):
                     inner = hidden_from_functions.union(names_bound(each.target for each in node.generators))
                     visit(ast.iter_child_nodes(node), inner, inner)
                 case _:

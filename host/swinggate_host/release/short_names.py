@@ -6,8 +6,9 @@ MicroPython keeps each distinct name on the heap for good. Bytecode gives a modu
 import ast
 import builtins
 from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import count
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain, count, filterfalse, islice
+from typing import TypeGuard
 
 from swinggate_host.release.program import (
     Program,
@@ -15,14 +16,16 @@ from swinggate_host.release.program import (
     classes_in,
     is_assigned,
     members_in,
+    name_in,
     names_bound,
     quoted_attribute,
     rename,
 )
 from swinggate_host.release.source import PLAN
 from swinggate_host.release.start_up import list_for_boot, start_up_names
-from swinggate_host.release.vocabulary import VOCABULARY
+from swinggate_host.release.vocabulary import SPARE_NAMES, VOCABULARY
 
+OWN_NUMBERS = 32
 ONE_BYTE_NAMES = 127  # the first is the module's file
 
 
@@ -39,14 +42,23 @@ def shorten_names(program: Program, kept: Collection[str]) -> None:
     fixed |= {each.name for each in classes if any(base.endswith(("Exception", "Error")) for base in bases_of(each))}
     namespaces += [set(names_bound(tree.body)) for tree in program.values()]
 
-    uses = Counter(name for module in nodes if module != PLAN for node in nodes[module] if (name := _name_in(node)))
-    ranked = dict.fromkeys([*(name for name, _ in uses.most_common()), *filter(None, map(_name_in, everything))])
+    uses = Counter(name for module in nodes if module != PLAN for node in nodes[module] if (name := name_in(node)))
+    ranked = dict.fromkeys([*(name for name, _ in uses.most_common()), *filter(None, map(name_in, everything))])
     names = [name for name in ranked if name not in fixed and not name.endswith("__")]
     # What is set from outside may be set on an object of any class.
     alone = {each.attr for each in everything if isinstance(each, ast.Attribute) and _is_set_from_outside(each)}
     dropped = start_up_names(program)
-    short = _numbered("_", [name for name in names if name not in dropped], namespaces, alone, fixed)
-    short |= _numbered("_s", [name for name in names if name in dropped], namespaces, alone, fixed)
+    in_tracebacks = {node.name for node in members_in(program) if _is_bytecode(node)}
+    spare = [name for name in SPARE_NAMES if name not in ranked and name not in kept]
+
+    def choices(name: str) -> Iterable[str]:
+        """Only so many new names fit the pools that MicroPython has by then. Past that, data borrows its names."""
+        if name in dropped:
+            return _numbers("_s", fixed)
+        borrowed = [] if name in in_tracebacks else [*islice(_numbers("_", fixed), OWN_NUMBERS), *spare]
+        return chain(borrowed, _numbers("_", fixed))
+
+    short = _chosen(sorted(names, key=lambda name: name not in in_tracebacks), choices, namespaces, alone)
     for module, tree in program.items():
         list_for_boot(tree, {short.get(name, name) for name in dropped})
         _apply(short, tree, nodes[module], program.keys())
@@ -58,21 +70,13 @@ def put_common_names_first(tree: ast.Module) -> None:
     functions = filter(_is_bytecode, members_in({"": tree}))
     known = {*names_bound(tree.body), *dir(builtins)}
     nodes = (node for function in functions for node in ast.walk(function))
-    uses = Counter(name for node in nodes if (name := _name_in(node)) and (name in known or type(node) is not ast.Name))
+    uses = Counter(name for node in nodes if (name := name_in(node)) and (name in known or type(node) is not ast.Name))
     common = "; ".join(name for name, _ in uses.most_common(ONE_BYTE_NAMES))
     tree.body[:0] = ast.parse(f"if not __name__: {common or 'pass'}").body
 
 
-def _is_bytecode(node: ast.AST) -> bool:
+def _is_bytecode(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
     return isinstance(node, ast.FunctionDef) and not node.decorator_list
-
-
-def _name_in(node: ast.AST) -> str | None:
-    if isinstance(node, ast.Name):
-        return node.id
-    if isinstance(node, ast.Attribute):
-        return node.attr
-    return node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else getattr(node, "arg", None)
 
 
 def _is_of_self(node: ast.Attribute) -> bool:
@@ -111,22 +115,22 @@ def _class_namespaces(classes: list[ast.ClassDef]) -> Iterator[set[str]]:
     return map(namespace, classes)
 
 
-def _numbered(
-    prefix: str, names: list[str], namespaces: list[set[str]], alone: set[str], fixed: set[str]
+def _chosen(
+    names: list[str], choices: Callable[[str], Iterable[str]], namespaces: list[set[str]], alone: set[str]
 ) -> dict[str, str]:
-    """Each in turn takes the lowest number that is free in every namespace that has it."""
-    taken = [{name for name in fixed if name.startswith(prefix)} for _ in namespaces]
+    """Each in turn takes its first choice that is free in every namespace that has it."""
+    taken: list[set[str]] = [set() for _ in namespaces]
     short = {}
     for name in names:
-        if places := [numbers for numbers, namespace in zip(taken, namespaces, strict=True) if name in namespace]:
+        if places := [used for used, namespace in zip(taken, namespaces, strict=True) if name in namespace]:
             places = taken if name in alone else places
-            short[name] = next(_unused(prefix, set().union(*places)))
-            for numbers in places:
-                numbers.add(short[name])
+            short[name] = next(filterfalse(set().union(*places).__contains__, choices(name)))
+            for used in places:
+                used.add(short[name])
     return short
 
 
-def _unused(prefix: str, used: Collection[str | None]) -> Iterator[str]:
+def _numbers(prefix: str, used: Collection[str | None]) -> Iterator[str]:
     return (name for number in count() if (name := f"{prefix}{number}") not in used)
 
 
@@ -146,7 +150,7 @@ def _number_arguments(nodes: list[ast.AST], fixed: set[str]) -> None:
         if isinstance(function, ast.FunctionDef):
             inside = (each for node in function.body for each in ast.walk(node))
             variables = (each for each in inside if isinstance(each, ast.Name | ast.arg | ast.FunctionDef))
-            free = _unused("_", {*map(_name_in, variables), *map(_name_in, function.args.args)})
+            free = _numbers("_", {*map(name_in, variables), *map(name_in, function.args.args)})
             names = {each.arg: next(free) for each in function.args.args if each.arg not in fixed}
             rename(function.body, names)
             for each in function.args.args:

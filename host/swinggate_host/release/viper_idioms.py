@@ -73,6 +73,8 @@ class _Respeller(ast.NodeTransformer):
         return _cast(FAST[node.id], ast.Name(_REGISTER)) if node.id in FAST else node
 
     def visit_Assign(self, node: ast.Assign) -> Any:
+        if isinstance(node.value, ast.Name) and [*map(ast.unparse, node.targets)] == [node.value.id]:
+            return ast.Pass()
         if not any(ast.unparse(target) in FAST for target in node.targets):
             return self.generic_visit(node)
         fast, *others = sorted(node.targets, key=lambda target: ast.unparse(target) not in FAST)

@@ -47,3 +47,12 @@ wait_done wake_on_ext0 wake_on_ext1 wake_on_gpio wake_on_touch wake_on_ulp wake_
 wrap wrap_target write write_err write_pulses write_readinto writeblocks writechar writeto writeto_mem writevto zip
 """
 VOCABULARY = frozenset(_WORDS.split())
+
+# Every port has these in flash, from its `math` and `errno`, and they mean nothing to any other object.
+_SPARE_WORDS = """
+acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh degrees erf erfc exp expm1 fabs factorial floor fmod frexp
+gamma isclose isfinite isinf isnan ldexp lgamma log10 log2 modf radians sin sinh sqrt tan tanh tau trunc
+EACCES EADDRINUSE EAGAIN EALREADY EBADF ECONNABORTED ECONNREFUSED ECONNRESET EEXIST EHOSTUNREACH EINPROGRESS EINVAL EIO
+EISDIR ENOBUFS ENODEV ENOENT ENOMEM ENOTCONN EOPNOTSUPP EPERM ETIMEDOUT
+"""
+SPARE_NAMES = tuple(_SPARE_WORDS.split())
