@@ -8,7 +8,7 @@ from swinggate.core.adapter import UNFINISHED, KernelAdapter
 from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, FIRST, HEADER, POINTS, STOP, WIDTH, Block
 from swinggate.core.clock import TICK_BITS, TICK_MASK, elapsed
 from swinggate.core.entries import same_name
-from swinggate.core.features import WITH_TIME_WEIGHT
+from swinggate.core.features import WITH_NUMBER_CATEGORIES, WITH_TIME_WEIGHT
 from swinggate.core.points import CATEGORY, ENTRY, ENTRY_KEY, MISSING, OTHER, RECORD, REPORT, TOTAL, USED, VALUE
 from swinggate.maths.decades import DECADES
 from swinggate.maths.integers import SMALL, copy_words, multiply_divide, words
@@ -163,11 +163,11 @@ def _slot_for(state: ptr32, row: ptr32, flags: int, is_gap: int) -> int:
     if flags & (BAD | ABSENT) or is_gap or state[POINT] == 0:
         # Text is over its range when the table had no room for the label.
         return _OTHER_SLOT if flags & OVER_RANGE and state[IS_TEXT] else _MISSING_SLOT
+    key = row[state[POINT]]
+    if not WITH_NUMBER_CATEGORIES or state[IS_TEXT]:
+        return state[_past_slots(state) + key]
     if flags & DECADES:
         return _OTHER_SLOT  # a key has no room for them
-    key = row[state[POINT]]
-    if state[IS_TEXT]:
-        return state[_past_slots(state) + key]
     if _is_special(state[_CURRENT]) or state[state[_CURRENT] + _KEY] != key:
         return _find_or_add(state, key)
     return state[_CURRENT]

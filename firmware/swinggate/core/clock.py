@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.maths.integers import SMALL
+from swinggate.maths.signs import absolute, below
 from swinggate.shim import const, micropython
 
 if TYPE_CHECKING:
@@ -21,16 +22,12 @@ TICK_MASK = const((1 << TICK_BITS) - 1)
 def elapsed(era: int, tick: int, since_era: int, since_tick: int) -> int:
     """Ticks from one time to another, saturated at SMALL either way."""
     eras = era - since_era
-    if eras > 2:
-        return SMALL
-    if eras < -2:
-        return 0 - SMALL
-    ticks = eras * (TICK_MASK + 1) + tick - since_tick
-    if ticks > SMALL:
-        return SMALL
-    if ticks < 0 - SMALL:
-        return 0 - SMALL
-    return ticks
+    ticks = eras
+    if below(absolute(eras), 3):  # or else the sum might not fit
+        ticks = (eras << TICK_BITS) + tick - since_tick
+        if absolute(ticks) >> 30 == 0:
+            return ticks
+    return 0 - SMALL if ticks < 0 else SMALL
 
 
 class Clock:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.shim import const, micropython, ptr8
+from swinggate.shim import const
 
 if TYPE_CHECKING:
     from swinggate.core.labels import Labels
@@ -13,21 +13,21 @@ RESERVED = (b"", b"Total", b"(missing)", b"(other)")  # by the kind of entry
 _MINUS = const(45)
 _POINT = const(46)
 _ZERO = const(48)
+_NINE = const(57)
 _BACKSLASH = const(92)
 
 
-@micropython.viper
-def name_end(text: ptr8, start: int, stop: int) -> int:
+def name_end(text: bytearray, start: int, stop: int) -> int:
     """Where a label's name ends. A decimal loses its trailing zeros, so `1` and `1.0` are one category."""
     at = start + int(start < stop and text[start] == _MINUS)
     first = at
-    while at < stop and ((text[at] & 255) ^ _ZERO) < 10:
+    while at < stop and _ZERO <= text[at] <= _NINE:
         at += 1
     if at == first or at == stop or text[at] != _POINT:
         return stop
     end = at
     at += 1
-    while at < stop and ((text[at] & 255) ^ _ZERO) < 10:
+    while at < stop and _ZERO <= text[at] <= _NINE:
         at += 1
         if text[at - 1] != _ZERO:
             end = at

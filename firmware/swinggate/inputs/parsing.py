@@ -279,6 +279,6 @@ class ParsingInput(RecordInput):
             self._add_label(self.block.rows, at, table)
 
     def _add_label(self, rows: ptr32, at: int, table: Labels) -> None:
-        index = table.intern(self.buffer, rows[at], -rows[at + 1] - rows[at])
+        index = table.add(self.buffer, rows[at], -rows[at + 1] - rows[at])
         rows[at] = max(index, 0)
         rows[at + 1] = BAD | OVER_RANGE if index < 0 else 0

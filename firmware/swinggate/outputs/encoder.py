@@ -12,6 +12,7 @@ with its anchor, the last point of the frames before, so that the line can be dr
 
 from __future__ import annotations
 
+from swinggate.core.features import WITH_REPORTS
 from swinggate.core.points import CHANNEL, ENTRY, FLAGS, RECORD, REPORT, USED, VALUE
 from swinggate.maths.integers import SMALL, words
 from swinggate.maths.signs import below
@@ -92,14 +93,14 @@ def _encode(state: ptr32, records: ptr32, frame: ptr8, at: int) -> int:
         event = STEP
         unusual = is_unusual(state, record)
         if unusual | _is_full(state):
-            if record[CHANNEL] == ENTRY:
+            if WITH_REPORTS and record[CHANNEL] == ENTRY:
                 event = NO_EVENT
             else:
                 signal = state[record[CHANNEL] + CHANNELS]
                 if not signal:
                     at += (1 + _entries_of(record)) * RECORD
                     continue
-                if (_is_full(state) and at != begun) or _would_overfill(state, record):
+                if (_is_full(state) and at != begun) or (WITH_REPORTS and _would_overfill(state, record)):
                     return at
                 event = next_event(state, record, signal)
 
@@ -108,7 +109,7 @@ def _encode(state: ptr32, records: ptr32, frame: ptr8, at: int) -> int:
             at += RECORD
         elif event == SWITCH:
             event = describe_switch(state, signal)
-        elif event == NO_EVENT:
+        elif WITH_REPORTS and event == NO_EVENT:
             describe_entry(state, record)
             at += RECORD
         elif event == BACK:
@@ -137,7 +138,7 @@ def _room(state: ptr32) -> int:
 
 @inline
 def _entries_of(record: ptr32) -> int:
-    return record[VALUE] if record[FLAGS] & REPORT else 0
+    return record[VALUE] if WITH_REPORTS and record[FLAGS] & REPORT else 0
 
 
 @inline

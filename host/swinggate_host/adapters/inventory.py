@@ -106,6 +106,9 @@ class Inventory(AdapterSettings):
             knows_decades=True,
         )
         builder.reserve_points(entries + 1)
+        builder.features.add("WITH_REPORTS")
+        if category and not table:
+            builder.features.add("WITH_NUMBER_CATEGORIES")
         if unit:
             builder.features.add("WITH_TIME_WEIGHT")
 

@@ -54,7 +54,7 @@ from swinggate.shim import const, inline, micropython, ptr32, start_up, view
 
 LEVELS = const(5)  # the deviation can be doubled up to four times
 LARGEST_TOLERANCE = const(1 << 23)
-_SPARE_SAMPLES = const(15)  # in the buffer, so that the intake and the scan each take many at a time
+_SPARE_SAMPLES = const(15)  # at most in the buffer, so that intake and scan each take many of a block at a time
 
 
 @micropython.viper
@@ -118,7 +118,7 @@ class Door(KernelAdapter):
         """Each of `columns` is its settings, and `carry` is the table of carried points, as in `state.py`."""
         carried = len(carry) // CARRIED_WORDS
         sample_words = HELD_CARRIED + len(carry)
-        buffer_end = BUFFER + sample_words * (LOOKAHEAD + 1 + _SPARE_SAMPLES // (1 + carried))
+        buffer_end = BUFFER + sample_words * (LOOKAHEAD + 1 + min(capacity // 2, _SPARE_SAMPLES) // (1 + carried))
         stride = buffer_end + len(carry)
         state = _new_state(len(columns), stride, points_emitted(capacity, carried))
         super().__init__(_compress, state, COUNTERS)
