@@ -72,7 +72,12 @@ class Terminal:
 
     def __init__(self, words, folder):
         screen, device = os.openpty()
-        environment = os.environ | {"TERM": "xterm", "COLUMNS": "160", "LINES": "40", "XDG_CACHE_HOME": str(folder)}
+        environment = os.environ | {
+            "TERM": "xterm",
+            "COLUMNS": "160",
+            "LINES": "40",
+            "XDG_CACHE_HOME": f"{folder}/cache",
+        }
         self.process = subprocess.Popen(words, cwd=folder, env=environment, stdin=device, stdout=device, stderr=device)
         os.close(device)
         self.printed = b""
@@ -129,7 +134,7 @@ class Reader:
     def run(self, command, expected, waits_for_data):
         deadline = time.monotonic() + PATIENCE * waits_for_data
         while (terminal := self.start(command)).finish() or not shows(terminal.text, expected):
-            assert time.monotonic() < deadline, f"{command}\n{terminal.text}"
+            assert time.monotonic() < deadline and "Traceback" not in terminal.text, f"{command}\n{terminal.text}"
             time.sleep(1)
 
     def leave_running(self, command, expected):
