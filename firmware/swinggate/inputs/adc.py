@@ -12,8 +12,9 @@ from swinggate.core.block import FILLED, POINTS, WIDTH
 from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, leaves_lull, ms_until, schedule
 from swinggate.core.features import WITH_CURVES, WITH_STALLS
 from swinggate.maths.integers import wrapping_add
+from swinggate.maths.signs import below
 from swinggate.quality import MISSED
-from swinggate.shim import const, micropython, ptr32
+from swinggate.shim import const, fast_ptr32, inline, micropython, ptr32, view
 
 if TYPE_CHECKING:
     from swinggate.core.block import Block
@@ -41,27 +42,29 @@ _MISSED_SAMPLES = const(0)
 @micropython.viper
 def scale_rows(rows: ptr32, scales: ptr32, first: int, end: int) -> None:
     """Applies the scales, which are `end` words, to the rows from `first` on."""
-    scale = 0
-    while scale < end:
-        lowest = scale
-        at = first + scales[scale + POINT]
-        while at < rows[FILLED]:
-            total = rows[at]
-            if WITH_CURVES and scales[lowest + UNTIL]:
-                scale = lowest
-                while 0 < scales[scale + UNTIL] <= total:
-                    scale += SCALE_WORDS
-            part = total * scales[scale + HIGH] + (total * scales[scale + LOW] >> FRACTION_BITS)
-            part = (part + scales[scale + PART]) >> FRACTION_BITS
-            rows[at] = total * scales[scale + WHOLE] + scales[scale + BASE] + part
-            if total < scales[scale + UNDER]:
-                rows[at + 1] = scales[scale + UNDER_FLAGS]
-            if total > scales[scale + OVER]:
-                rows[at + 1] = scales[scale + OVER_FLAGS]
-            at += rows[WIDTH]
-        while scales[scale + UNTIL]:
-            scale += SCALE_WORDS
-        scale += SCALE_WORDS
+    at = 0
+    while at != end:
+        _scale_point(rows, first, view(scales, at))
+        while WITH_CURVES and scales[at + UNTIL]:
+            at += SCALE_WORDS
+        at += SCALE_WORDS
+
+
+@inline
+def _scale_point(rows: ptr32, first: int, lowest: ptr32) -> None:
+    at = first + lowest[POINT]
+    while below(at, rows[FILLED]):
+        total = rows[at]
+        scale: fast_ptr32 = view(lowest, 0)
+        while WITH_CURVES and scale[UNTIL] and not below(total, scale[UNTIL]):
+            scale = view(scale, SCALE_WORDS)
+        part = total * scale[HIGH] + (total * scale[LOW] >> FRACTION_BITS)
+        rows[at] = total * scale[WHOLE] + scale[BASE] + ((part + scale[PART]) >> FRACTION_BITS)
+        if below(total, scale[UNDER]):
+            rows[at + 1] = scale[UNDER_FLAGS]
+        if below(scale[OVER], total):
+            rows[at + 1] = scale[OVER_FLAGS]
+        at += rows[WIDTH]
 
 
 class AdcInput(Adapter):

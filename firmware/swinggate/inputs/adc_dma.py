@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, FILLED, POINTS, TICK, WIDTH
-from swinggate.core.clock import TICK_MASK
+from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, POINTS, TICK, WIDTH
+from swinggate.core.clock import TICK_BITS, TICK_MASK
 from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, lateness, schedule
 from swinggate.inputs.adc import AdcInput, scale_rows
 from swinggate.maths.integers import SMALL, words, wrapping_add
-from swinggate.shim import const, micropython, ptr8, ptr32, start_up
+from swinggate.maths.signs import below
+from swinggate.shim import const, fast_int, fast_ptr32, inline, micropython, ptr8, ptr32, start_up, view
 
 if TYPE_CHECKING:
     from swinggate.inputs.ring_dma import DmaRing
@@ -32,50 +33,52 @@ _ADC_REQUEST = const(36)
 _SETUP_US = const(300)  # from reading the clock to being ready to start
 
 # The kernels' state. Distances in the ring are in bytes.
-_RING_AT = const(0)  # where the aligned ring starts in its buffer
-_RING_MASK = const(1)
+_RING_END = const(0)  # in its buffer
+_RING_SIZE = const(1)
 _READING = const(2)  # from one reading's conversions to the next's
 _ROUND = const(3)  # from one summed conversion of a pin to the next
 _STATE = const(4)
 
 
 @micropython.viper
-def _stamp(rows: ptr32, at: int, tick: int, era: int, stop: int, period: int, now_era: int, now_tick: int) -> None:
-    width = rows[WIDTH]
-    while at < stop:
-        rows[at] = era
-        rows[at + TICK] = tick
-        rows[at + ARRIVED_ERA] = now_era
-        rows[at + ARRIVED_TICK] = now_tick
-        tick += period
-        if tick > TICK_MASK:
-            tick &= TICK_MASK
-            era += 1
-        at += width
+def _stamp(rows: ptr32, at: int, era: int, tick: int, period: int, now_era: int, now_tick: int) -> None:
+    """Dates the rows from `at` on."""
+    while at != rows[FILLED]:
+        _date(view(rows, at), era + (tick >> TICK_BITS), tick & TICK_MASK, now_era, now_tick)
+        tick += period  # a block spans far less than an era
+        at += rows[WIDTH]
+
+
+@inline
+def _date(row: fast_ptr32, era: int, tick: int, now_era: int, now_tick: int) -> None:
+    row[ERA] = era
+    row[TICK] = tick
+    row[ARRIVED_ERA] = now_era
+    row[ARRIVED_TICK] = now_tick
 
 
 @micropython.viper
-def _sum(rows: ptr32, at: int, byte: int, ring: ptr8, state: ptr32) -> None:
+def _sum(state: ptr32, rows: ptr32, at: int, ring: ptr8, byte: int) -> None:
     """Fills in one point, from its place `at` to the last row, with the conversions from the ring's `byte` on."""
-    width = rows[WIDTH]
-    filled = rows[FILLED]
-    size = state[_RING_MASK] + 1
-    end = state[_RING_AT] + size
-    byte = state[_RING_AT] + (byte & state[_RING_MASK])
-    step = state[_ROUND]
-    reading = state[_READING]
-    while at < filled:
+    size = state[_RING_SIZE]
+    _sum_rows(state, rows, at, ring, state[_RING_END] - size + (byte & (size - 1)))
+
+
+@inline
+def _sum_rows(state: ptr32, rows: ptr32, at: int, ring: ptr8, byte: fast_int) -> None:
+    while below(at, rows[FILLED]):
         total = 0
-        left = reading
+        left = state[_READING]
         while left:
             total += (ring[byte] & 255) + ((ring[byte + 1] & 15) << 8)
-            byte += step
-            if byte >= end:
-                byte -= size
-            left -= step
-        rows[at] = total
-        rows[at + 1] = 0
-        at += width
+            byte += state[_ROUND]
+            if byte - state[_RING_END] >= 0:
+                byte -= state[_RING_SIZE]
+            left -= state[_ROUND]
+        point = view(rows, at)
+        point[0] = total
+        point[1] = 0
+        at += rows[WIDTH]
 
 
 @start_up
@@ -98,7 +101,8 @@ class DmaAdc(AdcInput):
         self.period_ms = self.due[PERIOD] * self.clock.tick_us // 1000
         self.safe = safe_conversions(ring.bits)
         self.state = state = words(_STATE)
-        state[_RING_MASK] = ring.mask
+        state[_RING_SIZE] = ring.mask + 1
+        state[_RING_END] = ring.start + ring.mask + 1
         state[_READING] = 2 * self.conversions
         state[_ROUND] = 2 * self.conversions // self.oversample
         self.order = sorted(pin[0] - FIRST_PIN for pin in self.pins)
@@ -112,7 +116,6 @@ class DmaAdc(AdcInput):
         memory[FIFO_CONTROL] = _REQUEST_EACH_SAMPLE
         memory[DIVIDER] = self.divider - 256
         self.ring.open(FIFO, _ADC_REQUEST, 1)
-        self.state[_RING_AT] = self.ring.start
         control = ENABLE | self.order[0] << CHANNEL_SHIFT | sum(1 << ROUND_ROBIN_SHIFT + each for each in self.order)
         memory[CONTROL] = control
         # The conversions that are summed lie either side of their sample's time.
@@ -161,11 +164,11 @@ class DmaAdc(AdcInput):
 
     def _take(self, rows: ptr32, count: int) -> None:
         first, clock, due = rows[FILLED], self.clock, self.due
-        rows[FILLED] = stop = first + count * rows[WIDTH]
+        rows[FILLED] = first + count * rows[WIDTH]
         clock.read()  # or a reading could arrive before its own time
-        _stamp(rows, first, due[DUE_TICK], due[DUE_ERA], stop, due[PERIOD], clock.era, clock.tick)
+        _stamp(rows, first, due[DUE_ERA], due[DUE_TICK], due[PERIOD], clock.era, clock.tick)
         for place, conversion in self.places:
-            _sum(rows, first + place, 2 * (self.ring.taken + conversion), self.ring.buffer, self.state)
+            _sum(self.state, rows, first + place, self.ring.buffer, 2 * (self.ring.taken + conversion))
         if self.scales:
             scale_rows(rows, self.scales, first, len(self.scales))
         advance(due, count)
