@@ -11,9 +11,9 @@ from micropython import kbd_intr  # type: ignore[import-not-found]
 
 from swinggate.core.adapter import LONGEST_SLEEP_MS, TIMERS_MS
 from swinggate.core.gateway import LONG_POLL_US
-from swinggate.maths.integers import SMALL
+from swinggate.maths.integers import SMALL, copy_bytes
 from swinggate.ports import Pace, Port
-from swinggate.shim import const, micropython, ptr8, start_up
+from swinggate.shim import const, start_up
 
 if TYPE_CHECKING:
     from swinggate.core.gateway import Hardware
@@ -88,17 +88,6 @@ class Console(Port):
         raise KeyboardInterrupt
 
 
-@micropython.viper
-def _pad(packet: ptr8, source: ptr8, at: int, count: int, filler: int) -> None:
-    to = 0
-    while to < count:
-        packet[to] = source[at + to]
-        to += 1
-    while to < PACKET:
-        packet[to] = filler
-        to += 1
-
-
 class UsbConsole(Console):
     """An RP2's. A poll promises room for one byte, and a write that does not fit waits half a second.
 
@@ -138,8 +127,7 @@ class UsbConsole(Console):
         done = 0
         while done < most and self._has_room():
             if count - done < size:
-                _pad(self.packet, buffer, at + done, count - done, filler)
-                self.stdout.write(self.packet)
+                self._write_padded(buffer, at + done, count - done, filler)
                 return count
             self.stdout.write(buffer, at + done, size)
             done += size
@@ -147,6 +135,13 @@ class UsbConsole(Console):
 
     def may_sleep_ms(self, has_more: bool) -> int:
         return (TIMERS_MS if self.quiet_us >= _SUSPEND_US else 0) if has_more else LONGEST_SLEEP_MS
+
+    def _write_padded(self, buffer: bytearray, at: int, count: int, filler: int) -> None:
+        packet = self.packet
+        copy_bytes(packet, 0, buffer, at, count)
+        packet[count] = filler
+        copy_bytes(packet, count + 1, packet, count, PACKET - 1 - count)  # each byte repeats the one before
+        self.stdout.write(packet)
 
     def _has_room(self) -> bool:
         for _ in self.writable.ipoll(0):

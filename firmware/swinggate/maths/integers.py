@@ -33,6 +33,7 @@ def copy_words(target: ptr32, to: int, source: ptr32, at: int, count: int) -> No
 
 @micropython.viper
 def copy_bytes(target: ptr8, to: int, source: ptr8, at: int, count: int) -> None:
+    """From the first to the last, so the two may overlap."""
     stop = to + count
     at -= to
     while to != stop:
