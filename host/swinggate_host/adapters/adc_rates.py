@@ -26,9 +26,9 @@ AMPLE_RING_BITS = 12  # a larger ring is not worth its heap for the rare slow er
 # Microseconds on the emulated Pico. The other chips are faster, and are held to the same.
 LONGEST_PASS = 3000  # of a small gateway, which delays a polled sample
 POLLED_SAMPLE, POLLED_CONVERSION = 500, 30
-STREAMED_SAMPLE, STREAMED_CONVERSION, SCALING = 3.2, 0.8, 1.6
+STREAMED_SAMPLE, STREAMED_CONVERSION, SCALING = 2.7, 0.7, 1.6
 SHORTEST_CONVERSION = 5  # any faster, and the largest ring fills within one long pass
-DOOR, ENCODED_POINT, WRITTEN_POINT = 5.4, 33, 1300
+DOOR, ENCODED_POINT, WRITTEN_POINT = 4.6, 33, 1300
 MOST_LOAD = 0.9
 
 
