@@ -26,4 +26,5 @@ WITH_UNITS = const(1)  # a sensor may write one after a number
 WITH_PREFIXES = const(1)
 WITH_REQUESTS = const(1)
 WITH_64_BITS = const(1)
+WITH_SCALES = const(1)  # some ADC pin is stored other than as its counts
 WITH_CURVES = const(1)  # some calibration has more than two points

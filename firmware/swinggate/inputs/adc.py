@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from swinggate.core.adapter import BRIEF_STALL_US, Adapter
 from swinggate.core.block import FILLED, POINTS, WIDTH
 from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, every, lateness, leaves_lull, ms_until, schedule
-from swinggate.core.features import WITH_CURVES, WITH_STALLS
+from swinggate.core.features import WITH_CURVES, WITH_SCALES, WITH_STALLS
 from swinggate.maths.integers import wrapping_add
 from swinggate.maths.signs import below
 from swinggate.quality import MISSED
@@ -132,7 +132,7 @@ class Adc(AdcInput):
                 total += read() // divisor
             rows[at] = total
             at += 2
-        if self.scales:
+        if WITH_SCALES and self.scales:
             scale_rows(rows, self.scales, first, len(self.scales))
         self.processed = wrapping_add(self.processed, 1)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from swinggate.core.block import ARRIVED_ERA, ARRIVED_TICK, END, ERA, FILLED, POINTS, TICK, WIDTH
 from swinggate.core.clock import TICK_BITS, TICK_MASK
 from swinggate.core.deadline import DUE_ERA, DUE_TICK, PERIOD, advance, lateness, schedule
+from swinggate.core.features import WITH_SCALES
 from swinggate.inputs.adc import AdcInput, scale_rows
 from swinggate.maths.integers import SMALL, words, wrapping_add
 from swinggate.maths.signs import below
@@ -169,7 +170,7 @@ class DmaAdc(AdcInput):
         _stamp(rows, first, due[DUE_ERA], due[DUE_TICK], due[PERIOD], clock.era, clock.tick)
         for place, conversion in self.places:
             _sum(self.state, rows, first + place, self.ring.buffer, 2 * (self.ring.taken + conversion))
-        if self.scales:
+        if WITH_SCALES and self.scales:
             scale_rows(rows, self.scales, first, len(self.scales))
         advance(due, count)
         self.processed = wrapping_add(self.processed, count)

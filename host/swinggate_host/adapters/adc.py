@@ -145,6 +145,7 @@ class _AnalogPin:
             builder.features.add("WITH_CURVES")
         if is_raw and segments[0].gain == 1:
             return []
+        builder.features.add("WITH_SCALES")
         return [word for each in segments for word in self._scale(each, signal.at, is_raw)]
 
     def _scale(self, segment: _Segment, at: int, is_raw: bool) -> list[int]:
