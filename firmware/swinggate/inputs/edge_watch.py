@@ -28,6 +28,7 @@ class EdgeWatch(IOBase):
         self.delay_ms = delay_ms
         self.changed_at = 0  # when it was armed, or there was an edge or a read
         self.is_armed = self.has_rung = False
+        self.disarm()  # a pin's first `irq` allocates
         self.handler = self.disarm  # binding a method allocates
         hardware.wake_on(self)
 

@@ -28,8 +28,10 @@ PIO_PROGRAM = Early(Call("swinggate.inputs.pulse_program.assembled", HARDWARE), 
 OPENED_HEAP = 256  # for each pin: the port's own objects, and the handler of its interrupt
 
 
-def edge_watch(pin: int, delay: Fraction) -> Call:
-    """Wakes the board for a pin whose news can be read this long after an edge."""
+def edge_watch(builder: Builder, pin: int, delay: Fraction) -> Call | None:
+    """Wakes the board for a pin whose news can be read this long after an edge. A hosting program has its own loop."""
+    if builder.target.hosted:
+        return None
     return Call("swinggate.inputs.edge_watch.EdgeWatch", HARDWARE, pin, ceil(1000 * delay) + 2)
 
 
@@ -138,7 +140,7 @@ class Pulse(PinInput):
             counter, limit = _counter(builder, f"points.{name}", point)
             rate = _add_signals(builder, asset, name, point)
             # Counting in software takes the pin's one interrupt.
-            watch = None if counter.name == "DebouncedPin" else edge_watch(point.pin, point.debounce)
+            watch = None if counter.name == "DebouncedPin" else edge_watch(builder, point.pin, point.debounce)
             meters.append(Call("swinggate.inputs.pulse.Meter", counter, rate, watch))
             notes.append(f"Pulses of {asset.name}.{name}: {limit}.")
         self.add_input(builder, "swinggate.inputs.pulse.Pulse", asset, meters, notes)

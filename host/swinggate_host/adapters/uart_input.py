@@ -127,8 +127,8 @@ class RecordInput(UartInput):
         if self.invert:
             options["invert"] = INVERT_RX["rp2" if receiver else "esp32"]
         planned.setup.append(("connect", (port, options, intake, receiver[0] + RECEIVE_STATUS if receiver else 0)))
-        if self.baud <= FASTEST_WATCHED:
-            planned.setup.append(("wake_by", (edge_watch(self.rx, DRIVER_DELAY * self.byte_time),)))
+        if self.baud <= FASTEST_WATCHED and (watch := edge_watch(builder, self.rx, DRIVER_DELAY * self.byte_time)):
+            planned.setup.append(("wake_by", (watch,)))
 
         def receive_by_dma(size: int, registers: tuple[int, int]) -> None:
             dma = Call("swinggate.inputs.uart_dma.DmaReceiver", HARDWARE, (size - 1).bit_length(), *registers)
