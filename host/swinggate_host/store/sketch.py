@@ -14,7 +14,7 @@ _FIRST_OF_EACH_SLICE = f"""
             SELECT id FROM kept WHERE channel = ?1 AND ticks > found.ticks + ?4 AND ticks < ?3 ORDER BY ticks LIMIT 1
         )
     )
-    SELECT id FROM found WHERE id > 0
+    SELECT json_group_array(id) FROM found WHERE id > 0
 """
 
 
@@ -32,5 +32,6 @@ class Sketch(Extract):
         for each in ranges:
             sql = "SELECT tick_us FROM channels c JOIN boots b ON b.id = c.boot WHERE c.id = ?"
             (tick_us,) = execute(sql, (each.channel,)).fetchone()
-            ids += [row for (row,) in execute(_FIRST_OF_EACH_SLICE, (*each, int(self._slice_us / tick_us)))]
+            # As one row, since each row read waits for the GIL, behind the thread that summarises.
+            ids += json.loads(execute(_FIRST_OF_EACH_SLICE, (*each, int(self._slice_us / tick_us))).fetchone()[0])
         yield self._fetch("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
