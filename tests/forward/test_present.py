@@ -73,6 +73,21 @@ def test_a_late_subscriber_learns_each_value_and_that_a_gateway_is_quiet(tmp_pat
         )
 
 
+@pytest.mark.parametrize("level", [lambda _: 7, lambda count: count * count * 7919 % 50], ids=["steady", "busy"])
+def test_a_long_latency_is_neither_quiet_nor_a_backlog(tmp_path, mosquitto, level):
+    rig = Rig(tmp_path / "site.sqlite", Sensed(plan_of(link='latency = "1m"', actions=DOOR), level=level))
+    with mosquitto() as broker, watching(rig, broker) as retained:
+        rig.run(65, 0.1)
+        for _ in range(5):
+            rig.run(50, 0.1)
+            told = retained()
+            assert (told[AVAILABILITY], told[LEVEL]["quality"]) == ("online", "good")
+        rig.unplug()
+        rig.run(185, 0.1)
+        told = retained()
+        assert (told[AVAILABILITY], told[LEVEL]["quality"]) == ("offline", "stale")
+
+
 def test_a_killed_forwarder_leaves_its_gateway_offline(tmp_path, mosquitto):
     rig = Rig(tmp_path / "site.sqlite")
     rig.run(3)
