@@ -120,12 +120,13 @@ def test_a_backlog_on_its_way_is_a_gap_until_it_comes_and_a_loss_has_its_reason(
             lost = [(each.reason, each.points) for each in store.losses(name) if each.signal == "tank.level"]
         return [gap[2:4] for gap in plot["gaps"]["shaded"]], lost
 
-    boards = site.add_tank("spooled"), site.add_tank("bare", 'spool = false\nqueue = "1KB"')
+    often = 'snapshot_interval = "100ms"'  # so that one overtakes even a short backlog
+    boards = site.add_tank("spooled", often), site.add_tank("bare", 'spool = false\nqueue = "1KB"')
     for is_in_range, seconds in ((True, 20), (False, 2000), (True, 0)):
         for board in boards:
             board.radio.is_in_range = is_in_range
         site.run(seconds, 0.5)
-    site.run_until(lambda: ("not yet received", None) in gaps("spooled")[0], 200, 0.1)
+    site.run_until(lambda: ("not yet received", None) in gaps("spooled")[0], 60, 0.1)
     site.run(120, 0.1)
     assert gaps("spooled") == ([], [])
     shown, lost = gaps("bare")
