@@ -119,7 +119,7 @@ def _print_gateway(store: Store, gateway: Gateway, status: Status | None) -> Non
     if gateway.is_quiet:
         print("QUIET: its values and its health are stale. Check its power, its cable or network, and the collector.")
     for reason, gaps, points in store.query(
-        "SELECT reason, count(*), sum(points) FROM losses WHERE gateway = ? GROUP BY 1", gateway.name
+        "SELECT reason, count(*), sum(points) FROM gap_markers WHERE gateway = ? GROUP BY 1", gateway.name
     ):
         print(f"gaps ({reason}): {gaps:,}" + (f", with {points:,} points lost" if points else ""))
     if values := [row[1:] for row in latest_values(store.connection, MOST_VALUES + 1, gateway.name)]:

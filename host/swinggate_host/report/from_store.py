@@ -22,7 +22,6 @@ from swinggate_host.store.notes import Status
 from swinggate_host.store.reader import as_range
 from swinggate_host.store.signals import titles
 from swinggate_host.wire.description import Channel
-from swinggate_host.wire.table import FLAG_NAMES
 
 
 def write_store_report(path: Path, store: Store, signals: list[StoredSignal], start: int, end: int) -> None:
@@ -88,7 +87,7 @@ def _range_of(section: Section) -> tuple[int, int]:
 
 
 class _Losses:
-    """What the `losses` view says of a signal's lost points. It is read only if some were."""
+    """What the store says of a signal's lost points. It is read only if some were."""
 
     def __init__(self, store: Store, gateway: str, signal: str) -> None:
         self._store, self._names = store, (gateway, signal)
@@ -96,10 +95,9 @@ class _Losses:
     @cached_property
     def _by_time(self) -> dict[int, list[tuple[str, int | None]]]:
         found = defaultdict(list)
-        sql = "SELECT start_us, reason, points FROM losses WHERE gateway = ? AND signal = ? ORDER BY id DESC"
-        for time, reason, points in self._store.query(sql, *self._names):
-            if reason.partition("|")[0] not in FLAG_NAMES.values():
-                found[time].append((reason, points))
+        sql = "SELECT start_us, reason, points FROM gap_markers WHERE gateway = ? AND signal = ? AND is_loss"
+        for time, reason, points in self._store.query(f"{sql} ORDER BY id DESC", *self._names):
+            found[time].append((reason, points))
         return found
 
     def explain(self, time: int) -> tuple[str, int | None]:

@@ -113,6 +113,26 @@ FROM last CROSS JOIN timed_rows r
 WHERE r.id BETWEEN (SELECT id FROM kept WHERE id <= last.id AND kind IS NULL ORDER BY id DESC LIMIT 1) AND last.id
     AND (r.entry IS NOT NULL OR NOT r.flags & 32768);
 
+-- Where each gap starts, and why. This is far cheaper than finding where each ends.
+CREATE VIEW gap_markers AS
+SELECT m.id, b.gateway, c.name AS signal, c.id AS channel, m.ticks, t.time AS start, t.time_us AS start_us,
+    CASE
+        WHEN m.flags & 33554432 THEN 'restart'
+        WHEN m.flags & 16777216 AND NOT b.collected THEN 'damaged capture'
+        WHEN m.flags & 16777216 AND NOT b.acks THEN 'lost on the line'
+        WHEN m.flags & 8388608 THEN 'damaged spool'
+        WHEN m.flags & 2097152 THEN 'collected elsewhere' || iif(m.flags & 1048576, '|queue overflow', '')
+        WHEN m.flags & 4194304 THEN 'queued at restart'
+        WHEN m.flags & 16777216 THEN 'queue overflow'
+        WHEN t.quality = 'bad' THEN 'bad'
+        ELSE substr(t.quality, 5)
+    END AS reason,
+    iif(m.flags & 16777216, nullif(m.value, 0), NULL) AS points,
+    m.flags & 16777216 AS is_loss
+FROM boots b CROSS JOIN channels c ON c.boot = b.id
+CROSS JOIN kept m INDEXED BY kept_gaps ON m.channel = c.id AND m.flags & 1 AND m.id > 0
+CROSS JOIN timed_rows t ON t.id = m.id;
+
 -- Each gap marker, until the signal's next good row: in that boot, or else in a later one.
 -- A marker looks only one row ahead. If that is a marker too (0 here), both end alike.
 CREATE VIEW losses AS
@@ -122,19 +142,7 @@ SELECT gateway, signal, reason, points, start,
     (SELECT time_us FROM timed_rows WHERE id = next) AS end_us,
     id
 FROM (
-    SELECT m.id, b.gateway, c.name AS signal, t.time AS start, t.time_us AS start_us,
-        CASE
-            WHEN m.flags & 33554432 THEN 'restart'
-            WHEN m.flags & 16777216 AND NOT b.collected THEN 'damaged capture'
-            WHEN m.flags & 16777216 AND NOT b.acks THEN 'lost on the line'
-            WHEN m.flags & 8388608 THEN 'damaged spool'
-            WHEN m.flags & 2097152 THEN 'collected elsewhere' || iif(m.flags & 1048576, '|queue overflow', '')
-            WHEN m.flags & 4194304 THEN 'queued at restart'
-            WHEN m.flags & 16777216 THEN 'queue overflow'
-            WHEN t.quality = 'bad' THEN 'bad'
-            ELSE substr(t.quality, 5)
-        END AS reason,
-        iif(m.flags & 16777216, nullif(m.value, 0), NULL) AS points,
+    SELECT m.id, m.gateway, m.signal, m.reason, m.points, m.start, m.start_us,
         min(nullif(coalesce(
             (SELECT iif(flags & 1, 0, id) FROM kept
                 WHERE channel = m.channel AND ticks BETWEEN m.ticks AND coalesce(step.from_ticks, 1 << 62)
@@ -146,14 +154,13 @@ FROM (
                         AND +id < (SELECT coalesce(min(id), 1 << 62) FROM time_steps WHERE channel = later.id)
                     ORDER BY ticks LIMIT 1)
                 FROM channels later CROSS JOIN boots its ON its.id = later.boot
-                WHERE later.name = c.name AND later.id > c.id AND its.gateway = b.gateway ORDER BY later.id LIMIT 1)
+                WHERE later.name = m.signal AND later.id > m.channel AND its.gateway = m.gateway
+                ORDER BY later.id LIMIT 1)
         ), 0))
-        OVER (PARTITION BY b.gateway, c.name ORDER BY m.id ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS next
-    FROM boots b CROSS JOIN channels c ON c.boot = b.id
-    CROSS JOIN kept m INDEXED BY kept_gaps ON m.channel = c.id AND m.flags & 1 AND m.id > 0
-    CROSS JOIN timed_rows t ON t.id = m.id
-    LEFT JOIN time_steps step ON step.channel = c.id
-        AND step.id = (SELECT min(id) FROM time_steps WHERE channel = c.id AND id > m.id)
+        OVER (PARTITION BY m.gateway, m.signal ORDER BY m.id ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS next
+    FROM gap_markers m
+    LEFT JOIN time_steps step ON step.channel = m.channel
+        AND step.id = (SELECT min(id) FROM time_steps WHERE channel = m.channel AND id > m.id)
 );
 
 CREATE VIEW health AS
