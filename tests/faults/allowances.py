@@ -8,6 +8,7 @@ ONE_WAY_RECOVERY = 62  # such a board cannot be asked
 NARROWING = 1  # from then until the deviation is back to its own size
 SLACK = 0.6  # a pass of the simulated loop can be this late
 SAVING = 3  # for a save that is due: the wait for lulls, its erases, and a link that has just raised
+FIRST_SAVE = 9 / 8  # latencies: until then, silence is no sign of an outage
 FRAME_PREFIX = 4  # bytes in the queue
 
 
@@ -73,9 +74,8 @@ class Allowances:
             return -inf
         if boot.ended_in_order:
             return boot.ended
-        if not boot.has_lulls or self._is_stalled(boot.ended, boot.save_interval + SAVING):
-            return -inf
-        return boot.ended - boot.save_interval - SAVING
+        unsaved = max(boot.save_interval, FIRST_SAVE * self.link.latency) + SAVING
+        return -inf if not boot.has_lulls or self._is_stalled(boot.ended, unsaved) else boot.ended - unsaved
 
     def _is_stalled(self, seconds, recovery):
         return any(start <= seconds <= end + recovery for start, end in self.truth.stalls)

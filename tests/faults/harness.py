@@ -102,7 +102,8 @@ class Run:
         self.waiting = list(schedule.faults)
         self.active = {}  # each fault in force, and when it began
         self.kinds, self.lasting = set(), set()
-        self.skipped = 0.0
+        latency = self.truth.link.latency  # if that is long, the faults wait, or most would come before the first frame
+        self.skipped = random.uniform(0, 2 * latency) if latency > CALM else 0.0
         self.collector = self.rival = None
         self.is_busy = True
         self.wire = bytearray()  # all that the host received
@@ -166,7 +167,7 @@ class Run:
             while board.seconds < until:
                 self._advance(WAITING_PASS)
                 self._run_for(0.12)  # so that the link sees its queue empty
-        calm_until = board.seconds + CALM
+        calm_until = board.seconds + max(CALM, self.truth.link.latency + 1)
         while board.seconds < calm_until or not all(self._running()):
             self._advance()
             require(board.seconds < calm_until + PATIENCE, "an adapter stays stopped, long after the last fault")
@@ -271,7 +272,7 @@ class Run:
         for fault in [fault for fault in self.active if fault.end <= now]:
             span = self.active.pop(fault), self.board.seconds
             if fault.kind not in HARMLESS_TO_THE_LINK | RESETS:
-                self.truth.spells.append(span)
+                self.truth.spells.append((span[0], span[1] + self._rest_after(fault)))
             if fault.kind in SENSOR_FAULTS | STALLS:
                 self.truth.upsets.append((span[0], span[1] + RETRY * (fault.kind in SENSOR_FAULTS)))  # Modbus resyncs
             if fault.kind in STALLS - {Kind.HOST_STOPS_READING}:
@@ -281,6 +282,12 @@ class Run:
             if fault.kind == Kind.STORE_CHANGED and self.store != self.path:
                 self._change_store()
             self._note_faults()
+
+    def _rest_after(self, fault):
+        """An ESP32's own USB tries a deaf host ever more rarely, and a one-way link cannot be told that it is back."""
+        profile = self.board.profile
+        backs_off = profile.platform == "esp32" and profile.has_usb and not self.truth.link.acks
+        return fault.seconds + 1 if backs_off and fault.kind == Kind.HOST_STOPS_READING else 0
 
     def _read_early(self, fault):
         is_wanted = self.reader.random.random() < (0.8 if fault.kind in RESETS | UNPLUGGED else 0.2)

@@ -33,6 +33,7 @@ class Setup:
     max_interval: int | None
     has_heading: bool = False  # an angle that turns steadily
     spool: str = "spool = false"
+    latency: int = 1  # seconds
     revised: bool = False  # its level has another unit, and its set point is a line
 
     @classmethod
@@ -47,6 +48,7 @@ class Setup:
             choice((None, 3)),
             choice((False, True, True)),
             choice(("spool = false", "spool = false", "", *['save_interval = "5s"'] * 3)),
+            choice((1,) * 5 + (12,)),
         )
 
     @property
@@ -87,7 +89,7 @@ class Setup:
             type = "link"
             queue = {self.queue}
             overflow = "{"widen" if self.widen else "drop"}"
-            latency = "1s"
+            latency = "{self.latency}s"
             {self.spool if self.line != "one way" else ""}
             {LINES.get(self.line, "")}
         """

@@ -236,7 +236,7 @@ VALUES = {
     "save_interval": ("3s", "8s", "20s"),
     "frame_size": (64, 200),
     "overflow": ("drop", "widen", "widen", "widen"),
-    "latency": ("0s", "500ms", "1s"),
+    "latency": ("0s", "500ms", "1s", "12s"),  # over 10 s, it slows all else
     "snapshot_interval": ("1s", "3s"),
     "health_interval": ("3s", "20s"),
     "queue_points": (2, 32),
@@ -247,6 +247,7 @@ ODDS = {
     **dict.fromkeys(("points", "door.signals", "asset", "binary.length_field", "plugin.period"), 1),
     **dict.fromkeys(("period", "baud", "queue", "overflow", "flush_interval", "max_categories", "range.max"), 0.8),
     "save_interval": 0.7,
+    "latency": 0.35,
     **dict.fromkeys(("format", "door", "length", "data_set", "expression", "frame_rate", "type", "flush_size"), 0.5),
     **dict.fromkeys(("above", "below", "clear", "debounce", "capture.signals"), 0.6),
     **dict.fromkeys(("signals", "unit", "kind", "function", "carry", "max_interval"), 0.35),
