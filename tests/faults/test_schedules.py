@@ -94,8 +94,15 @@ def ack_before_the_commit(patch):
 
 
 def keep_repeats(patch):
-    frames_ahead = ledger.frames_ahead
-    patch.setattr(ledger, "frames_ahead", lambda *numbers: max(0, frames_ahead(*numbers)))
+    take = ledger.Ledger.take
+
+    def forgetful(self, frame, *more, **options):
+        if not self.lacks(frame):
+            rows = ledger.Stream(self.description).decode(frame)
+            self.add(rows[rows[:, FLAGS] & LOST == 0])
+        return take(self, frame, *more, **options)
+
+    patch.setattr(ledger.Ledger, "take", forgetful)
 
 
 def skip_the_crc(patch):
