@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from swinggate.outputs.link import RESEND
+from swinggate.outputs.timers import RESEND
 from swinggate_host.data import read
 from tests.collector.rig import DOOR, START_US, Rig, Sensed, plan_of, query
 

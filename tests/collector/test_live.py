@@ -61,6 +61,26 @@ def test_frames_after_a_lost_one_are_not_misread(rig_of):
     assert rig.levels() == rig.sensed.levels and rig.collector.sessions["port0"].rejected > 1
 
 
+def test_a_failure_in_the_middle_of_a_frame_leaves_the_host_in_step(rig_of):
+    rig = rig_of(Sensed(plan_of(actions=DOOR)))
+    rig.run(1)
+    door = next(each for each in rig.sensed.board.gateway.router.adapters if hasattr(each, "widen"))
+    preview = door.preview
+
+    def fail_after_the_first_part(part):
+        if part:
+            del door.preview
+            raise MemoryError
+        return preview(part)
+
+    door.preview = fail_after_the_first_part
+    rig.run(3)
+    rig.sensed.is_sensing = False
+    rig.run(3)
+    assert rig.sensed.link.errors == 1 and rig.query("SELECT value FROM live") == [(rig.sensed.levels[-1],)]
+    assert rig.query("SELECT * FROM losses") == []
+
+
 def test_any_snapshot_is_read_back_exactly():
     sensed, random = Sensed(plan_of(actions=DOOR + INVENTORY)), Random(2)
     deframer, link, router = Deframer(), sensed.link, sensed.board.gateway.router

@@ -3,8 +3,8 @@
 import pytest
 
 from swinggate.core.block import HEADER, POINTS, WIDTH
-from swinggate.outputs.link import SNAPSHOT_INTERVAL
 from swinggate.outputs.protocol import DATA, LABEL, LIVE, OLDEST_DATA
+from swinggate.outputs.timers import SNAPSHOT_INTERVAL
 from swinggate.quality import ABSENT
 from tests.collector.rig import DOOR, Sensed, plan_of
 

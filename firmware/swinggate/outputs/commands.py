@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.outputs.protocol import ASK_HELLO
+from swinggate.outputs.protocol import ASK_HELLO, EVERY_ADAPTER, START, STOP_ADAPTER
 from swinggate.outputs.wire import crc_matches
 from swinggate.shim import const
 
@@ -69,6 +69,21 @@ class Commands:
             else:
                 self.rejected = (self.rejected + 1) & 0xFFFFFFF
         return 0
+
+    def control(self, link: Link, command: int) -> None:
+        """Starts, stops or flushes the adapters that the last command names."""
+        router, clock = link.router, link.hardware.clock
+        router.route()
+        for number in range(len(router.adapters)):
+            adapter = router.adapters[number]
+            if self.argument != number and self.argument != EVERY_ADAPTER:
+                continue
+            if command == START:
+                router.start_adapter(adapter)
+            elif command == STOP_ADAPTER and adapter is not link:  # or nothing could start it again
+                router.stop_adapter(adapter, clock.era, clock.tick)
+            else:
+                router.flush_adapter(adapter)
 
     def receive(self, link: Link) -> None:
         """Takes the last command as a request of a deploy."""

@@ -67,7 +67,7 @@ class Live:
         self.seed = 0
         self.length = self.records = 0  # of the open frame, that the host has
 
-    def build(self, contents: int, with_snapshot: object, sequence: int) -> int:
+    def build(self, contents: int, with_snapshot: bool, sequence: int) -> int:
         """`contents` are bits of its kind, and `sequence` is the open frame's. Returns 0 if there is nothing to say.
 
         While the host has part of the open frame, even an empty one goes, since it shows whether any was missed.
@@ -88,8 +88,9 @@ class Live:
             return 0
         if contents & CLOSES:
             self.restart()
+        length = wire.end()
         self.seed = wire.next_seed()
-        return wire.end()
+        return length
 
     def _put_piece(self) -> None:
         """A carry may have reached the bytes that the host has. It can do so only once, so their last bit tells."""

@@ -8,26 +8,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from swinggate.maths.integers import wrapping_add
+from swinggate.maths.integers import copy_bytes, wrapping_add
 from swinggate.outputs.protocol import SEQUENCE_MASK
-from swinggate.shim import const, micropython, ptr8
+from swinggate.shim import const
 
 if TYPE_CHECKING:
     from swinggate.outputs.wire import Wire
 
 PREFIX = const(4)  # before each frame: its length and its record count, two bytes each
-
-
-@micropython.viper
-def _copy_in(ring: ptr8, source: ptr8, to: int, length: int, size: int) -> None:
-    at = 0
-    while length ^ at:
-        ring[to] = source[at]
-        at += 1
-        to += 1
-        if size ^ to:
-            continue
-        to = 0
 
 
 class Queue:
@@ -54,7 +42,10 @@ class Queue:
         ring[(at + 1) % size] = length >> 8
         ring[(at + 2) % size] = records & 255
         ring[(at + 3) % size] = records >> 8
-        _copy_in(ring, frame, (at + PREFIX) % size, length, size)
+        at = (at + PREFIX) % size
+        fits = min(length, size - at)
+        copy_bytes(ring, at, frame, 0, fits)
+        copy_bytes(ring, 0, frame, fits, length - fits)
         self.used += PREFIX + length
         self.frames += 1
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from swinggate.core.clock import TICK_MASK
 from swinggate.core.gateway import Restart
-from swinggate.outputs.link import RESEND
 from swinggate.outputs.protocol import BEGIN, REPLY
+from swinggate.outputs.timers import RESEND
 from swinggate.shim import const
 
 if TYPE_CHECKING:

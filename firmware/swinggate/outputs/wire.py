@@ -6,7 +6,7 @@ slower than its data would never finish one.
 
 from __future__ import annotations
 
-from swinggate.maths.integers import SMALL, words
+from swinggate.maths.integers import words
 from swinggate.shim import const, inline, micropython, ptr8, ptr32, start_up
 
 # The state.
@@ -80,11 +80,6 @@ def _split(source: ptr32, at: int, size: int, inverted: int, target: ptr8) -> No
 
 
 @micropython.viper
-def _seed_from(state: ptr32) -> int:
-    return (-1 - state[_CRC]) & SMALL | 1
-
-
-@micropython.viper
 def crc_matches(table: ptr32, message: ptr8, length: int, seed: int) -> int:
     """Whether a message ends in its own CRC. `table` is a Wire's."""
     crc = -1 - seed
@@ -145,8 +140,9 @@ class Wire:
         return self.state[_END]
 
     def next_seed(self) -> int:
-        """For a frame that is to check only after this one. Ask just before `end`."""
-        return _seed_from(self.state)
+        """For a frame that is to check only after this one. Ask just after `end`."""
+        crc = self.scratch
+        return 1 | crc[0] | crc[1] << 8 | crc[2] << 16 | (crc[3] & 63) << 24
 
     def end(self) -> int:
         """Returns the frame's length in `buffer`."""

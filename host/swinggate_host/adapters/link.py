@@ -6,10 +6,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from swinggate.core.adapter import LONGEST_NOTE
 from swinggate.core.labels import LONGEST_LABEL
-from swinggate.outputs import link, protocol, spool_files
+from swinggate.outputs import protocol, spool_files, timers
 from swinggate.outputs.encoder import largest_payload
 from swinggate.outputs.encoder_state import ANCHOR_WORDS, SIGNAL_WORDS
 from swinggate.outputs.queue import PREFIX
+from swinggate.outputs.sender import PIECE_BESIDE_HEALTH
 from swinggate_common.units import parse_size
 from swinggate_host.adapters.output import SerialOutput
 from swinggate_host.adapters.wifi import plan_wifi, split_collector
@@ -21,7 +22,7 @@ from swinggate_host.model.slots import in_slots
 from swinggate_host.wire.description import AdapterInfo, Description
 
 USUAL_QUEUE = 16 * 1024
-SPOOLED_QUEUE, SHORT_QUEUE = 8 * 1024, 4 * 1024
+SPOOLED_QUEUE, SHORT_QUEUE = 6 * 1024, 4 * 1024
 MOST_SAMPLES_FOR_SHORT_QUEUE = 500  # a second. Any more, and a pause of the host would reach the flash
 LARGEST_USUAL_FRAME = 1024
 LONGEST_TIMER = Fraction(86400)
@@ -71,7 +72,7 @@ class Link(SerialOutput):
     collector: Annotated[str, AfterValidator(_checked_collector)] | None = None
     """For Wi-Fi: where `collect --listen` runs, by address or by name, such as `192.168.1.10:7700`."""
     queue: Annotated[Size, Field(ge=512, le=1 << 24)] | None = None
-    """The RAM that holds frames. The default is 16KB. Beside a spool it is 8KB, or 4KB up to 500 samples a second."""
+    """The RAM that holds frames. The default is 16KB. Beside a spool it is 6KB, or 4KB up to 500 samples a second."""
     spool: SpoolSize = True
     """The flash that holds frames through an outage. True is half of what is free, and false is none. It needs acks."""
     save_interval: Period = Fraction(60)
@@ -117,7 +118,7 @@ class Link(SerialOutput):
         stream.bytes_per_second = rate
         # An ack can wait behind a hello and a health report, as well as the frame itself.
         resend = 1 + (Fraction(3 * largest_payload(stream.frame_size, 0), rate) if rate else Fraction(0))
-        milliseconds = [int(1000 * timer) for timer in in_slots(self._timers(resend, spool), link.TIMERS)]
+        milliseconds = [int(1000 * timer) for timer in in_slots(self._timers(resend, spool), timers.TIMERS)]
 
         def connect(_: str) -> None:
             assert stream.description
@@ -143,13 +144,13 @@ class Link(SerialOutput):
         # Only the next live frame shows that a piece was lost. If that may be long in coming, each piece needs its ack.
         is_followed = self.between_snapshots <= USUAL_SNAPSHOT_INTERVAL
         return {
-            link.LATENCY: self.latency,
-            link.RESEND: resend,
-            link.SNAPSHOT_INTERVAL: self.between_snapshots,
-            link.HEALTH_INTERVAL: self.health_interval or self.pace,
-            link.HELLO_INTERVAL: max(self.pace, 10 * resend, Fraction(0) if self.acks else ONE_WAY_HELLO_INTERVAL),
-            link.CLOSING_INTERVAL: closing if is_followed else Fraction(0),
-            link.PACE: self.pace,
+            timers.LATENCY: self.latency,
+            timers.RESEND: resend,
+            timers.SNAPSHOT_INTERVAL: self.between_snapshots,
+            timers.HEALTH_INTERVAL: self.health_interval or self.pace,
+            timers.HELLO_INTERVAL: max(self.pace, 10 * resend, Fraction(0) if self.acks else ONE_WAY_HELLO_INTERVAL),
+            timers.CLOSING_INTERVAL: closing if is_followed else Fraction(0),
+            timers.PACE: self.pace,
         }
 
     def _open_port(self, builder: Builder, link: PlannedAdapter) -> tuple[Call | Name, int]:
@@ -214,11 +215,11 @@ def _plan_spool(
     # With a long latency, acks are that far apart, and one that is a little late is no outage.
     probe = max(spool.save_interval / 2, latency * Fraction(17, 16))
     first_save = max(save, probe + resend, latency * Fraction(9, 8))
-    timers = [int(1000 * timer) for timer in (probe, first_save, save)]
+    waits = [int(1000 * timer) for timer in (probe, first_save, save)]
     stream.spool = spool
     builder.features |= {"WITH_SPOOL", "WITH_STALLS"}
     files = Call("swinggate.outputs.spool_files.SpoolFiles", HARDWARE, folder, spool.wanted)
-    stream.output.setup.append(("spooling", (Call("swinggate.outputs.spool.Spool", stream.output, files, timers),)))
+    stream.output.setup.append(("spooling", (Call("swinggate.outputs.spool.Spool", stream.output, files, waits),)))
 
 
 def _plan_frames(
@@ -266,7 +267,7 @@ def _plan_frames(
         ]
         hello = 90 + sum(5 + 4 * ANCHOR_WORDS * has_door for *_, has_door in taken) + len(packed)
         texts = 2 * LONGEST_NOTE * len(adapters)
-        health = 6 * stream.description.health_numbers + texts + link.PIECE_BESIDE_HEALTH
+        health = 6 * stream.description.health_numbers + texts + PIECE_BESIDE_HEALTH
         payload = max(largest, hello, health, LONGEST_LABEL)
         encoder = Call("swinggate.outputs.encoder.Encoder", len(builder.channels), taken, size, entries)
         call.arguments = (
