@@ -66,6 +66,7 @@ class Outage:
         gateway.clock.read()
         gateway.router.route()
         gateway.router.tick(gateway.clock.era, gateway.clock.tick)
+        gateway.router.outputs[0]._run_timers(gateway.clock.ms)
 
     def collect(self, path):
         """The host comes back, and takes what the queue has."""
