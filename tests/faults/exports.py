@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from itertools import accumulate, groupby, zip_longest
 from math import isclose
 
@@ -108,11 +109,17 @@ def _check_resampled(found, lines, options):
     require(found.keys() <= lines.keys(), "a resampled export has a signal that is no line", found.keys())
     for name, segments in lines.items():
         for row, cell in zip_longest(found[name], resampled(segments, **options)):
-            is_same = row and cell and row["time"] == cell.time and agree(value_of(row), cell.value, cell.track)
+            is_same = row and cell and row["time"] == cell.time
+            is_same = is_same and agree(value_of(row), cell.value, _as_read(cell.track, options))
             require(is_same, "a resampled export is wrong", options, row, cell)
             is_right = cell.is_partial == ("partial" in flags_of(row))
             is_open = options["method"] == "delta" and cell.value is ANY
             require(is_right or is_open, "`partial` is wrong", options, row, cell)
+
+
+def _as_read(track, options):
+    """A counter's total does not wrap."""
+    return replace(track, wrap=None) if options.get("method") == "delta" else track
 
 
 def _headings(name, segments):
@@ -133,7 +140,7 @@ def _check_wide(rows, lines, options):
     for name, segments in lines.items():
         for pattern, own in _headings(name, segments):
             if options:
-                cells = resampled(own, **options)
+                cells = [cell for cell in resampled(segments, **options) if cell.track.shape == own[0].track.shape]
                 expected = {time: [] for time in times} | _values_by_time((cell.time, cell.value) for cell in cells)
             else:
                 chosen = sorted(times)[:: len(times) // WIDE_ROWS + 1]
@@ -144,7 +151,7 @@ def _check_wide(rows, lines, options):
                 continue
             columns = [heading for heading in rows[0] if pattern.fullmatch(heading)]
             require(columns, "a wide export lacks a column", pattern.pattern, list(rows[0]))
-            faults = [_wrong_cell(rows, heading, expected, own[0].track) for heading in columns]
+            faults = [_wrong_cell(rows, heading, expected, _as_read(own[0].track, options)) for heading in columns]
             require(not all(faults), "a wide export is wrong", options, *faults)
 
 

@@ -2,7 +2,6 @@
 
 from cmath import phase, rect
 from collections import Counter
-from dataclasses import replace
 from itertools import groupby, zip_longest
 from math import copysign, inf, isclose, isnan, nan, pi, sin, tau
 from typing import NamedTuple
@@ -153,7 +152,7 @@ def _window(time, pieces, every, method):
     if method == "delta" and track.kind != "text":
         counts, doubts = zip(*(_delta(*piece) for piece in pieces), strict=True)
         total = ANY if isnan(sum(counts)) else sum(counts)
-        return Cell(time, total, replace(track, wrap=None), sum(lengths) < every or any(doubts))
+        return Cell(time, total, track, sum(lengths) < every or any(doubts))
     if any(segment.is_half_turn for segment, _, _ in pieces):
         value = ANY
     elif track.kind == "text":

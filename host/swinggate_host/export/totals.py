@@ -69,13 +69,13 @@ class Counter:
         before = np.append(self._recent[1, -1], own.value[:-1])
         dips_before, dips = self._dips(own)
 
-        during, is_reset = _rise(own, own.value, own.next_value)
+        during, is_reset = _rise(own.value, own.next_value, own.deviation, shape.wrap)
         is_leap = (own.deviation == 0) | shape.step | (own.end - own.start <= SLOWEST_LEAP * dips.fall_us)
         is_back = dips.is_back(own.next_value) & is_leap
         during = np.where(is_back, own.next_value - own.value - dips.excess, during)
         is_reset = (is_reset | is_back) & (shape.quantity.kind != "boolean")  # whose falls lose nothing
 
-        across = _rise(own, before, own.value)[0]
+        across = _rise(before, own.value, own.deviation, shape.wrap)[0]
         across = np.where(dips_before.is_back(own.value), own.value - before - dips_before.excess, across)
         across = np.where(follows_restart & shape.from_boot, own.value, across)
 
@@ -90,19 +90,19 @@ class Counter:
         last = np.maximum.accumulate(np.where(np.abs(values) <= deviations, 0, places))  # that was not 0
         first = np.minimum(last + 1, places)  # that was
         self._recent = readings[:, np.unique([last[-1], first[-1], places[-1]])]
-        held, wrap = values[last], own.shape.wrap or np.inf
+        held, fallen = values[last], values[first]
         # A count that goes 1, 0, 1 has counted. So has a pulse total, which is the board's own.
         has_fallen = (last < places) & (held > np.maximum(1, 10 * deviations)) & (not own.shape.from_boot)
-        excess = np.where(held - values[first] > wrap / 2, wrap, held)
+        excess = _rise(held, fallen, deviations[last], own.shape.wrap)[0] + held - fallen
         dips = np.array([np.where(has_fallen, held, np.nan), excess, np.abs(times[first] - times[last])])
         count = len(own.start)
         return _Dips(*dips[:, -count - 1 : -1]), _Dips(*dips[:, -count:])
 
 
-def _rise(segments: Segments, old: Floats, new: Floats) -> tuple[Floats, Mask]:
+def _rise(old: Floats, new: Floats, deviation: Floats, wrap: float | None) -> tuple[Floats, Mask]:
     """From one reading to another, and whether the counter was reset between them and so counted from 0."""
-    rise, noise = new - old, 2 * segments.deviation  # a door may move each reading by its deviation
-    if wrap := segments.shape.wrap:
+    rise, noise = new - old, 2 * deviation  # a door may move each reading by its deviation
+    if wrap:
         back = np.maximum(wrap - noise, wrap / 2)  # a rise beyond this is noise round the wrap
         rise = np.where(rise < -wrap / 2, rise + wrap, np.where(rise > back, rise - wrap, rise))
     is_reset = (rise < -noise) & (new < RESET_BELOW * old) & (new >= -noise)
