@@ -60,6 +60,12 @@ def test_the_most_signals_that_check_accepts_run_and_are_over_a_hundred(pico):
     assert any(isinstance(frame, Snapshot) for frame in assert_runs(pico, with_advised_queue(text)))
 
 
+def test_the_largest_dma_ring_finds_room_beside_the_longest_queue(pico):
+    adc = '[[input]]\ntype = "adc"\nperiod = "200us"\npoints = { a.pin = 26, b.pin = 27 }'
+    door = '[[action]]\ntype = "door"\ndeviation = 4000'
+    assert_runs(pico, with_advised_queue(f'name = "fast"\n{adc}\n{door}\n[[output]]\ntype = "link"\n'))
+
+
 @pytest.mark.parametrize(("grown", "place"), [(most_tables, 0), (longest_queue, 3)])
 def test_a_generated_gateway_runs_at_the_most_that_check_accepts(pico, grown, place):
     assert_runs(pico, grown(next(islice(seeds(), place, None))))

@@ -35,12 +35,23 @@ class DmaRing:
         The heap takes the first place that fits, so ballast brings the next try to a boundary. It is then garbage.
         """
         ballast = []
-        for tries in range(_TRIES, -1, -1):
-            dma.write = self.buffer = bytearray(size if tries else 2 * size)  # twice the size always holds a ring
-            self.start: int = -dma.write & self.mask
-            if self.start + size <= len(self.buffer):
-                return
-            ballast.append((self.buffer, bytearray(size + self.start)))
+        try:
+            for _ in range(_TRIES):
+                if self._holds_ring(dma, size):
+                    return
+                ballast.append(self.buffer)
+                ballast.append(bytearray(size + self.start))
+        except MemoryError:
+            pass
+        ballast.clear()
+        self.buffer = self.scratch
+        self._holds_ring(dma, 2 * size)  # this always does, so it is what `check` counts
+
+    @start_up
+    def _holds_ring(self, dma: Any, size: int) -> bool:
+        dma.write = self.buffer = bytearray(size)
+        self.start: int = -dma.write & self.mask
+        return self.start + self.mask < size
 
     def open(self, source: int, request: int, size: int) -> None:
         """A transfer is `1 << size` bytes."""

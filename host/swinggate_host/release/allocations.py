@@ -32,8 +32,8 @@ class _Absent:
         pass
 
     def __neg__(self) -> int:
-        """As an address, it is aligned."""
-        return 0
+        """As an address, it is never aligned."""
+        return 1
 
     def __call__(self, *arguments: object, **options: object) -> "_Absent":
         return self
