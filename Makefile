@@ -19,9 +19,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-soak: $(READY) emulators  ## 2,000 generated gateways and 500 tanks under faults, 100 simulated days on 32-bit MicroPython, and 20 gateways that fill a Pico
+soak: $(READY) emulators  ## 2,000 generated gateways and 500 tanks under faults, 100 simulated days on 32-bit MicroPython, 20 gateways that fill a Pico, and 100 linked releases
 	$(BIN)/python -m tests.faults.soak
 	$(BIN)/python -m tests.generated.limits
+	$(BIN)/python -m tests.generated.parity
 
 bench: $(READY) emulators  ## Measure beside the peers, and write build/bench.json. ONLY="points bytes" picks rows
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[bench]"

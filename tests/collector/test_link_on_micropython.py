@@ -3,7 +3,7 @@
 from swinggate_host.collector.control import Control
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Clocks
-from swinggate_host.release.compiler import compile_plan, write_files
+from swinggate_host.release.compiler import link_plan, write_files
 from swinggate_sim.loading import load_plan
 from tests.collector.rig import DOOR, INVENTORY, plan_of, query
 
@@ -102,7 +102,7 @@ def test_the_link_is_the_same_on_micropython(mpy32, db):
 
     folder = db.parent / "board"
     folder.mkdir()
-    write_files(compile_plan(plan, mpy32.architecture) | {"commands": bytes(commands)}, folder)
+    write_files(link_plan(plan, mpy32.architecture, BENCH + PLAYER, "linux") | {"commands": bytes(commands)}, folder)
     grown = mpy32.run(BENCH + PLAYER, folder, heap="1m")
     assert (folder / "sent").read_bytes() == sent
     assert int(grown) < 1000

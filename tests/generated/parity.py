@@ -1,9 +1,14 @@
-"""Runs a generated gateway on CPython, and again on MicroPython linked as for a board."""
+"""Runs a generated gateway on CPython, and again on MicroPython linked as for a board.
 
+`python -m tests.generated.parity [SEED ...]` runs 100, or those named.
+"""
+
+import sys
 from ast import literal_eval
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from emulators.runtimes import EXECUTABLES, Mpy32
 from swinggate_host.release.compiler import link_plan, write_files
 from swinggate_host.simulation.generated_sensors import generated_sensors
 from swinggate_sim.loading import load_plan
@@ -41,3 +46,14 @@ def assert_same_on_micropython(mpy32, seed):
         theirs = literal_eval(mpy32.run(SCRIPT.format(heard=heard, passes=PASSES), Path(name), heap="8m"))
     assert theirs == ([], ours)
     return sum(map(len, ours))
+
+
+def main():
+    for seed in map(int, sys.argv[1:] or range(100)):
+        mpy32 = Mpy32(list(EXECUTABLES)[seed % len(EXECUTABLES)])
+        print(f"seed {seed} on {mpy32.architecture}:", end=" ", flush=True)
+        print(f"{assert_same_on_micropython(mpy32, seed):,} bytes are the same")
+
+
+if __name__ == "__main__":
+    main()

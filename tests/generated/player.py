@@ -6,6 +6,11 @@ PASS_US = 10_000
 FIRST_TICKS_US = 0x3FFFFFFF - 3_000_000
 
 
+class Planted(Exception):
+    def __repr__(self):
+        return "planted"
+
+
 class Pin:
     """An input changes every so many passes. Its handler is called as it is read."""
 
@@ -136,15 +141,17 @@ def started(build):
 def play(build, passes, hear):
     """`hear(turn, uart, written)` gives the bytes that a UART receives before that pass."""
     gateway = started(build)
-    hardware, machine = gateway.hardware, gateway.hardware.machine
+    hardware, machine, router = gateway.hardware, gateway.hardware.machine, gateway.router
     for turn in range(passes):
         machine.advance()
         for number, uart in machine.uarts.items():
             uart.received += hear(turn, number, bytes(uart.written[uart.taken :]))
             uart.taken = len(uart.written)
         gateway.step()
-    gateway.router.flush()
+        if turn % 40 == 0 and 0 <= turn // 40 - 8 < len(router.adapters):  # each fails once, and is started again
+            router.fail(router.adapters[turn // 40 - 8], Planted(), gateway.clock.era, gateway.clock.tick)
+    router.flush()
     ports = [hardware.console] + [machine.uarts[number] for number in sorted(machine.uarts)]
-    queues = [output.queue.ring for output in gateway.router.outputs if hasattr(output, "encoder")]
-    errors = [adapter.error for adapter in gateway.router.adapters if adapter.errors]
+    queues = [output.queue.ring for output in router.outputs if hasattr(output, "encoder")]
+    errors = [adapter.error for adapter in router.adapters if adapter.error not in (b"", b"planted")]
     return errors, [bytes(port.written) for port in ports] + [bytes(queue) for queue in queues]

@@ -8,7 +8,7 @@ from swinggate.outputs.protocol import ASK_HELLO, EVERY_ADAPTER, FLUSH
 from swinggate.quality import BAD
 from swinggate_host.collector.core import Collector
 from swinggate_host.collector.session import Clocks
-from swinggate_host.release.compiler import compile_plan, write_files
+from swinggate_host.release.compiler import link_plan, write_files
 from swinggate_host.wire.capture import Capture
 from swinggate_host.wire.frames import Health, Hello
 from swinggate_host.wire.payload import FLAGS, TICKS, VALUE
@@ -103,8 +103,10 @@ def test_it_sends_the_same_on_micropython(mpy32, db):
                 bench.at, bench.end, bench.inbound = 0, len(outgoing), outgoing
     assert query(db, "SELECT * FROM losses") == [] and query(db, "SELECT max(spool_used) > 8192 FROM health") == [(1,)]
 
-    write_files(compile_plan(plan, mpy32.architecture) | {"commands": bytes(commands)}, folder := db.parent / "board")
-    mpy32.run(BENCH + FLASH + PLAYER, folder, heap="1m")
+    script = BENCH + FLASH + PLAYER
+    files = link_plan(plan, mpy32.architecture, script, "linux")
+    write_files(files | {"commands": bytes(commands)}, folder := db.parent / "board")
+    mpy32.run(script, folder, heap="1m")
     assert (folder / "sent").read_bytes() == sent
 
 

@@ -1,16 +1,16 @@
-"""Merges each class that is only ever the base of one other into that one, which saves a type and its table."""
+"""Makes classes smaller. A type and its table cost about 150 bytes, and a method about 40 beside its code."""
 
 import ast
 from collections import Counter
 from collections.abc import Collection
 from copy import deepcopy
 
-from swinggate_host.release.program import Program, bases_of, name_in, names_bound, nodes_in
+from swinggate_host.release.program import Program, bases_of, classes_in, code_of, name_in, names_bound, nodes_in
 from swinggate_host.release.start_up import MARK
 
 
 def merge_classes(program: Program, kept: Collection[str]) -> None:
-    """Edits it in place. No two of its globals share a name."""
+    """A class that is only ever the base of one other joins that one. No two of the globals may share a name."""
     mentions = Counter(map(name_in, nodes_in(program)))
     for tree in program.values():
         classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
@@ -19,6 +19,17 @@ def merge_classes(program: Program, kept: Collection[str]) -> None:
                 case [name] if name in classes and mentions[name] == 2 and name not in kept:
                     _merge(classes[name], owner)
                     tree.body.remove(classes[name])
+
+
+def share_methods(program: Program) -> None:
+    """Those of a class that differ only in their names become one."""
+    for owner in classes_in(program):
+        firsts: dict[str, str] = {}
+        for at, node in enumerate(owner.body):
+            if isinstance(node, ast.FunctionDef) and not node.decorator_list and len(code := code_of(node)) < 2:
+                first = firsts.setdefault("".join(map(ast.dump, [node.args, *code])), node.name)
+                if first != node.name:
+                    owner.body[at] = ast.Assign([ast.Name(node.name, ast.Store())], ast.Name(first, ast.Load()))
 
 
 def _merge(base: ast.ClassDef, owner: ast.ClassDef) -> None:

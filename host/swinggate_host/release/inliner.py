@@ -4,8 +4,10 @@ import ast
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 
 from swinggate_common.errors import UserError
+from swinggate_host.release.program import code_of
 from swinggate_host.release.source import Origin
 from swinggate_host.release.viper_idioms import FAST, Folder, calls_a_kernel, for_viper, is_free
 
@@ -32,7 +34,7 @@ class Function:
 
     @property
     def code(self) -> Body:
-        return self.node.body[1:] if ast.get_docstring(self.node) else self.node.body
+        return code_of(self.node)
 
     def walk(self) -> Iterator[ast.AST]:
         return (node for statement in self.code for node in ast.walk(statement))
@@ -40,6 +42,7 @@ class Function:
     def assigned(self) -> set[str]:
         return {node.id for node in self.walk() if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
+    @cached_property
     def fast_locals(self) -> dict[str, str]:
         """The annotation of each local that asks for the register."""
         notes = [(each.arg, each.annotation) for each in self.node.args.args]
@@ -65,7 +68,7 @@ class Inliner:
     def inlined(self, kernel: Function) -> ast.FunctionDef:
         self.callers = [kernel]
         names = {name: ast.Name(name) for name in kernel.assigned() | set(kernel.parameters)}
-        if kernel.fast_locals():
+        if kernel.fast_locals:
             raise kernel.refusal(kernel.node, "only a helper's local can be fast")
         function = deepcopy(kernel.node)
         function.body = self._block(self._copy_of(kernel, dict(names))) or [ast.Pass()]
@@ -167,7 +170,7 @@ class Inliner:
         if len(call.args) != len(helper.parameters):
             raise caller.refusal(call, f"{helper.node.name} takes {len(helper.parameters)} arguments")
         self.callers.append(helper)
-        holders = [f"{name} in {each.node.name}" for each in self.callers for name in each.fast_locals()]
+        holders = [f"{name} in {each.node.name}" for each in self.callers for name in each.fast_locals]
         if len(holders) > 1:
             raise caller.refusal(call, f"{' and '.join(holders)} cannot both be fast")
         return helper
@@ -199,7 +202,7 @@ def _places_of_locals(helper: Function, passed: dict[str, ast.expr], targets: li
         is_always_returned = name in assigned and all(ast.unparse(result) == name for result in results)
         if is_always_returned and isinstance(target, ast.Name) and not _mentions(others, target):
             names[name] = target
-    return names | {name: ast.Name(note) for name, note in helper.fast_locals().items()}
+    return names | {name: ast.Name(note) for name, note in helper.fast_locals.items()}
 
 
 def _without_returns(helper: Function, body: Body, targets: list[ast.expr], leave: Body | None = None) -> Body:

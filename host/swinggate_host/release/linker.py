@@ -9,7 +9,7 @@ import re
 import symtable
 from collections.abc import Iterable, Iterator
 
-from swinggate_host.release.classes import merge_classes
+from swinggate_host.release.classes import merge_classes, share_methods
 from swinggate_host.release.joining import join_modules
 from swinggate_host.release.program import nodes_in, quoted_attribute
 from swinggate_host.release.short_names import put_common_names_first, shorten_names
@@ -33,14 +33,18 @@ def linked(sources: dict[str, str], users: Iterable[str], platform: str) -> dict
     remove_unused(program, kept)
     inline_single_calls(program, home, kept | foreign | VOCABULARY | quoted)
     shorten_names(program, kept | foreign)
+    share_methods(program)
     put_common_names_first(program[home])
-    return {module: _source_of(tree) for module, tree in program.items()}
+    results = {module: _source_of(tree) for module, tree in program.items()}
+    lost = {name for source in results.values() for name in _undefined_in(source)} - foreign - {"__name__"}
+    assert not lost, f"linking left {lost} undefined"
+    return results
 
 
 def _undefined_in(source: str) -> Iterator[str]:
     """The globals that it expects of MicroPython: built-ins, and the words of a PIO program."""
     module = symtable.symtable(f"from __future__ import annotations\n{source}", "module", "exec")
-    defined = {each.get_name() for each in module.get_symbols() if each.is_local()}
+    defined = {each.get_name() for each in module.get_symbols() if each.is_local() or each.is_declared_global()}
     scopes = [module]
     for scope in scopes:
         scopes += scope.get_children()

@@ -73,6 +73,10 @@ def names_bound(body: Iterable[ast.AST]) -> list[str]:
     return [name for name in names if name not in declared_global]
 
 
+def code_of(function: ast.FunctionDef) -> list[ast.stmt]:
+    return function.body[1:] if ast.get_docstring(function) else function.body
+
+
 def locals_of(function: ast.FunctionDef | ast.Lambda) -> set[str]:
     body = function.body if isinstance(function, ast.FunctionDef) else [function.body]
     return {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}.union(names_bound(body))

@@ -21,11 +21,11 @@ from swinggate_host.release.program import (
     quoted_attribute,
     rename,
 )
-from swinggate_host.release.source import PLAN
-from swinggate_host.release.start_up import list_for_boot, start_up_names
+from swinggate_host.release.source import PLAN, is_kernel
+from swinggate_host.release.start_up import is_marked, list_for_boot, start_up_names
 from swinggate_host.release.vocabulary import SPARE_NAMES, VOCABULARY
 
-OWN_NUMBERS = 32
+OWN_NUMBERS = 32  # for data. MicroPython's pools of names double, and the first three hold 140
 ONE_BYTE_NAMES = 127  # the first is the module's file
 
 
@@ -52,7 +52,7 @@ def shorten_names(program: Program, kept: Collection[str]) -> None:
     spare = [name for name in SPARE_NAMES if name not in ranked and name not in kept]
 
     def choices(name: str) -> Iterable[str]:
-        """Only so many new names fit the pools that MicroPython has by then. Past that, data borrows its names."""
+        """What no traceback shows can borrow a name that MicroPython has in flash."""
         if name in dropped:
             return _numbers("_s", fixed)
         borrowed = [] if name in in_tracebacks else [*islice(_numbers("_", fixed), OWN_NUMBERS), *spare]
@@ -67,16 +67,16 @@ def shorten_names(program: Program, kept: Collection[str]) -> None:
 
 def put_common_names_first(tree: ast.Module) -> None:
     """Names them in a statement that is never run, and that is freed once the module has loaded."""
-    functions = filter(_is_bytecode, members_in({"": tree}))
+    functions = (node for node in members_in({"": tree}) if _is_bytecode(node) and not is_marked(node))
     known = {*names_bound(tree.body), *dir(builtins)}
     nodes = (node for function in functions for node in ast.walk(function))
     uses = Counter(name for node in nodes if (name := name_in(node)) and (name in known or type(node) is not ast.Name))
-    common = "; ".join(name for name, _ in uses.most_common(ONE_BYTE_NAMES))
+    common = "; ".join(f"__name__.{name}" for name, _ in uses.most_common(ONE_BYTE_NAMES))
     tree.body[:0] = ast.parse(f"if not __name__: {common or 'pass'}").body
 
 
 def _is_bytecode(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
-    return isinstance(node, ast.FunctionDef) and not node.decorator_list
+    return isinstance(node, ast.FunctionDef) and not is_kernel(node)
 
 
 def _is_of_self(node: ast.Attribute) -> bool:

@@ -6,16 +6,19 @@ It takes a function only if nothing else in the program has that name, so a call
 import ast
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from swinggate_host.release.program import (
     COMPREHENSIONS,
     Program,
     bodies_in,
+    code_of,
     locals_of,
     name_in,
     names_bound,
     nodes_in,
     rename,
+    targets_of,
 )
 from swinggate_host.release.source import is_kernel
 
@@ -29,12 +32,12 @@ def inline_single_calls(program: Program, home: str, fixed: Collection[str]) -> 
     mentions = Counter(name_in(node) for node in nodes_in(program))
     bodies = bodies_in({home: program[home]})
     functions = [node for body in bodies for node in body if isinstance(node, ast.FunctionDef) and not is_kernel(node)]
-    single = {each.name: each for each in functions if mentions[each.name] == 2 and each.name not in fixed}
-    writer = _Writer({name: function for name, function in single.items() if _is_movable(function)})
+    single = (each for each in functions if mentions[each.name] == 2 and each.name not in fixed)
+    progress = _Progress({each.name: each for each in single if _is_movable(each)}, set(), set())
     for function in functions:
-        writer.fill(function)
+        progress.fill(function)
     for body in bodies:
-        body[:] = [node for node in body if node not in writer.moved] or [ast.Pass()]
+        body[:] = [node for node in body if node not in progress.moved] or [ast.Pass()]
 
 
 def _is_movable(function: ast.FunctionDef) -> bool:
@@ -42,69 +45,76 @@ def _is_movable(function: ast.FunctionDef) -> bool:
     return is_plain and not any(isinstance(node, _IMMOVABLE) or name_in(node) == "super" for node in _in(function.body))
 
 
-class _Writer:
-    def __init__(self, movable: dict[str, ast.FunctionDef]) -> None:
-        self.movable = movable
-        self.filled: set[ast.AST] = set()
-        self.moved: set[ast.AST] = set()
+@dataclass
+class _Progress:
+    movable: dict[str | None, ast.FunctionDef]
+    filled: set[ast.AST]
+    moved: set[ast.AST]
 
     def fill(self, caller: ast.FunctionDef) -> None:
-        """Writes in all that it calls, which is filled first."""
-        if caller in self.filled:
-            return
-        self.filled.add(caller)
-        writer, variables = self, locals_of(caller)
+        if caller not in self.filled:
+            self.filled.add(caller)
+            _Filler(self, caller).generic_visit(caller)
 
-        class Filler(ast.NodeTransformer):
-            def visit(self, node: ast.AST) -> ast.AST | Body:
-                if isinstance(node, (ast.FunctionDef, ast.Lambda, *COMPREHENSIONS)):
-                    return node
-                return writer._in_place_of(self.generic_visit(node), caller, variables)
 
-        Filler().generic_visit(caller)
+class _Filler(ast.NodeTransformer):
+    """Writes into one function those that it calls, each of which is filled first."""
 
-    def _in_place_of(self, node: ast.AST, caller: ast.FunctionDef, variables: set[str]) -> ast.AST | Body:
-        match node:
-            case ast.Call() as call:
-                pass
-            case ast.Return(ast.Call() as call) | ast.Expr(ast.Call() as call):
-                pass
-            case ast.Assign([ast.Name()], ast.Call() as call):
-                pass
-            case _:
-                return node
-        function = self.movable.get(name_in(call.func) or "")
-        if function is None or function is caller:
+    def __init__(self, progress: _Progress, caller: ast.FunctionDef) -> None:
+        self.progress, self.caller, self.variables = progress, caller, locals_of(caller)
+
+    def visit(self, node: ast.AST) -> ast.AST | Body:
+        if isinstance(node, (ast.FunctionDef, ast.Lambda, *COMPREHENSIONS)):
             return node
-        self.fill(function)
-        arguments = [call.func.value, *call.args] if isinstance(call.func, ast.Attribute) else call.args
-        targets = getattr(node, "targets", [])
-        own, assigned = locals_of(function), names_bound(function.body)
-        steady = variables.difference(names_bound(targets))
-        globals_read = {each.id for each in _in(function.body) if isinstance(each, ast.Name)} - own
-        is_plain = not call.keywords and not any(isinstance(each, ast.Starred) for each in arguments)
-        if not is_plain or len(arguments) != len(function.args.args) or globals_read & variables:
-            return node
+        match self.generic_visit(node):
+            case ast.Call() as call if function := self._callee(call):
+                match code_of(function), self._passed(function, call, []):
+                    case [ast.Return(ast.expr() as formula)], (names, []) if not names_bound([formula]):
+                        self._move(function, names)
+                        return formula
+            case ast.Return(ast.Call() as call) if function := self._callee(call):
+                names, copies = self._passed(function, call, [])
+                return copies + self._move(function, names)
+            case ast.Expr(ast.Call() as call) | ast.Assign([ast.Name()], ast.Call() as call):
+                if (function := self._callee(call)) and not _returns_from_a_loop(function.body):
+                    names, copies = self._passed(function, call, targets_of(node))
+                    return copies + _without_returns(self._move(function, names), targets_of(node))
+        return node
 
-        # A parameter that never changes can be the caller's own variable.
-        names = {name: f"{name}_in_{function.name}" for name in own}
+    def _callee(self, call: ast.Call) -> ast.FunctionDef | None:
+        function = self.progress.movable.get(name_in(call.func))
+        if function is None or function is self.caller or call.keywords:
+            return None
+        self.progress.fill(function)
+        arguments = _arguments_of(call)
+        is_plain = len(arguments) == len(function.args.args) and ast.Starred not in map(type, arguments)
+        globals_read = {each.id for each in _in(function.body) if isinstance(each, ast.Name)} - locals_of(function)
+        return function if is_plain and globals_read.isdisjoint(self.variables) else None
+
+    def _passed(
+        self, function: ast.FunctionDef, call: ast.Call, targets: list[ast.expr]
+    ) -> tuple[dict[str, str], Body]:
+        """New names for its locals, and the statements that set its parameters. Some can be the caller's own."""
+        names = {name: f"{name}_in_{function.name}" for name in locals_of(function)}
+        assigned, steady = names_bound(function.body), self.variables.difference(names_bound(targets))
         copies: Body = []
-        for parameter, argument in zip(function.args.args, arguments, strict=True):
+        for parameter, argument in zip(function.args.args, _arguments_of(call), strict=True):
             if isinstance(argument, ast.Name) and argument.id in steady and parameter.arg not in assigned:
                 names[parameter.arg] = argument.id
             else:
                 copies.append(ast.Assign([ast.Name(names[parameter.arg], ast.Store())], argument))
-        code = function.body[1:] if ast.get_docstring(function) else function.body
-        is_formula = len(code) == 1 and isinstance(code[0], ast.Return) and code[0].value and not (copies or assigned)
-        if not (is_formula if node is call else isinstance(node, ast.Return) or not _returns_from_a_loop(code)):
-            return node
+        return names, copies
+
+    def _move(self, function: ast.FunctionDef, names: dict[str, str]) -> Body:
+        """Its code, ending in a `return`."""
+        self.progress.moved.add(function)
+        code = code_of(function)
         rename(code, names)
-        self.moved.add(function)
-        if node is call:
-            return next(ast.iter_child_nodes(code[0]))
-        if not (code and isinstance(code[-1], ast.Return)):
-            code = [*code, ast.Return(None)]
-        return copies + (code if isinstance(node, ast.Return) else _without_returns(code, targets))
+        return code if code and isinstance(code[-1], ast.Return) else [*code, ast.Return(None)]
+
+
+def _arguments_of(call: ast.Call) -> list[ast.expr]:
+    return [call.func.value, *call.args] if isinstance(call.func, ast.Attribute) else call.args
 
 
 def _without_returns(code: Body, targets: list[ast.expr]) -> Body:

@@ -17,7 +17,7 @@ def without_marks(source: str) -> str:
 def start_up_names(program: Program) -> set[str]:
     """Boot drops by name, so one that is ever unmarked is spared."""
     members = members_in(program)
-    unmarked = names_bound(node for node in members if not is_marked(node))
+    unmarked = names_bound(node for node in members if not (is_marked(node) or isinstance(node, ast.ImportFrom)))
     return {*names_bound(filter(is_marked, members))}.difference(unmarked)
 
 
