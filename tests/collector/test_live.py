@@ -8,6 +8,7 @@ import pytest
 from rigs.live import LiveLink
 from swinggate.core.points import CATEGORY, ENTRY, REPORT, TOTAL
 from swinggate.quality import BAD, SUSPECT
+from swinggate_host.wire import payload
 from swinggate_host.wire.frames import Deframer, Snapshot
 from swinggate_host.wire.payload import NOT_AN_ENTRY, ROW
 from tests.collector.rig import DOOR, INVENTORY, Sensed, plan_of
@@ -27,6 +28,14 @@ def test_a_steady_signal_costs_little(db, link, seconds, most):
         before = live.up + live.down
         live.run(seconds)
         assert (live.up + live.down - before) / seconds * MB_A_DAY < most
+
+
+def test_each_point_of_a_growing_frame_is_decoded_once(rig_of, monkeypatch):
+    rig, counts, decode = rig_of(), [], payload._decode
+    monkeypatch.setattr(payload, "_decode", lambda *arguments: counts.append(arguments[2]) or decode(*arguments))
+    rig.run(20)
+    rig.settle()
+    assert rig.levels() == rig.sensed.levels and sum(counts) == len(rig.sensed.levels) and len(counts) > 150
 
 
 def test_points_are_final_within_the_latency_and_share_an_ack(rig_of):

@@ -185,8 +185,8 @@ class Sender(FrameOutput):
             self.host_present and self._is_nearly_due(now, self.sealed_at, CLOSING_INTERVAL)
         )
         if self.is_sound:
-            # If it overflowed, it would go again whole.
-            return contents | CLOSES if needs_ack or 2 * state[LENGTH] >= state[SIZE] else contents
+            may_overflow = 3 * state[LENGTH] - 2 * self.live.length >= state[SIZE]  # with two more such pieces
+            return contents | CLOSES if needs_ack or may_overflow else contents  # or it would go again whole
         if contents or needs_ack:
             self._close()
         return 0

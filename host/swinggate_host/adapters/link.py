@@ -28,7 +28,8 @@ LARGEST_USUAL_FRAME = 1024
 LONGEST_TIMER = Fraction(86400)
 USUAL_PACE = Fraction(protocol.USUAL_PACE_MS, 1000)
 USUAL_SNAPSHOT_INTERVAL = Fraction(2)
-CLOSING_INTERVAL = Fraction(30)
+CLOSING_INTERVAL = Fraction(45)
+ACK_MARGIN = Fraction(15, 2)  # a sound link asks for an ack this long before it would have to save
 ONE_WAY_HELLO_INTERVAL = Fraction(60)
 MOST_CHANNELS = 4096
 GAUGES = {
@@ -140,7 +141,7 @@ class Link(SerialOutput):
             stream.output.setup.append(("widening", (self._doors(builder, channels), self.max_widen.bit_length() - 1)))
 
     def _timers(self, resend: Fraction, spool: PlannedSpool | None) -> dict[int, Fraction]:
-        closing = min(CLOSING_INTERVAL, spool.save_interval / 2) if spool else CLOSING_INTERVAL
+        closing = min(CLOSING_INTERVAL, _probe_interval(spool)) if spool else CLOSING_INTERVAL
         # Only the next live frame shows that a piece was lost. If that may be long in coming, each piece needs its ack.
         is_followed = self.between_snapshots <= USUAL_SNAPSHOT_INTERVAL
         return {
@@ -205,6 +206,10 @@ def plan_capture(
     return _plan_frames(builder, channels, Call("swinggate.outputs.capture.Capture"), queue, frame_size, acks=False)
 
 
+def _probe_interval(spool: PlannedSpool) -> Fraction:
+    return max(spool.save_interval / 2, SAVED_BY * spool.save_interval - ACK_MARGIN)
+
+
 def _plan_spool(
     builder: Builder, stream: PlannedOutput, spool: PlannedSpool, resend: Fraction, latency: Fraction
 ) -> None:
@@ -213,7 +218,7 @@ def _plan_spool(
     folder = f"{SPOOL_FOLDER}_{others + 1}" if others else SPOOL_FOLDER
     save = max(SAVED_BY * spool.save_interval, spool.save_interval / 2 + resend)
     # With a long latency, acks are that far apart, and one that is a little late is no outage.
-    probe = max(spool.save_interval / 2, latency * Fraction(17, 16))
+    probe = max(_probe_interval(spool), latency * Fraction(17, 16))
     first_save = max(save, probe + resend, latency * Fraction(9, 8))
     waits = [int(1000 * timer) for timer in (probe, first_save, save)]
     stream.spool = spool

@@ -1,6 +1,7 @@
 """Decodes a data frame's payload: the mirror of the firmware's encoder. Its kernels are 64-bit, for the host only."""
 
 from array import array
+from dataclasses import dataclass
 
 from swinggate.core.clock import TICK_BITS
 from swinggate.core.points import REPORT
@@ -42,8 +43,9 @@ RESTART = 1 << 25
 PERIOD, ENTRIES, EXPECTED, LAST_TICKS, KNOWN = range(5)
 NEVER = -(2**62)
 
-# The state: the coder, the size of switches, the odds, then each signal. A size is a mean and a number of plain bits.
-_CODE, _RANGE, _AT, _BROKEN, _SWITCH_SIZE, _, _ODDS = range(7)
+# The state: the coder, where the records have got to, the size of switches, the odds, then each signal. A size is a
+# mean and a number of plain bits.
+_CODE, _RANGE, _AT, _BROKEN, _CHANNEL, _EVENT, _BASE_ERA, _BASE_TICK, _SWITCH_SIZE, _, _ODDS = range(11)
 _SIGNALS = _ODDS + FRAME_ODDS
 _SEEN, _REPEATS, _TICKS, _VALUE, _FLAGS, _FALLING, _SIZES = range(7)
 _SIGNAL = _SIZES + 2 * SIGNAL_KINDS
@@ -146,16 +148,9 @@ def _put(out: ptr32, at: int, channel: int, serial: int, ticks: int, value: int,
 def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32) -> int:
     """Returns the words written, or -1 if no encoder could have made this payload."""
     channels = len(known) // KNOWN
-    state[_RANGE] = SMALL
-    for at in range(4):
-        state[_CODE] = state[_CODE] << 8 | (payload[at] & 255 if at < len(payload) else 0)
-    state[_CODE] >>= 2
-    state[_AT] = 4
-    for at in range(_ODDS, _SIGNALS):
-        state[at] = CERTAIN >> 1
-    channel = -1
-    signal = facts = base_era = base_tick = used = back = 0
-    event = SWITCH
+    channel, event, base_era, base_tick = state[_CHANNEL], state[_EVENT], state[_BASE_ERA], state[_BASE_TICK]
+    signal, facts = _SIGNALS + channel * _SIGNAL, channel * KNOWN
+    used = back = 0
     while records:
         lost = 0
         if channel >= 0:
@@ -225,6 +220,7 @@ def _decode(state: ptr32, payload: bytes, records: int, known: ptr32, out: ptr32
             known[facts + LAST_TICKS] = ticks
         if state[_BROKEN] or state[_AT] > len(payload) + 4 or flags >= LOST or abs(ticks) >= 1 << 60:
             return -1
+    state[_CHANNEL], state[_EVENT], state[_BASE_ERA], state[_BASE_TICK] = channel, event, base_era, base_tick
     return used
 
 
@@ -232,15 +228,42 @@ def nothing_known(description: Description) -> ptr32:
     return array("q", [word for each in description.channels for word in (each.period, each.entries, 0, NEVER)])
 
 
-def decode_payload(payload: bytes, records: int, known: ptr32) -> ptr32:
-    """The rows that `known` lacks, with a LOST marker wherever a count has jumped. Updates it, or raises ValueError."""
+@dataclass
+class Progress:
+    """How far a frame has been decoded, so that one that grows is decoded only once."""
+
+    state: ptr32
+    payload: bytes = b""
+    records: int = 0
+
+    @classmethod
+    def at_start(cls, channels: int) -> "Progress":
+        state = array("q", bytes(8 * (_SIGNALS + channels * _SIGNAL)))
+        state[_RANGE], state[_AT], state[_CHANNEL], state[_EVENT] = SMALL, 4, -1, SWITCH
+        state[_ODDS:_SIGNALS] = array("q", [CERTAIN >> 1]) * FRAME_ODDS
+        return cls(state)
+
+
+def decode_payload(payload: bytes, records: int, known: ptr32, progress: Progress | None = None) -> ptr32:
+    """The rows that `known` lacks, with a LOST marker wherever a count has jumped. It updates `known` and `progress`.
+
+    If it raises ValueError, neither is of any more use.
+    """
     channels = len(known) // KNOWN
-    if records > MOST_RECORDS or not channels:
+    progress = progress or Progress.at_start(channels)
+    if not progress.records <= records <= MOST_RECORDS or not channels:
         raise ValueError("a frame has too many records")
-    state = array("q", bytes(8 * (_SIGNALS + channels * _SIGNAL)))
+    state, news = progress.state, records - progress.records
+    # The code is the bits read so far less the interval's start, and a longer payload may differ in those bits.
+    read = state[_AT]
+    old, new = (int.from_bytes(each[:read].ljust(read, b"\0")) >> 2 for each in (progress.payload, payload))
+    if not 0 <= state[_CODE] + new - old <= state[_RANGE]:
+        raise ValueError("a frame's payload does not go on from its last piece")
+    state[_CODE] += new - old
+    progress.payload, progress.records = payload, records
     entries = len(payload) if any(known[ENTRIES::KNOWN]) else 0  # each takes nearly two bytes
-    out = array("q", bytes(8 * ROW * (2 * (records + channels) + entries)))
-    used = _decode(state, payload, records, known, out)
+    out = array("q", bytes(8 * ROW * (2 * (news + channels) + entries)))
+    used = _decode(state, payload, news, known, out)
     if used < 0:
         raise ValueError("a frame's payload is malformed")
     del out[used:]

@@ -28,6 +28,7 @@ from swinggate_host.wire.payload import (
     SERIAL,
     TICKS,
     VALUE,
+    Progress,
     decode_payload,
     nothing_known,
 )
@@ -66,11 +67,15 @@ class Stream:
         self.known = nothing_known(description)
         self.labels: dict[tuple[int, int], str] = {}  # by table and index
         self.previews: dict[int, list[Rows]] = {}  # by channel: its latest snapshot, after any evidence it overtook
+        self._open: tuple[int, array[int], Progress] | None = None  # the last frame, if so, and `known` after it
 
     def decode(self, frame: Data) -> Rows:
         """Give frames in order, and an open one as often as it grows. A malformed one only raises ValueError."""
-        known = self.known[:]
-        rows = _as_rows(decode_payload(frame.payload, frame.records, known))
+        known, progress = self.known[:], self._progress_in(frame)
+        self._open = None
+        rows = _as_rows(decode_payload(frame.payload, frame.records, known, progress))
+        if frame.is_open:
+            self._open = frame.sequence, known, progress
         if self.previews:
             for at in np.flatnonzero(rows[:, FLAGS] & LOST)[::-1].tolist():
                 gap = self._gap_before(int(rows[at, CHANNEL]), rows[at + 1])
@@ -138,6 +143,14 @@ class Stream:
     def last_ticks(self, channel: int) -> int | None:
         last = self.known[channel * KNOWN + LAST_TICKS]
         return None if last == NEVER else last
+
+    def _progress_in(self, frame: Data) -> Progress:
+        """A caller that has put `known` back, or a frame that has come before, starts again."""
+        if self._open:
+            sequence, known, progress = self._open
+            if sequence == frame.sequence and known is self.known and progress.records <= frame.records:
+                return progress
+        return Progress.at_start(len(self.description.channels))
 
     def _still_to_come(self, channel: int, snapshot: Rows) -> Rows:
         """Points that came just as a snapshot foretold leave the rest of it true."""
