@@ -3,14 +3,16 @@
 import re
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
 from swinggate.core.points import RECORDS, Points
 from swinggate.outputs.encoder import Encoder
 from swinggate.outputs.encoder_state import LENGTH, RECORD_COUNT
-from swinggate.outputs.protocol import ACK, ASK_HELLO, OLDEST_DATA
+from swinggate.outputs.live import Live
+from swinggate.outputs.protocol import ACK, ASK_HELLO, CLOSES, HAS_PIECE, OLDEST_DATA
 from swinggate.outputs.wire import Wire
 from swinggate.quality import BAD
-from swinggate_host.wire.frames import command
+from swinggate_host.wire.frames import _unstuff, command
 
 PAGE = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text(encoding="utf-8")
 VECTORS = dict(re.findall(r"^\| ([^|]+?) \| `([#0-9a-f ]+)` \|$", PAGE, re.MULTILINE))
@@ -31,6 +33,7 @@ def test_the_firmware_writes_the_vectors():
     assert encoder.frame[: encoder.state[LENGTH]].hex(" ") == VECTORS.get("Payload")
     assert wire.buffer[: wire.end()].hex(" ") == VECTORS.get("On the wire")
     assert command(ACK, 301, SEED).decode() == VECTORS.get("Ack of that frame") + "\r"
+    assert command(ACK, 301, SEED, is_brief=True).decode() == VECTORS["The same, with its high zeros left out"] + "\r"
     assert command(ASK_HELLO, 0, 0).decode() == VECTORS.get("Ask for the hello") + "\r"
     body = bytes([3, 0xAC, 2, len(SENT)]) + bytes.fromhex(VECTORS["Payload"])
     assert zlib.crc32(body, SEED).to_bytes(4, "little").hex(" ") == VECTORS["CRC"]
@@ -114,3 +117,32 @@ def test_the_page_is_enough_to_decode_them():
         if event not in (3, 4, 5):
             got.append((channel, own["time"], 0 if own["flags"] & BAD else own["value"], own["flags"]))
     assert got == SENT
+
+
+def live_frames():
+    encoder = Encoder(2, [(0, 10, 0), (1, 1, 0)], 1024, 0)
+    link = SimpleNamespace(wire=Wire(100), encoder=encoder, seed=SEED)
+    live = Live(link, 0)
+    for half, contents in (SENT[:3], HAS_PIECE), (SENT[3:], HAS_PIECE | CLOSES):
+        points = Points(3)
+        for channel, tick, value, flags in half:
+            points.add(channel, 0, tick, value, flags)
+        encoder.add(points.records, RECORDS)
+        yield link.wire.buffer[: live.build(contents, False, 300)].hex(" ")
+
+
+def test_the_page_is_enough_to_join_the_firmwares_pieces():
+    frames = [VECTORS["First live frame"], VECTORS["Second live frame"]]
+    assert list(live_frames()) == frames
+    seed, so_far = SEED, b""
+    for frame in frames:
+        message = _unstuff(bytes.fromhex(frame).strip(b"\0"))
+        crc = zlib.crc32(message[:-4], seed)
+        assert crc == int.from_bytes(message[-4:], "little")
+        number, length, *text = message[3:-4] if message[0] & 1 else message[1:-4]
+        assert (number // 4, length) == (3, len(text))
+        carry = bool(so_far) and so_far[-1] % 2 != number // 2 % 2
+        so_far = (int.from_bytes(so_far) + carry).to_bytes(len(so_far)) + bytes(text[:-1])
+        payload = (int.from_bytes(so_far) + number % 2).to_bytes(len(so_far)) + bytes(text[-1:])
+        seed = crc % 2**30 | 1
+    assert payload.hex(" ") == VECTORS["Payload"]
