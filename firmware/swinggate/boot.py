@@ -246,19 +246,17 @@ def _unload(name: str) -> None:
 @start_up
 def _forget_start_up() -> None:
     """All that will ever exist has been made, so the code that made it is only taking up heap."""
-    if "swinggate.plugin" not in sys.modules:  # a plug-in might use anything
-        for name, module in sys.modules.items():
-            if name.startswith("swinggate."):
-                _forget_in(module)
-
-
-def _forget_in(owner: Any) -> None:
-    for name, value in list(owner.__dict__.items()):
-        is_class = isinstance(value, type) and not issubclass(value, BaseException)
-        if is_class:
-            _forget_in(value)
-        if is_class or name in _START_UP:  # a class lives on in its instances, if it has any
-            setattr(owner, name, None)
+    if "swinggate.plugin" in sys.modules:  # a plug-in might use anything
+        return
+    owners: list[Any] = [module for name, module in sys.modules.items() if name.startswith("swinggate.")]
+    for owner in owners:
+        for name, value in list(owner.__dict__.items()):
+            is_class = isinstance(value, type) and not issubclass(value, BaseException)
+            if is_class:
+                owners.append(value)
+            if is_class or name in _START_UP:  # a class lives on in its instances, if it has any
+                setattr(owner, name, None)
+    owners.clear()  # or a stale pointer to it would keep them all
 
 
 def run(on_trial: bool = False) -> None:

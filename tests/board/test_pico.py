@@ -76,8 +76,8 @@ def test_the_adc_a_uart_and_the_link_allocate_nothing(pico, period, milliseconds
     assert grown == 0
 
 
-def test_sixteen_signals_and_a_spool_fit_112_kb(pico):
-    assert sixteen_signals(pico, "10ms", 2300)[0] <= 112 * 1024
+def test_sixteen_signals_and_a_spool_fit_92_kb(pico):
+    assert sixteen_signals(pico, "1ms", 1200)[0] <= 92 * 1024
 
 
 def test_a_host_that_stops_reading_costs_no_samples(pico):

@@ -45,7 +45,8 @@ def test_the_heap_estimate_is_a_little_above_what_the_pico_uses(pico, tmp_path, 
     write_files(release_files(plan, "armv6m", MEASURE), tmp_path)
     used = int(pico.run(MEASURE, tmp_path))
     print(name, used, heap_of(plan))
-    assert used < heap_of(plan).needed < 1.4 * used
+    assert used < heap_of(plan).needed < 1.45 * used  # the estimate is of the peak, before start-up code is dropped
+    assert name != "pico_adc" or used <= 56 * 1024
 
 
 def wide(signals, board="pico", rest=""):
@@ -55,8 +56,8 @@ def wide(signals, board="pico", rest=""):
     return f'{head}{points}{door}\n[[output]]\ntype = "link"\n{rest}'
 
 
-def test_the_most_signals_that_check_accepts_run_and_are_over_a_hundred(pico):
-    text = largest_accepted(wide(signals) for signals in count(100, 4))
+def test_the_most_signals_that_check_accepts_run_and_are_over_120(pico):
+    text = largest_accepted(wide(signals) for signals in count(120, 4))
     assert any(isinstance(frame, Snapshot) for frame in assert_runs(pico, with_advised_queue(text)))
 
 

@@ -21,6 +21,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from swinggate.maths.integers import words
+from swinggate.maths.signs import below
 from swinggate.quality import ABSENT, BAD, SILENT, STOPPED
 from swinggate.shim import const, micropython, ptr32, view
 
@@ -53,15 +54,16 @@ POINTS = const(4)
 def _add(rows: ptr32, era: int, tick: int, flags: int) -> int:
     at = rows[FILLED]
     stop = at + rows[WIDTH]
-    if stop > rows[END]:
+    if below(rows[END], stop):
         return 0
     rows[FILLED] = stop
-    rows[at + ERA] = era
-    rows[at + TICK] = tick
-    rows[at + ARRIVED_ERA] = era
-    rows[at + ARRIVED_TICK] = tick
+    row = view(rows, at)
+    row[ERA] = era
+    row[TICK] = tick
+    row[ARRIVED_ERA] = era
+    row[ARRIVED_TICK] = tick
     point = at + POINTS
-    while point < stop:
+    while point != stop:
         rows[point] = 0
         rows[point + 1] = flags
         point += 2

@@ -15,6 +15,8 @@ _TRIES = const(4)
 class DmaRing:
     """Transfer number `n` lies in `buffer` at `start + (n * its size & mask)`, until the ring comes round."""
 
+    buffer: bytearray
+    start: int
     lap = 1 << 27  # transfers, after which a second channel starts the first again
 
     def __init__(self, hardware: Hardware, bits: int) -> None:
@@ -50,8 +52,8 @@ class DmaRing:
     @start_up
     def _holds_ring(self, dma: Any, size: int) -> bool:
         dma.write = self.buffer = bytearray(size)
-        self.start: int = -dma.write & self.mask
-        return self.start + self.mask < size
+        self.start = -dma.write & self.mask
+        return bool(self.start + self.mask < size)
 
     def open(self, source: int, request: int, size: int) -> None:
         """A transfer is `1 << size` bytes."""

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from array import array
 
+from swinggate.maths.signs import below
 from swinggate.shim import const, micropython, ptr8, ptr32, start_up
 
-SMALL = const(0x3FFFFFFF)  # the largest small int; counters wrap by masking with it
+_SMALL_BITS = const(30)
+SMALL = const((1 << _SMALL_BITS) - 1)  # the largest small int; counters wrap by masking with it
 
 
 def wrapping_add(total: int, amount: int) -> int:
@@ -52,7 +54,7 @@ def multiply_divide(a: int, b: int, bias: int, divisor: int) -> int:
         negative = 1
         a = 0 - a
         bias = divisor - 1 - bias
-    if a > b:
+    if below(b, a):
         swap = a
         a = b
         b = swap
@@ -64,16 +66,16 @@ def multiply_divide(a: int, b: int, bias: int, divisor: int) -> int:
         if a & 1:
             quotient += whole
             bias += part
-            if bias >= divisor:
+            if not below(bias, divisor):
                 bias -= divisor
                 quotient += 1
         a >>= 1
         whole += whole
         part += part
-        if part >= divisor:
+        if not below(part, divisor):
             part -= divisor
             whole += 1
-        if quotient > SMALL or (a > 0 and whole > SMALL):
+        if quotient >> _SMALL_BITS or (a and whole >> _SMALL_BITS):
             quotient = SMALL
             break
     if negative:

@@ -75,7 +75,7 @@ from swinggate.outputs.protocol import (
     SWITCHES,
 )
 from swinggate.outputs.range_coder import end_of, put_end
-from swinggate.shim import const, inline, micropython, ptr8, ptr32, view
+from swinggate.shim import const, inline, micropython, ptr8, ptr32, start_up, view
 
 _POINT_BYTES = const(96)  # at most, with all its events
 _ENTRY_BYTES = const(11)
@@ -189,6 +189,7 @@ def _reset(state: ptr32) -> None:
         at += 1
 
 
+@start_up
 def largest_payload(size: int, entries: int) -> int:
     """A frame that has not reached its size takes one more point, and an empty one takes a report of any length."""
     return max(size, _ENTRY_BYTES * entries) + _POINT_BYTES

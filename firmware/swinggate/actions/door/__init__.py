@@ -118,7 +118,7 @@ class Door(KernelAdapter):
         """Each of `columns` is its settings, and `carry` is the table of carried points, as in `state.py`."""
         carried = len(carry) // CARRIED_WORDS
         sample_words = HELD_CARRIED + len(carry)
-        buffer_end = BUFFER + sample_words * (LOOKAHEAD + 1 + min(capacity // 2, _SPARE_SAMPLES) // (1 + carried))
+        buffer_end = BUFFER + sample_words * (LOOKAHEAD + 1 + min(capacity // 4, _SPARE_SAMPLES) // (1 + carried))
         stride = buffer_end + len(carry)
         state = _new_state(len(columns), stride, points_emitted(capacity, carried))
         super().__init__(_compress, state, COUNTERS)
