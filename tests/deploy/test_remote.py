@@ -132,11 +132,13 @@ def test_a_release_that_does_not_suit_is_refused_before_it_is_sent(site_of, monk
 
 def test_a_file_that_the_flash_damages_is_never_tried(site_of):
     site, new = site_of(Gateway(plan_of())), plan_of(9)
+    before, after = files_of(plan_of())["plan.mpy"], files_of(new)["plan.mpy"]
+    new_part = next(part for at in range(len(after)) if (part := after[at : at + 16]) not in before)
 
     def damage(remote):
         if (path := f"{RELEASES}/release-2/plan.mpy") in site.board.files and not damaged:
-            if site.board.files.read_bytes(path) == files_of(new)["plan.mpy"]:
-                damaged.append(site.board.flash.damage(site.board.flash.image().rfind(files_of(new)["plan.mpy"]) + 99))
+            if site.board.files.read_bytes(path) == after:
+                damaged.append(site.board.flash.damage(site.board.flash.image().rindex(new_part)))
 
     damaged = []
     with pytest.raises(Failure, match="the release is damaged"):
