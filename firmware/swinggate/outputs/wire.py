@@ -93,7 +93,6 @@ def crc_matches(table: ptr32, message: ptr8, length: int, seed: int) -> int:
 
 
 @start_up
-@start_up
 def wire_size(payload: int) -> int:
     return payload + payload // 254 + 32
 
