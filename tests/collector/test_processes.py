@@ -32,10 +32,14 @@ class Served:
         self.listener.setblocking(False)
         self.url = f"socket://127.0.0.1:{self.listener.getsockname()[1]}"
         self.peer = None
+        self.is_hurried = False
         if plugged:
             self.listener.listen()
 
     def step(self, seconds):
+        if self.is_hurried:
+            self.is_hurried = False
+            self.sensed.link.hurry()
         self.sensed.step(seconds)
         sent = self.sensed.board.receive()
         with suppress(OSError):
@@ -88,9 +92,11 @@ def wait_until(condition, patience=60):
 
 
 def wait_for_acks(board, count=1):
-    queue = board.sensed.link.queue
-    wanted = queue.sequence + count
-    wait_until(lambda: queue.sequence >= wanted)
+    """Left alone, a sound link asks for one only every 45 s."""
+    link = board.sensed.link
+    for _ in range(count):
+        wanted, board.is_hurried = link.queue.sequence + 1, True
+        wait_until(lambda wanted=wanted: link.queue.sequence >= wanted)
 
 
 def drain(*boards):
@@ -98,6 +104,8 @@ def drain(*boards):
         board.sensed.is_sensing = False
     ends = {board: board.sensed.board.seconds + 0.3 for board in boards}
     wait_until(lambda: all(board.sensed.board.seconds > end for board, end in ends.items()))
+    for board in boards:
+        board.is_hurried = True
     links = [board.sensed.link for board in boards]
     wait_until(
         lambda: all(link.encoder.count_of(0) == len(b.sensed.samples) for link, b in zip(links, boards, strict=True))
@@ -110,7 +118,7 @@ def test_one_collector_holds_50_gateways_and_stops_cleanly(db):
     boards = [Served(Sensed(plan_of(f"g{number}"), number)) for number in range(50)]
     with running(*boards, step=0.02), collecting(db, *(board.url for board in boards)) as process:
         for board in boards:
-            wait_until(lambda board=board: board.sensed.link.queue.sequence > 20)
+            wait_for_acks(board)
         drain(*boards)
         process.send_signal(signal.SIGTERM)
         output, errors = process.communicate(timeout=30)

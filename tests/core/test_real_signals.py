@@ -75,7 +75,7 @@ def test_micropython_writes_the_same_frames(recordings, mpy32, number):
         assert_same_on_micropython(mpy32, lambda: replay_signal(path, deviations[1], door, block_rows=64))  # noqa: B023
 
 
-def test_fewer_points_than_streampipes_and_fewer_bytes_than_mix_piece(recordings):
+def test_fewer_points_than_streampipes_and_fewer_bytes_than_deltas_in_zstandard(recordings):
     measured = compression.measure(recordings)
     assert measured["points"] >= 1.30
-    assert measured["bytes"] >= 2.0
+    assert measured["bytes"] >= 1.25

@@ -100,7 +100,8 @@ class Bench:
 """
 PLAYER = """
 import json, plan
-print(json.dumps([Bench(plan.build, bytes.fromhex(line.strip())).run() for line in open("corpus")]))
+for line in open("corpus"):
+    print(json.dumps(Bench(plan.build, bytes.fromhex(line.strip())).run()))
 """
 
 
@@ -145,7 +146,7 @@ def test_micropython_reads_the_corpus_in_the_same_way(fuzzed, mpy32, tmp_path):
     plan, results = fuzzed
     corpus = "".join(f"{stream.hex()}\n" for stream in results).encode()
     write_files(compile_plan(plan, mpy32.architecture) | {"corpus": corpus}, tmp_path)
-    assert json.loads(mpy32.run(BENCH + PLAYER, tmp_path)) == list(results.values())
+    assert list(map(json.loads, mpy32.run(BENCH + PLAYER, tmp_path).splitlines())) == list(results.values())
 
 
 # The host's deframer

@@ -152,11 +152,10 @@ def test_the_mh_z19_example_is_answered():
 
 def test_a_pico_asks_and_inverts_rx_without_allocating(pico):
     toml = MH_Z19.replace('"5s"', '"50ms"\ninvert = true')
-    script = ACTIVATE + MEASURE_HEAP.replace("DURATION", "600").replace(
-        "used, grown", "machine.mem32[0x4001400C], grown"
-    )
+    measure = MEASURE_HEAP.replace("DURATION", "600").replace("used, grown", "machine.mem32[0x4001400C], grown")
+    script = f"import machine\n{ACTIVATE}{measure}"
     slave = {"replies": {QUESTION[1:].hex(): ANSWER.hex()}}
-    with emulated(pico, board_files(whole_plan_of(toml)), f"import machine\n{script}", slave=slave) as host:
+    with emulated(pico, board_files(whole_plan_of(toml), script), script, slave=slave) as host:
         while not (text := host.wait_for(Log).text).startswith("heap"):
             pass
     control, grown = map(int, text.split()[1:])
