@@ -15,7 +15,7 @@ from swinggate.core.clock import TICK_BITS, TICK_MASK
 from swinggate.core.points import CATEGORY, ENTRY, RECORDS, REPORT, Points
 from swinggate.maths.integers import SMALL, multiply_divide
 from swinggate.outputs.capture import Capture as CaptureOutput
-from swinggate.outputs.encoder import Encoder, largest_payload
+from swinggate.outputs.encoder import Encoder, encode, largest_payload
 from swinggate.outputs.encoder_state import ANCHOR_WORDS, LENGTH, RECORD_COUNT, RESTATING
 from swinggate.outputs.frames import FrameOutput
 from swinggate.outputs.wire import Wire
@@ -46,7 +46,7 @@ def test_any_points_survive_the_encoder(sent, size):
     known = array("q", [word for period in PERIODS for word in (period, 0, 0, NEVER)])
     got, at = [], RECORDS
     while at:
-        at = encoder.add(points.records, at)
+        at = encode(encoder.state, points.records, encoder.frame, at)
         encoder.finish()
         rows = decode_payload(bytes(encoder.frame[: encoder.state[LENGTH]]), encoder.state[RECORD_COUNT], known)
         got += [(row[0], *row[2:5]) for row in np.array(rows).reshape(-1, ROW).tolist()]
@@ -74,7 +74,7 @@ def test_an_anchor_is_the_last_point_that_was_sent(seed):
     encoder.state[RESTATING] = 1
     at, restated = RECORDS, 0
     while at:
-        at = encoder.add(points.records, at)
+        at = encode(encoder.state, points.records, encoder.frame, at)
         encoder.finish()
         # As a reader that has lost every frame before this one, and so takes each anchor for a new point.
         known = array("q", [1, 0, 0, NEVER, 10, 0, 0, NEVER])
@@ -96,7 +96,7 @@ def test_the_worst_report_fits_its_allowance():
     points.add(0, -(2**29), TICK_MASK, 100, REPORT)
     for _ in range(100):
         points.add(ENTRY, CATEGORY + 3, -(2**31), SMALL, 0)
-    encoder.add(points.records, RECORDS)
+    encode(encoder.state, points.records, encoder.frame, RECORDS)
     encoder.finish()
     assert 900 < encoder.state[LENGTH] <= largest_payload(1, 100)
 

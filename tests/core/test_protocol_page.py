@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from swinggate.core.points import RECORDS, Points
-from swinggate.outputs.encoder import Encoder
+from swinggate.outputs.encoder import Encoder, encode
 from swinggate.outputs.encoder_state import LENGTH, RECORD_COUNT
 from swinggate.outputs.live import Live
 from swinggate.outputs.protocol import ACK, ASK_HELLO, CLOSES, HAS_PIECE, OLDEST_DATA
@@ -24,7 +24,7 @@ def test_the_firmware_writes_the_vectors():
     points, encoder, wire = Points(len(SENT)), Encoder(2, [(0, 10, 0), (1, 1, 0)], 1024, 0), Wire(100)
     for channel, tick, value, flags in SENT:
         points.add(channel, 0, tick, value, flags)
-    encoder.add(points.records, RECORDS)
+    encode(encoder.state, points.records, encoder.frame, RECORDS)
     encoder.finish()
     wire.begin(OLDEST_DATA, SEED)
     wire.number(300)
@@ -127,7 +127,7 @@ def live_frames():
         points = Points(3)
         for channel, tick, value, flags in half:
             points.add(channel, 0, tick, value, flags)
-        encoder.add(points.records, RECORDS)
+        encode(encoder.state, points.records, encoder.frame, RECORDS)
         yield link.wire.buffer[: live.build(contents, False, 300)].hex(" ")
 
 

@@ -1,6 +1,6 @@
 """Packs points into one frame's payload with an adaptive range coder. docs/protocol.md gives the format.
 
-Contract: `add` takes records until the frame has reached its size, never passes `largest_payload`, and
+Contract: `encode` takes records until the frame has reached its size, never passes `largest_payload`, and
 never stops inside a report. `finish` closes the payload, and `reset` must follow. A frame owes nothing to the one
 before but the signals' running counts.
 
@@ -82,7 +82,7 @@ _ENTRY_BYTES = const(11)
 
 
 @micropython.viper
-def _encode(state: ptr32, records: ptr32, frame: ptr8, at: int) -> int:
+def encode(state: ptr32, records: ptr32, frame: ptr8, at: int) -> int:
     """Codes the records from `at`, and returns the first that it left, or 0.
 
     Each turn codes one event, so a record takes several if more than its time and value has changed.
@@ -214,10 +214,6 @@ class Encoder:
             signal += SIGNAL_WORDS
         state[SWITCH_MODEL + MODEL_ODDS] = ODDS + NUMBER_ODDS + SWITCHES * (ESCAPE + 1)
         _reset(state)
-
-    def add(self, records: ptr32, at: int) -> int:
-        """Returns the first record that did not fit, or 0."""
-        return _encode(self.state, records, self.frame, at)
 
     def finish(self) -> None:
         _finish(self.state, self.frame)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from swinggate.core.adapter import Adapter
 from swinggate.core.points import RECORDS
 from swinggate.maths.integers import SMALL
+from swinggate.outputs.encoder import encode
 from swinggate.outputs.encoder_state import ANCHOR_WORDS, LENGTH, RECORD_COUNT
 from swinggate.outputs.protocol import DATA, HELLO, LABEL, OLDEST_DATA, SEQUENCE_MASK, VERSION
 
@@ -39,8 +40,8 @@ class FrameOutput(Adapter):
             self.labels_sent = [0] * len(self.router.gateway.labels)
 
     def write(self, points: Points) -> None:
-        at = RECORDS
-        while at := self.encoder.add(points.records, at):
+        encoder, at = self.encoder, RECORDS
+        while at := encode(encoder.state, points.records, encoder.frame, at):
             self.seal()
 
     def flush(self) -> None:

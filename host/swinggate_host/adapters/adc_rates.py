@@ -24,7 +24,7 @@ RING_BITS = range(10, 14)  # of its size in bytes
 AMPLE_RING_BITS = 12  # a larger ring is not worth its heap for the rare slow erase
 
 # Microseconds on the emulated Pico. The other chips are faster, and are held to the same.
-LONGEST_PASS = 3000  # of a small gateway, which delays a polled sample
+LONGEST_PASS = 3000  # a small gateway's health report, which delays a polled sample
 POLLED_SAMPLE, POLLED_CONVERSION = 500, 30
 STREAMED_SAMPLE, STREAMED_CONVERSION, SCALING = 2.7, 0.7, 1.6
 SHORTEST_CONVERSION = 5  # any faster, and the largest ring fills within one long pass
