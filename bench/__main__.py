@@ -71,8 +71,9 @@ def main(wanted: list[str]) -> None:
         results[key] = figures if len(figures) > 1 else figures[0]
         for figure, target in zip(figures, targets.values(), strict=True):
             table.append([key, str(figure), unit, *map(str, target), verdict(figure, *target)])
-    print()
-    print_table(["", "figure", "", "must", "aim", ""], table, "lrlrrl")
+    if table:
+        print()
+        print_table(["", "figure", "", "must", "aim", ""], table, "lrlrrl")
     RESULTS.parent.mkdir(exist_ok=True)
     RESULTS.write_text(json.dumps(results, indent=2) + "\n")
     RESULTS.with_name("bench-details.json").write_text(json.dumps(details, indent=2, default=str) + "\n")

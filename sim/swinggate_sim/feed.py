@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from swinggate import quality
 from swinggate.core.block import ARRIVED_ERA, END, ERA, FILLED, HEADER, POINTS, WIDTH, Block
 from swinggate.core.clock import TICK_BITS, TICK_MASK
-from swinggate.core.labels import LABEL_COUNT, LABEL_STARTS, LONGEST_LABEL, Labels
+from swinggate.core.labels import Labels
 from swinggate.maths.decades import DECADE, MOST_DECADES
 from swinggate_sim.recordings.model import ABSENT, BAD, GOOD, SILENT, Batch, Cells, SparseCells
 
@@ -205,17 +205,7 @@ class Feed:
         used, first = np.unique(cells.values[cells.state == GOOD], return_index=True)
         for code in used[np.argsort(first)].tolist():
             text = cells.texts[code].encode()
-            if text not in known and _append(labels, text):
-                known[text] = labels.count() - 1
+            if text not in known and (index := labels.add(bytearray(text), 0, len(text))) >= 0:
+                known[text] = index
             indexes[code] = known.get(text, 2**31)
         return indexes.take(cells.values.astype(np.intp))
-
-
-def _append(labels: Labels, text: bytes) -> bool:
-    count = labels.count()
-    start, end_at = labels.start(count), LABEL_STARTS + count + 1
-    if end_at == len(labels.bounds) or len(text) > min(LONGEST_LABEL, len(labels.text) - start):
-        return False
-    labels.text[start : start + len(text)] = text
-    labels.bounds[end_at], labels.bounds[LABEL_COUNT] = start + len(text), count + 1
-    return True
