@@ -26,6 +26,7 @@ FEATURES = {
     "label": '[[filter]]\ntype = "label"\npoint = "r"\nrules = { low = "x < 90", high = "x > 270 and y > 9" }',
     "inventory": '[[action]]\ntype = "inventory"\nasset = "a"\nexpression = "floor(x / 60)"\nflush_size = 500',
     "statistics": '[[action]]\ntype = "statistics"\nsignals = "a.x"\nwindow = "1s"',
+    "alarm": '[[action]]\ntype = "alarm"\nsignals = "a.x"\nabove = 359\nclear = 358',
     "calculation": '[[action]]\ntype = "calculation"\npoints.r = "a.x + a.y"',
     "sequence": '[[action]]\ntype = "sequence"\nmagnitudes = ["a.x", "a.y", "a.z"]\nangles = ["a.u", "a.v", "a.w"]',
 }
