@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from swinggate_common.errors import UserError
-from swinggate_common.files import refuse_overwrite
+from swinggate_common.files import STANDARD_OUTPUT, refuse_overwrite
 from swinggate_common.terminal import print_table, warn
 from swinggate_host.commands.selection_flags import add_selection_flags
 from swinggate_host.export.request import METHODS, Request
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
         warn("no whole window has one label and every signal. Choose fewer with --signal, or a shorter --window.")
     elif not rows:
         warn(f"no rows match. Check --start, --end and --every; a time without a zone is {request.zone}.")
-    print(f"{rows:,} row{'s' * (rows != 1)} written to {output}")
+    print(f"{rows:,} row{'s' * (rows != 1)} written to {'standard output' if output == STANDARD_OUTPUT else output}")
 
 
 def _refuse_to_replace_a_database(path: Path) -> None:
