@@ -21,7 +21,7 @@ class Allowances:
 
     def _spells(self):
         """With their recoveries, and joined where those meet."""
-        joined = []
+        joined, hello_by = [], -inf
         for start, end in sorted([*self.truth.spells, *self.truth.absences]):
             if end < self.boot.began:
                 continue
@@ -29,8 +29,11 @@ class Allowances:
             if self.link.acks:
                 lacks_hello |= any(start < seconds < end for seconds in self.truth.connections)
                 end += RECOVERY_WITHOUT_HELLO if lacks_hello else RECOVERY
+            elif lacks_hello or start < hello_by:  # it may have cost the hello that was awaited
+                end += ONE_WAY_RECOVERY
+                hello_by = max(hello_by, end)
             else:
-                end += ONE_WAY_RECOVERY if lacks_hello else SLACK
+                end += SLACK
             if joined and start <= joined[-1][1]:
                 start, end = joined[-1][0], max(end, joined.pop()[1])
             joined.append((start, end))

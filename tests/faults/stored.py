@@ -142,7 +142,7 @@ class StoredBoot:
             # Half a microsecond can pass for none.
             require(row["time_us"] - before["time_us"] >= min(1, ticks - 1), "times do not rise", before, row)
         if row["accuracy"] is None:
-            require(self.allowances.may_be_unheard(), "a boot that could have had a clock sync has none", row)
+            require(self.allowances.may_lack_sync(), "a boot that could have had a clock sync has none", row)
             return
         true_us = START_US + self.boot.seconds_at(row["ticks"]) * 1e6
         error = min(abs(row["time_us"] - true_us - offset) for offset in truth.host_offsets_us) / 1e6

@@ -50,6 +50,12 @@ def test_no_run_breaks_a_promise(rig, seed, folder):
     assert counts["samples"]
 
 
+@pytest.mark.parametrize("seed", [1386, 1754], ids=["heard but never synced", "two skips within one spool"])
+def test_nor_does_a_rare_run(seed, folder):
+    counts, _ = play("generated", seed, folder)
+    assert counts["samples"]
+
+
 def test_the_schedules_have_every_fault():
     schedules = [schedule_of(seed) for seed in SEEDS]
     assert {fault.kind for schedule in schedules for fault in schedule.faults} == set(Kind)

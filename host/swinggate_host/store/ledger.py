@@ -127,8 +127,13 @@ class Ledger:
         self.reconcile(hello)
 
     def reconcile(self, hello: Hello) -> None:
-        """Give it the latest hello after the last frame of a commit."""
-        self._hello = hello
+        """Give it the latest hello after the last frame of a commit.
+
+        The earliest that can settle the last skip stays, or that skip's reason would run on into the next one's.
+        """
+        held = self._hello if self._skipped_to is not None else None
+        usable = [each for each in (hello, held) if each and each.counts and not self.needs_later_hello(each)]
+        self._hello = min(usable, key=lambda each: frames_ahead(each.next_sequence, hello.next_sequence), default=hello)
         self._catch_up()
 
     def needs_later_hello(self, hello: Hello) -> bool:

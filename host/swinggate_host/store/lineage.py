@@ -94,7 +94,9 @@ class Lineage:
         following, start = next(((each, start) for each, start in starts if start.error_us is not None), (None, None))
         if following and start:
             running_us = ((following.runtime - runtime) & SMALL) * RUNTIME_US
-            if ledger.clock.is_guessed:
+            if ledger.next_sequence is not None:  # it was heard, and when its frames came dates it far better
+                ledger.clock.guess(running_us, start.utc_us)
+            elif ledger.clock.is_guessed:
                 ledger.time_flags = BAD_TIME
                 ledger.clock.place(before and self._last_moment(before, runtime), running_us, start)
             ledger.clock.end_by(running_us, start)
