@@ -1,14 +1,12 @@
 """One hour of a year's store against a store of that hour alone, and `--wide` over the year. Whole processes."""
 
-import os
 import sqlite3
-import subprocess
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench.desktop import swinggate
 from rigs.sites import at, long_store
 
 POINTS = 20_000_000
@@ -19,11 +17,7 @@ TIMES = at(FIRST).isoformat(), at(FIRST + HOUR).isoformat()
 
 def command(*words):
     """Its seconds, and its peak memory in MB."""
-    began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "swinggate_host", *map(str, words)], stdout=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert not process.returncode
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    return swinggate(*words, runs=1)
 
 
 def query(path):
