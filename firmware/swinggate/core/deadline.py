@@ -24,7 +24,6 @@ SHORTEST_WITH_LULL_MS = const(40)  # of periods
 
 
 @start_up
-@start_up
 def every(period: int) -> Deadline:
     return [0, 0, period]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from swinggate.maths.integers import copy_bytes, words
-from swinggate.shim import const, micropython, ptr8, ptr32, view
+from swinggate.shim import const, fast_int, inline, micropython, ptr8, ptr32, view
 
 LONGEST_LABEL = const(255)  # bytes
 
@@ -12,19 +12,27 @@ LABEL_COUNT = const(0)
 LABEL_STARTS = const(1)
 
 
-@micropython.viper
-def _find(bounds: ptr32, text: ptr8, source: ptr8, start: int, length: int) -> int:
-    index = 0
-    while index != bounds[LABEL_COUNT]:
+@inline
+def find_label(buffer: ptr8, first: int, stop: int, text: ptr8, bounds: ptr32, index: int) -> int:
+    """Searches round from `index`. -1 if it is not there."""
+    untried = bounds[LABEL_COUNT]
+    while untried:
         span = view(bounds, LABEL_STARTS + index)
-        if span[1] - span[0] == length:
-            same = 0
-            while same != length and text[span[0] + same] == source[start + same]:
-                same += 1
-            if same == length:
+        apart = span[0] - first
+        if span[1] - stop == apart:
+            at: fast_int = first
+            while at != stop and buffer[at] == text[at + apart]:
+                at += 1
+            if at == stop:
                 return index
-        index += 1
+        untried -= 1
+        index = 0 if index + 1 == bounds[LABEL_COUNT] else index + 1
     return -1
+
+
+@micropython.viper
+def _find(bounds: ptr32, text: ptr8, source: ptr8, start: int, stop: int) -> int:
+    return find_label(source, start, stop, text, bounds, 0)
 
 
 class Labels:
@@ -36,7 +44,7 @@ class Labels:
 
     def intern(self, source: bytearray, start: int, length: int) -> int:
         """The index of these bytes. If they are new, it is as `add`."""
-        index = _find(self.bounds, self.text, source, start, length)
+        index = _find(self.bounds, self.text, source, start, start + length)
         return self.add(source, start, length) if index < 0 else index
 
     def add(self, source: bytearray, start: int, length: int) -> int:

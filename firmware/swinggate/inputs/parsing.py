@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from swinggate.core.block import FILLED, OWN_WIDTH, POINTS, WIDTH
 from swinggate.core.features import WITH_BOOLEANS, WITH_DECADES, WITH_PREFIXES, WITH_UNITS, WITH_UNSIGNED
-from swinggate.core.labels import LABEL_COUNT, LABEL_STARTS
+from swinggate.core.labels import find_label
 from swinggate.inputs.affixes import ANY_UNIT, NO_UNIT, hash_of, hash_of_unit
 from swinggate.inputs.characters import MINUS, is_digit, lower_case, skip_blanks
 from swinggate.inputs.decimals import (
@@ -221,31 +221,13 @@ def _read_labels(buffer: ptr8, text: ptr8, bounds: ptr32, rows: ptr32, state: pt
     while at != state[NEXT_ROW]:
         point = view(rows, at + place)
         if point[1] < 0 and rows[at + VERDICT] == ACCEPT:
-            index = _find_label(buffer, point[0], 0 - point[1], text, bounds, index)
+            index = find_label(buffer, point[0], 0 - point[1], text, bounds, index)
             if index < 0:
                 return at + place
             point[0] = index
             point[1] = 0
         at += rows[WIDTH]
     return 0
-
-
-@inline
-def _find_label(buffer: ptr8, first: int, stop: int, text: ptr8, bounds: ptr32, index: int) -> int:
-    """Searches round from `index`. -1 if it is not there."""
-    untried = bounds[LABEL_COUNT]
-    while untried:
-        span = view(bounds, LABEL_STARTS + index)
-        apart = span[0] - first
-        at: fast_int = first
-        if span[1] - stop == apart:
-            while at != stop and buffer[at] == text[at + apart]:
-                at += 1
-        if at == stop:
-            return index
-        untried -= 1
-        index = 0 if index + 1 == bounds[LABEL_COUNT] else index + 1
-    return -1
 
 
 class ParsingInput(RecordInput):
